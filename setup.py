@@ -1,0 +1,73 @@
+"""Builds the Cython kernels as abi3 extensions. Metadata lives in pyproject.toml."""
+
+import os
+import sysconfig
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+
+PACKAGE = Path("src/fasttree")
+SANITIZE = os.environ.get("FASTTREE_SANITIZE") == "1"
+X86_64 = sysconfig.get_platform().endswith(("x86_64", "amd64"))
+
+DIRECTIVES = {
+    "language_level": 3,
+    "boundscheck": SANITIZE,
+    "wraparound": False,
+    "initializedcheck": False,
+    "cdivision": True,
+    "auto_pickle": False,
+    "autotestdict": False,
+}
+
+
+class BuildKernels(build_ext):
+    """Translates at build time, so that the sdist holds Cython sources and no C."""
+
+    def build_extensions(self) -> None:
+        self.parallel = os.cpu_count()
+        for extension in self.extensions:
+            extension.sources = cythonize(
+                extension,
+                build_dir=self.build_temp,
+                include_path=["src"],
+                compiler_directives=DIRECTIVES,
+            )[0].sources
+            if self.compiler.compiler_type != "msvc":
+                self.add_gcc_flags(extension)
+        super().build_extensions()
+
+    @staticmethod
+    def add_gcc_flags(extension: Extension) -> None:
+        # Fused multiply-adds would make scores, and so ties, depend on the processor.
+        extension.extra_compile_args += ["-O3", "-ffp-contract=off", "-fno-math-errno"]
+        if X86_64 and extension.name.endswith("_avx2"):
+            # Imported only after a processor check. Its arithmetic yields bounds, not scores.
+            extension.extra_compile_args += ["-mavx2", "-mfma", "-ffp-contract=fast"]
+        if SANITIZE:
+            checks = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+            extension.extra_compile_args += [*checks, "-O1", "-g", "-fno-wrapv"]
+            extension.extra_link_args += checks
+        else:
+            extension.extra_compile_args += ["-g0"]
+
+
+def kernel(source: Path) -> Extension:
+    shared = [path for kind in ("*.pxd", "*.pxi", "*.h") for path in PACKAGE.glob(kind)]
+    return Extension(
+        f"fasttree.{source.stem}",
+        [source.as_posix()],
+        depends=sorted(path.as_posix() for path in shared),
+        include_dirs=[PACKAGE.as_posix()],
+        define_macros=[("Py_LIMITED_API", "0x030B0000")],
+        py_limited_api=True,
+    )
+
+
+setup(
+    ext_modules=[kernel(source) for source in sorted(PACKAGE.glob("*.pyx"))],
+    cmdclass={"build_ext": BuildKernels},
+    options={"bdist_wheel": {"py_limited_api": "cp311"}},
+)

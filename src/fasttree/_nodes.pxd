@@ -1,0 +1,42 @@
+# The records that growth writes and every other kernel reads; `_records.py` has their dtypes.
+
+from libc.stdint cimport int32_t, uint16_t, uint64_t
+from libc.string cimport memcpy
+
+cdef enum:
+    LEAF = -2
+    NO_BRANCH = 0xFFFF
+
+
+cdef struct NodeRecord:
+    double threshold
+    double below
+    double above
+    double impurity
+    double weight
+    double gain
+    int32_t parent
+    int32_t feature
+    int32_t n_rows
+    uint16_t missing_branch
+    uint16_t saw_missing
+
+
+cdef struct LevelRecord:
+    int32_t node
+    uint16_t code
+    uint16_t branch
+
+
+cdef inline bint gains_enough(double gain, double root_impurity, double limit) noexcept nogil:
+    """The `min_impurity_decrease` rule. A gain at the limit, up to rounding, is enough."""
+    return not gain * root_impurity * (1 + 1e-10) < limit
+
+
+cdef inline double best_first_key(double gain) noexcept nogil:
+    """Best-first growth opens the least key first; gains equal up to rounding share a key."""
+    cdef uint64_t bits
+    memcpy(&bits, &gain, 8)
+    bits = (bits + (1 << 19)) >> 20 << 20
+    memcpy(&gain, &bits, 8)
+    return -gain

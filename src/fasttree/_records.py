@@ -1,0 +1,81 @@
+"""The plain data that passes between input, kernels and trees."""
+
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+MAX_ROWS = 2**30 - 1  # a full tree's node ids then fit in 32 bits
+MAX_LEVELS = 2**16 - 2
+
+LEAF = -2
+NO_BRANCH = 2**16 - 1
+
+# One record a node. A parent precedes its children, whose order of id numbers its branches.
+NODE = np.dtype(
+    [
+        ("threshold", "f8"),  # x <= threshold takes branch 0; -2 at leaves, NaN on nominal splits
+        ("below", "f8"),  # the node's largest training value on branch 0; else NaN
+        ("above", "f8"),  # its smallest on branch 1; NaN if only missing values go there
+        ("impurity", "f8"),
+        ("weight", "f8"),
+        ("gain", "f8"),  # fall in weight * impurity, as a share of the root's; 0 at leaves
+        ("parent", "i4"),  # -1 at the root
+        ("feature", "i4"),  # LEAF at leaves
+        ("n_rows", "i4"),
+        ("missing_branch", "u2"),  # NO_BRANCH: the row stops here, as at leaves
+        ("saw_missing", "u2"),  # 1 if a training row in the node lacked the feature
+    ]
+)
+
+# One record for each level present at a nominal split, sorted by node and code. Other levels
+# follow missing values in a binary tree, and stop at the node in a multiway tree.
+LEVEL = np.dtype([("node", "i4"), ("code", "u2"), ("branch", "u2")])
+
+Criterion = Literal["gini", "entropy", "squared_error", "poisson", "absolute_error"]
+
+
+class SparseRows(NamedTuple):
+    """A checked CSR matrix without NaN: each row's indices are in range and increase."""
+
+    indptr: NDArray[np.int64]
+    indices: NDArray[np.int32]
+    values: NDArray[np.float64]
+
+
+class Table(NamedTuple):
+    """Features as aligned, native float32 or float64, with NaN for missing values.
+
+    A nominal column holds level codes from 0, and -1 for a level unseen at fit.
+    """
+
+    data: NDArray[Any] | list[NDArray[Any]] | SparseRows  # 2-D, or one 1-D array a column
+    n_rows: int
+    n_features: int
+    n_levels: NDArray[np.int32] | None = None  # -1 for a column that is cut at thresholds
+
+
+class Targets(NamedTuple):
+    """Finite targets, and finite weights of which none is negative and some are positive."""
+
+    values: NDArray[Any]  # (outputs, rows) in C order: int32 class codes, or float64
+    n_classes: tuple[int, ...] | None  # one an output; None for regression
+    weights: NDArray[np.float64] | None
+
+
+class Rules(NamedTuple):
+    """An estimator's parameters, with fractions of rows and features turned into counts."""
+
+    criterion: Criterion
+    max_depth: int | None = None
+    min_samples_split: int = 2
+    min_samples_leaf: int = 1
+    min_weight_fraction_leaf: float = 0.0
+    min_impurity_decrease: float = 0.0
+    max_leaf_nodes: int | None = None
+    max_features: int | None = None
+    random_splits: bool = False
+    seed: int = 0
+    monotonic: NDArray[np.int8] | None = None  # on the value, or the second class's share
+    multiway: bool = False  # ID3: a branch per level, and the first best feature on ties
+    gain_ratio: bool = False
