@@ -1,0 +1,109 @@
+"""The best split of one node, found by growing a stump."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fasttree._cart import BaseCart, DecisionTreeClassifier, DecisionTreeRegressor
+from fasttree._parameters import check_parameters, one_of
+
+_ROOT, _LEFT, _RIGHT = range(3)
+
+_ESTIMATORS: dict[str, type[DecisionTreeClassifier | DecisionTreeRegressor]] = {
+    "gini": DecisionTreeClassifier,
+    "entropy": DecisionTreeClassifier,
+    "log_loss": DecisionTreeClassifier,
+    "squared_error": DecisionTreeRegressor,
+    "absolute_error": DecisionTreeRegressor,
+    "poisson": DecisionTreeRegressor,
+}
+
+
+@dataclass(frozen=True)
+class Split:
+    """A division of rows in two, as `best_split` returns it.
+
+    Attributes
+    ----------
+    feature : int
+        The index of the column that decides.
+    threshold : float
+        A row goes left when its value is at most this. NaN for a split on levels.
+    impurity : float
+        The weighted mean of the two sides' impurities.
+    impurity_left, impurity_right : float
+        The impurity of each side.
+    gain : float
+        The impurity of all the rows together, less `impurity`.
+    """
+
+    feature: int
+    threshold: float
+    impurity: float
+    impurity_left: float
+    impurity_right: float
+    gain: float
+    _stump: BaseCart = field(repr=False, compare=False)
+
+    def goes_left(self, X: Any) -> NDArray[np.bool_]:
+        """Tell which rows go left, missing values and levels included.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            Rows with the columns that `best_split` was given.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            True for the left side.
+        """
+        return np.equal(self._stump.apply(X), _LEFT)
+
+
+def best_split(
+    X: Any, y: ArrayLike, *, criterion: str = "gini", sample_weight: ArrayLike | None = None
+) -> Split | None:
+    """Find the split of these rows that leaves the least impurity.
+
+    Parameters
+    ----------
+    X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+        The features.
+    y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+        Labels, or numbers for the last three criteria.
+    criterion : {"gini", "entropy", "log_loss", "squared_error", "absolute_error", "poisson"}
+        The impurity, "gini" by default.
+    sample_weight : float or array-like of shape (n_samples,), optional
+        Finite weights, none negative.
+
+    Returns
+    -------
+    Split or None
+        The best split, of the lowest feature and threshold on a tie. None if y is constant or
+        the rows allow no split.
+
+    Examples
+    --------
+    >>> from fasttree import best_split
+    >>> split = best_split([[1], [2], [4]], ["a", "a", "b"])
+    >>> split.threshold, split.impurity
+    (3.0, 0.0)
+    """
+    check_parameters("best_split", {"criterion": criterion}, {"criterion": one_of(*_ESTIMATORS)})
+    stump = _ESTIMATORS[criterion](criterion=criterion, max_depth=1).fit(X, y, sample_weight)
+    nodes = stump.tree_.nodes
+    if len(nodes) == 1:
+        return None
+    root, sides = nodes[_ROOT], nodes[_LEFT:]
+    return Split(
+        feature=int(root["feature"]),
+        threshold=float(root["threshold"]),
+        impurity=float(sides["impurity"] @ (sides["weight"] / root["weight"])),
+        impurity_left=float(nodes["impurity"][_LEFT]),
+        impurity_right=float(nodes["impurity"][_RIGHT]),
+        gain=float(root["gain"] * root["impurity"]),
+        _stump=stump,
+    )

@@ -1,0 +1,255 @@
+"""Binary trees with scikit-learn's interface.
+
+The estimators derive from scikit-learn's so that its tools recognise them. They inherit that
+identity and nothing else: every method that touches a tree is defined here or in `_base`.
+"""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+import sklearn.tree
+from numpy.typing import ArrayLike, NDArray
+
+from fasttree import _parameters, _targets
+from fasttree._base import BaseTree, BaseTreeClassifier, Classes
+from fasttree._parameters import Constraint, one_of
+from fasttree._records import Rules, Table, Targets
+from fasttree._schema import Schema
+from fasttree._tree import Tree
+
+
+class BaseCart(BaseTree):
+    """What the classifier and the regressor share beyond `BaseTree`."""
+
+    def to_sklearn(self) -> Any:
+        """Return the same tree as one of scikit-learn's own, for tools such as shap.
+
+        Returns
+        -------
+        sklearn.tree.DecisionTreeClassifier or sklearn.tree.DecisionTreeRegressor
+            A fitted estimator, which rounds its input to float32.
+
+        Raises
+        ------
+        ValueError
+            If scikit-learn cannot represent the tree, or would route training values differently.
+        """
+        from fasttree.export._sklearn import to_sklearn
+
+        return to_sklearn(self)
+
+    def _rules(self, table: Table, targets: Targets) -> Rules:
+        n_drawn = _parameters.feature_count(self.max_features, table.n_features)
+        return self._size_rules(
+            "entropy" if self.criterion == "log_loss" else self.criterion,
+            table.n_rows,
+            max_features=n_drawn if n_drawn < table.n_features else None,
+            random_splits=self.splitter == "random",
+            seed=_parameters.seed_of(self.random_state),
+            monotonic=_parameters.monotonic_signs(self.monotonic_cst, table, targets),
+        )
+
+    def _fitted_attributes(self, tree: Tree, schema: Schema, classes: Classes) -> dict[str, Any]:
+        fitted = super()._fitted_attributes(tree, schema, classes)
+        fitted["max_features_"] = _parameters.feature_count(self.max_features, tree.n_features)
+        return fitted
+
+
+class DecisionTreeClassifier(BaseCart, BaseTreeClassifier, sklearn.tree.DecisionTreeClassifier):
+    """An exact binary decision tree for labels, and a drop-in for scikit-learn's.
+
+    Parameters
+    ----------
+    criterion : {"gini", "entropy", "log_loss"}, default="gini"
+        The impurity that splits reduce. The last two are the same, in bits.
+    splitter : {"best", "random"}, default="best"
+        Whether a node tries every cut of a feature, or one drawn at random.
+    max_depth : int, optional
+        The most splits on a path from the root.
+    min_samples_split : int or float, default=2
+        The fewest rows that a node needs to be split. A float is a share of all rows, rounded up.
+    min_samples_leaf : int or float, default=1
+        The fewest rows in a leaf. A float is a share of all rows, rounded up.
+    min_weight_fraction_leaf : float, default=0.0
+        The least share of the total weight in a leaf, at most 0.5.
+    max_features : int, float, "sqrt" or "log2", optional
+        How many features a node draws, or what share of them. It draws on while none of them has
+        a valid split. By default it tries all.
+    random_state : int or numpy.random.RandomState, optional
+        Seeds the draws and the choice among equally good features. None acts as 0, so a fit
+        always repeats.
+    max_leaf_nodes : int, optional
+        Grow best-first, up to this many leaves.
+    min_impurity_decrease : float, default=0.0
+        The least fall in impurity, times the node's share of the weight, that earns a split.
+    class_weight : dict, list of dicts or "balanced", optional
+        A weight for each label, in one dict an output. It multiplies `sample_weight`.
+        "balanced" is inversely proportional to each class's row count.
+    ccp_alpha : float, default=0.0
+        The cost of a leaf in cost-complexity pruning. Zero does not prune.
+    monotonic_cst : array-like of shape (n_features,), optional
+        1 where the probability of `classes_[1]` must not fall as the feature rises, -1 where it
+        must not rise, and 0 elsewhere. It needs one output and at most two classes.
+    categorical_features : "from_dtype", None or array-like, default="from_dtype"
+        The columns that split on subsets of their levels, by name, index or mask. By default they
+        are the text and category columns.
+    n_jobs : int, optional
+        Threads for fit and predict. By default large inputs use the usable cores, up to
+        `OMP_NUM_THREADS`. The tree is the same for any number.
+    verbose : bool, default=False
+        Show a progress bar during long fits.
+
+    Attributes
+    ----------
+    tree_ : Tree
+        The nodes, as read-only arrays with scikit-learn's names.
+    schema_ : Schema
+        The name, kind and levels of each feature.
+    classes_ : ndarray, or a list of one for each output
+        The sorted labels.
+    n_classes_ : int, or an ndarray of one for each output
+        The number of labels.
+    feature_importances_ : ndarray of shape (n_features,)
+        Each feature's share of the total fall in impurity.
+    feature_names_in_ : ndarray of shape (n_features,)
+        The column names, if all were strings.
+    n_features_in_, n_outputs_, max_features_ : int
+        The numbers of features, of outputs, and of features that a node draws.
+
+    Examples
+    --------
+    >>> from fasttree import DecisionTreeClassifier
+    >>> model = DecisionTreeClassifier().fit([[1, "red"], [2, "blue"], [3, "red"]], [0, 1, 0])
+    >>> model.predict([[9, "blue"]])
+    array([1])
+    """
+
+    _constraints: ClassVar[Mapping[str, Constraint]] = {
+        "criterion": one_of("gini", "entropy", "log_loss"),
+        "class_weight": _parameters.CLASS_WEIGHT,
+        **_parameters.CART,
+    }
+
+    def __init__(
+        self,
+        *,
+        criterion: str = "gini",
+        splitter: str = "best",
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        max_features: float | str | None = None,
+        random_state: int | np.random.RandomState | None = None,
+        max_leaf_nodes: int | None = None,
+        min_impurity_decrease: float = 0.0,
+        class_weight: _parameters.ClassWeight = None,
+        ccp_alpha: float = 0.0,
+        monotonic_cst: ArrayLike | None = None,
+        categorical_features: ArrayLike | None = "from_dtype",
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self._store_arguments(locals())
+
+
+class DecisionTreeRegressor(BaseCart, sklearn.tree.DecisionTreeRegressor):
+    """An exact binary decision tree for numbers, and a drop-in for scikit-learn's.
+
+    Parameters
+    ----------
+    criterion : {"squared_error", "absolute_error", "poisson"}, default="squared_error"
+        The impurity that splits reduce: the variance, the mean distance to the median, or half
+        the mean Poisson deviance. Leaves predict the median for the second, and otherwise the mean.
+    splitter, max_features, random_state
+        How cuts are drawn, as in `DecisionTreeClassifier`.
+    max_depth, min_samples_split, min_samples_leaf, min_weight_fraction_leaf, max_leaf_nodes
+        Limits on the tree's size, as in `DecisionTreeClassifier`.
+    min_impurity_decrease, ccp_alpha : float, default=0.0
+        The least gain of a split and the cost of a leaf, in the criterion's units.
+    monotonic_cst : array-like of shape (n_features,), optional
+        1 where the prediction must not fall as the feature rises, -1 where it must not rise, and
+        0 elsewhere. It needs one output.
+    categorical_features, n_jobs, verbose
+        As in `DecisionTreeClassifier`.
+
+    Attributes
+    ----------
+    tree_, schema_, feature_importances_, feature_names_in_, n_features_in_, n_outputs_, \
+max_features_
+        As in `DecisionTreeClassifier`.
+
+    Examples
+    --------
+    >>> from fasttree import DecisionTreeRegressor
+    >>> model = DecisionTreeRegressor(max_depth=1).fit([[1], [2], [8], [9]], [1, 3, 10, 12])
+    >>> model.predict([[0], [7]])
+    array([ 2., 11.])
+    """
+
+    _constraints: ClassVar[Mapping[str, Constraint]] = {
+        "criterion": one_of("squared_error", "absolute_error", "poisson"),
+        **_parameters.CART,
+    }
+
+    def __init__(
+        self,
+        *,
+        criterion: str = "squared_error",
+        splitter: str = "best",
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        max_features: float | str | None = None,
+        random_state: int | np.random.RandomState | None = None,
+        max_leaf_nodes: int | None = None,
+        min_impurity_decrease: float = 0.0,
+        ccp_alpha: float = 0.0,
+        monotonic_cst: ArrayLike | None = None,
+        categorical_features: ArrayLike | None = "from_dtype",
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        if isinstance(criterion, str) and criterion == "friedman_mse":
+            warnings.warn(
+                'criterion="friedman_mse" is deprecated. Use "squared_error", which finds the '
+                "same splits.",
+                FutureWarning,
+                stacklevel=2,
+            )
+            criterion = "squared_error"
+        self._store_arguments(locals())
+
+    def predict(self, X: Any, check_input: bool = True) -> NDArray[np.float64]:
+        """Predict the value of each row's leaf.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            The rows. Named columns are matched by name.
+        check_input : bool, default=True
+            Accepted for scikit-learn's sake. Input is always checked.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_outputs)
+            The predictions.
+        """
+        nodes, value = self._route(X), self.tree_.value
+        return value.take(nodes) if self.n_outputs_ == 1 else value[:, :, 0].take(nodes, axis=0)
+
+    def _read_targets(self, y: Any, n_rows: int, sample_weight: Any) -> tuple[Targets, Classes]:
+        poisson = self.criterion == "poisson"
+        return _targets.read_values(y, n_rows, sample_weight, poisson=poisson), None
+
+    def _compute_partial_dependence_recursion(
+        self, grid: ArrayLike, target_features: ArrayLike
+    ) -> NDArray[np.float64]:
+        """The hook that `sklearn.inspection.partial_dependence` calls, kept in float64."""
+        points = np.asarray(grid, dtype=np.float64)
+        averages = np.zeros(len(points))
+        self.tree_.compute_partial_dependence(points, np.asarray(target_features), averages)
+        return averages
