@@ -1,0 +1,1 @@
+"""Times fasttree beside other libraries. Run `python -m benchmarks --help`."""

@@ -1,0 +1,127 @@
+"""Times one model on one workload, in a process of its own. Linux only."""
+
+import multiprocessing
+import signal
+import subprocess
+from collections.abc import Callable
+from multiprocessing.connection import Connection
+from pathlib import Path
+from time import perf_counter
+from typing import Any, TypedDict
+
+import numpy as np
+
+from benchmarks.datasets import Data
+from benchmarks.workloads import Workload
+
+
+class Measurement(TypedDict, total=False):
+    """Times are in seconds. It holds either `fit` or `failed`."""
+
+    failed: str
+    fit: float
+    timed_out: bool  # `fit` is then the limit that was passed
+    predict: float
+    predict_one: float
+    error: float
+    bytes_a_cell: float
+    row_levels: int
+    shape: tuple[int, int]
+    choice: str
+
+
+def proc_field(file: str, key: str) -> str:
+    lines = (Path("/proc") / file).read_text(encoding="utf-8").splitlines()
+    return next((line.partition(":")[2].strip() for line in lines if line.startswith(key)), "")
+
+
+def proc_bytes(file: str, key: str) -> int:
+    return 1024 * int(proc_field(file, key).removesuffix("kB"))
+
+
+def timed(call: Callable[[], object]) -> float:
+    start = perf_counter()
+    call()
+    return perf_counter() - start
+
+
+def best_time(call: Callable[[], object], first: float, patience: float) -> float:
+    """Repeats a call for `patience` seconds, or up to three times that to get three runs."""
+    best, spent, runs = first, first, 1
+    while spent < patience or (runs < 3 and spent < 3 * patience):
+        seconds = timed(call)
+        best, spent, runs = min(best, seconds), spent + seconds, runs + 1
+    return best
+
+
+def training_error(predicted: Any, data: Data, *, classify: bool) -> float:
+    """The share of wrong labels, or of unexplained variance."""
+    predicted, y = np.asarray(predicted), np.asarray(data.y)
+    if classify:
+        return float(np.mean(predicted != y))
+    return float(np.mean((predicted - y) ** 2) / np.var(y))
+
+
+def measure_model(model: Any, workload: Workload, limit: float, patience: float) -> Measurement:
+    """Times the whole `fit` call of anything with scikit-learn's interface."""
+    data = workload.load()
+    method = model.cost_complexity_pruning_path if workload.job == "pruning_path" else model.fit
+    weights = {} if data.weights is None else {"sample_weight": data.weights}
+
+    def fit() -> None:
+        method(data.X, data.y, **weights)
+
+    resident = proc_bytes("self/status", "VmRSS")
+    # With no handler, the alarm ends this process even in the middle of compiled code.
+    signal.setitimer(signal.ITIMER_REAL, limit)
+    first = timed(fit)
+    signal.setitimer(signal.ITIMER_REAL, 0)
+    growth = proc_bytes("self/status", "VmHWM") - resident
+    result = Measurement(fit=best_time(fit, first, patience), shape=data.X.shape)
+
+    if workload.section == "scale":
+        result["bytes_a_cell"] = growth / data.X.size
+    if workload.section in {"headline", "scale"} and hasattr(model, "tree_"):
+        result["row_levels"] = int(model.tree_.n_node_samples[model.tree_.feature >= 0].sum())
+    if workload.section == "headline":
+        result["predict"] = _time_predict(model, data.X, patience)
+        result["predict_one"] = _time_predict(model, data.X[:1], patience / 10)
+    if workload.job in {"fit", "id3"}:
+        result["error"] = training_error(model.predict(data.X), data, classify=workload.classify)
+    if data.held_out:
+        score = model.score(data.held_out.X, data.held_out.y)
+        result["choice"] = f"{model.best_params_}, test score {score:.3f}"
+    return result
+
+
+def _time_predict(model: Any, X: Any, patience: float) -> float:
+    def predict() -> None:
+        model.predict(X)
+
+    return best_time(predict, timed(predict), patience)
+
+
+def isolated(measure: Callable[[], Measurement], limit: float) -> Measurement:
+    """Runs a measurement in a new process, so that no peer inherits another's heap or threads."""
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload([__name__, "pandas", "sklearn.compose", "sklearn.tree"])
+    receiver, sender = context.Pipe(duplex=False)
+    process = context.Process(target=_send_result, args=(measure, sender))
+    with sender:
+        process.start()
+    with receiver:
+        try:
+            result: Measurement | None = receiver.recv()
+        except EOFError:
+            result = None
+    process.join()
+    if process.exitcode == -signal.SIGALRM:
+        return Measurement(fit=limit, timed_out=True)
+    return result or Measurement(failed=f"exit status {process.exitcode}")
+
+
+def _send_result(measure: Callable[[], Measurement], sender: Connection) -> None:
+    try:
+        sender.send(measure())
+    except subprocess.TimeoutExpired:
+        signal.raise_signal(signal.SIGALRM)

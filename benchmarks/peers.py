@@ -1,0 +1,244 @@
+"""One adapter a library, each set up to grow the same tree on one thread.
+
+Libraries are imported by the process that times them, so only those selected need be installed.
+"""
+
+import os
+import subprocess
+import tempfile
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from functools import partial
+from importlib import metadata
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from benchmarks.measure import Measurement, measure_model
+from benchmarks.numpy_tree import NumpyTree
+from benchmarks.textbook_id3 import TextbookID3
+from benchmarks.workloads import SECTIONS, Workload
+
+GRID = {"max_depth": range(2, 15), "min_samples_leaf": range(3, 20)}
+
+
+@dataclass(frozen=True)
+class Peer:
+    name: str
+    title: str
+    build: Callable[[Workload], Any]
+    handles: Collection[str] | None = None  # see Workload.needs; None stands for everything
+    package: str | None = None
+    sections: Collection[str] = tuple(section for section in SECTIONS if section != "scale")
+    exact: bool = True  # its training error should agree with fasttree's
+    by_default: bool = True
+
+    def can_run(self, workload: Workload) -> bool:
+        capable = self.handles is None or workload.needs <= set(self.handles)
+        return capable and workload.section in self.sections
+
+    def version(self) -> str | None:
+        return metadata.version(self.package) if self.package else None
+
+    def measure(self, workload: Workload, limit: float, patience: float) -> Measurement:
+        return measure_model(self.build(workload), workload, limit, patience)
+
+
+class Rpart(Peer):
+    """R times itself, so that starting it and reading the table are left out."""
+
+    def version(self) -> str:
+        return self._run("-e", 'cat(format(packageVersion("rpart")))')
+
+    def measure(self, workload: Workload, limit: float, patience: float) -> Measurement:
+        X, y, *_ = workload.load()
+        with tempfile.NamedTemporaryFile(suffix=".csv") as file:
+            X.assign(target=y).to_csv(file.name, index=False)
+            script = Path(__file__).with_name("rpart.R")
+            # The second on top of the limit is for R to start.
+            seconds = self._run(script, file.name, *self.build(workload), timeout=limit + 1)
+        return Measurement(fit=float(seconds))
+
+    @staticmethod
+    def _run(*arguments: object, timeout: float | None = None) -> str:
+        command = ["Rscript", *map(str, arguments)]
+        return subprocess.check_output(command, text=True, timeout=timeout)
+
+
+def _rpart_sizes(workload: Workload) -> tuple[int, int]:
+    return workload.params.get("min_samples_split", 2), workload.params.get("min_samples_leaf", 1)
+
+
+def _tree(library: Any, workload: Workload, **settings: Any) -> Any:
+    kind = library.DecisionTreeClassifier if workload.classify else library.DecisionTreeRegressor
+    return kind(random_state=0, **workload.params, **settings)
+
+
+def _fasttree_tree(workload: Workload, n_jobs: int = 1) -> Any:
+    import fasttree
+
+    if workload.job == "id3":
+        return fasttree.ID3Classifier(n_jobs=n_jobs)
+    return _tree(fasttree, workload, n_jobs=n_jobs)
+
+
+def _fasttree(workload: Workload) -> Any:
+    import fasttree
+
+    tree = _fasttree_tree(workload)
+    if workload.job == "grid_search":
+        return fasttree.TreeSearchCV(tree, GRID, cv=5, n_jobs=1)
+    return fasttree.TreeSearchCV(tree, cv=5, n_jobs=1) if workload.job == "path_search" else tree
+
+
+def _fasttree_portable(workload: Workload) -> Any:
+    os.environ["FASTTREE_VECTORS"] = "portable"
+    return _fasttree_tree(workload)
+
+
+def _scikit_learn(workload: Workload) -> Any:
+    from sklearn import compose, model_selection, pipeline, preprocessing, tree
+
+    model = _tree(tree, workload)
+    if workload.job == "grid_search":
+        return model_selection.GridSearchCV(model, GRID, cv=5)
+    if "frame" not in workload.traits:
+        return model
+    # Dense, because its trees refuse NaN in sparse input.
+    one_hot = preprocessing.OneHotEncoder(sparse_output=False, dtype=np.float32)
+    text = compose.make_column_selector(dtype_exclude=["number", "bool"])
+    encoder = compose.make_column_transformer((one_hot, text), remainder="passthrough")
+    return pipeline.make_pipeline(encoder, model)
+
+
+def _snap_ml(workload: Workload) -> Any:
+    import snapml
+
+    return _tree(snapml, workload, use_histograms=False, n_jobs=1)
+
+
+def _numpy(workload: Workload) -> Any:
+    return NumpyTree(classify=workload.classify, **workload.params)
+
+
+def _textbook_id3(workload: Workload) -> Any:
+    return TextbookID3()
+
+
+@dataclass
+class _ThroughRegression:
+    """Squared error on labels 0 and 1 is Gini, which these libraries do not offer by name."""
+
+    regressor: Any
+    classify: bool
+
+    def fit(self, X: Any, y: Any, **weights: Any) -> Self:
+        self.regressor.fit(X, y, **weights)
+        return self
+
+    def predict(self, X: Any) -> Any:
+        values = self.regressor.predict(X)
+        return values > 0.5 if self.classify else values
+
+
+class _YdfRegressor:
+    def __init__(self, max_depth: int | None = None) -> None:
+        import ydf
+
+        ydf.verbose(0)
+        self.learner = partial(
+            ydf.CartLearner,
+            label="y",
+            task=ydf.Task.REGRESSION,
+            max_depth=-1 if max_depth is None else max_depth + 1,  # its root has depth 1
+            min_examples=1,
+            validation_ratio=0.0,
+            sorting_strategy="PRESORT",
+            num_threads=1,
+        )
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> None:
+        if sample_weight is None:
+            self.model = self.learner().train({"x": X, "y": y})
+        else:
+            self.model = self.learner(weights="w").train({"x": X, "y": y, "w": sample_weight})
+
+    def predict(self, X: Any) -> Any:
+        return self.model.predict({"x": X}, num_threads=1)
+
+
+def _ydf(workload: Workload) -> Any:
+    return _ThroughRegression(_YdfRegressor(**workload.params), workload.classify)
+
+
+ONE_PLAIN_TREE: dict[str, Any] = {
+    "n_estimators": 1,
+    "learning_rate": 1,
+    "reg_lambda": 0,
+    "min_child_weight": 0,
+    "n_jobs": 1,
+}
+
+
+def _xgboost(workload: Workload) -> Any:
+    from xgboost import XGBRegressor
+
+    # The exact method demands a depth limit.
+    max_depth = workload.params.get("max_depth", 2**20)
+    regressor = XGBRegressor(tree_method="exact", max_depth=max_depth, **ONE_PLAIN_TREE)
+    return _ThroughRegression(regressor, workload.classify)
+
+
+def _lightgbm(workload: Workload) -> Any:
+    from lightgbm import LGBMRegressor
+
+    max_depth = workload.params.get("max_depth", -1)
+    regressor = LGBMRegressor(
+        max_depth=max_depth,
+        num_leaves=workload.params.get("max_leaf_nodes", 2**max_depth),
+        min_child_samples=1,
+        force_col_wise=True,  # or it first times both of its layouts
+        verbose=-1,
+        **ONE_PLAIN_TREE,
+    )
+    return _ThroughRegression(regressor, workload.classify)
+
+
+def _on_threads(n_jobs: int) -> Peer:
+    build = partial(_fasttree_tree, n_jobs=n_jobs)
+    name, title = f"fasttree-{n_jobs}-threads", f"fasttree, {n_jobs} threads"
+    return Peer(name, title, build, sections=["headline"])
+
+
+LIMITED = ("fit", "max_depth", "weights")
+PLAIN = (*LIMITED, "full_tree")
+SCIKIT_LEARN = (
+    *PLAIN,
+    *("many_classes", "outputs", "nan", "sparse", "frame", "pruning_path", "grid_search"),
+    *("entropy", "poisson", "absolute_error", "max_features", "max_leaf_nodes"),
+)
+PATH_SEARCH = ("path_search", "full_tree", "min_samples_split", "min_samples_leaf")
+optional = partial(Peer, by_default=False)
+
+PEERS = [
+    Peer("fasttree", "fasttree", _fasttree, sections=tuple(SECTIONS)),
+    *(_on_threads(n) for n in (2, 4, 8, 16) if n <= max(2, len(os.sched_getaffinity(0)))),
+    Peer("fasttree-portable", "fasttree, portable", _fasttree_portable, sections=["headline"]),
+    Peer("fasttree-one-fit", "fasttree, one fit", _fasttree_tree, PATH_SEARCH),
+    Peer("scikit-learn", "scikit-learn", _scikit_learn, SCIKIT_LEARN, "scikit-learn"),
+    Peer("snapml", "Snap ML exact", _snap_ml, (*PLAIN, "many_classes", "max_features"), "snapml"),
+    Peer("numpy", "pure NumPy", _numpy, (*PLAIN, "many_classes", "outputs"), "numpy"),
+    Peer("textbook-id3", "textbook ID3", _textbook_id3, ("id3", "full_tree")),
+    optional("ydf", "YDF CART", _ydf, PLAIN, "ydf"),
+    optional("xgboost", "XGBoost exact", _xgboost, (*PLAIN, "nan"), "xgboost-cpu"),
+    optional(
+        "lightgbm",
+        "LightGBM (approximate)",
+        _lightgbm,
+        (*LIMITED, "nan", "max_leaf_nodes"),
+        "lightgbm",
+        exact=False,
+    ),
+    Rpart("rpart", "rpart, xval=5", _rpart_sizes, PATH_SEARCH, by_default=False),
+]

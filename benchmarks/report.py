@@ -1,0 +1,151 @@
+"""Writes the results as Markdown tables and a chart."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from matplotlib.figure import Figure as Picture
+
+from benchmarks import targets
+from benchmarks.peers import PEERS
+from benchmarks.results import ERROR_TOLERANCE, Figure, Results
+from benchmarks.workloads import SECTIONS
+
+LEGEND = f"""\
+Each time is the whole call on one thread unless stated: the best of several runs, or one run of a
+slow fit. In brackets is that time over fasttree's. The training error is the share of wrong labels
+or of unexplained variance; "error" marks a peer whose own differs by more than {ERROR_TOLERANCE};
+Snap ML's target leaves out such fits, where it grew another tree.
+An empty cell was not run, or is beyond what that library offers."""
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}" if value >= 99.95 else f"{value:#.3g}"
+
+
+def duration(seconds: float) -> str:
+    scale, unit = (1, "s") if seconds >= 0.1 else (1e3, "ms") if seconds >= 1e-4 else (1e6, "µs")
+    return f"{number(seconds * scale)} {unit}"
+
+
+def figure_text(figure: Figure, unit: str = "x") -> str:
+    return f"{'over ' * figure.or_more}{number(figure.value)}{unit}"
+
+
+def cell(results: Results, name: str, peer: str, step: str = "fit") -> str:
+    measurement, seconds = results.get(name, peer), results.seconds(name, peer, step)
+    if seconds is None:
+        return "failed" if "failed" in measurement else ""
+    text = f"over {seconds:g} s" if "timed_out" in measurement else duration(seconds)
+    if peer != "fasttree" and (ratio := results.ratio(name, peer, "fasttree", step)):
+        text += f" ({figure_text(ratio)})"
+    if step == "fit" and results.disagrees(name, peer):
+        text += f", error {measurement['error']:.4f}"
+    return text
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
+
+
+def targets_table(results: Results) -> str:
+    rows = []
+    for check in targets.checks(results):
+        assert check.figure
+        verdict = "met" if check.met else "unknown" if check.figure.or_more else "**missed**"
+        target = f"at {'most' if check.at_most else 'least'} {check.target:g}{check.unit}"
+        rows.append([check.what, figure_text(check.figure, check.unit), target, verdict])
+    return _table(["What", "Measured", "Target", "Result"], rows)
+
+
+def _peers_in(results: Results, names: list[str], step: str = "fit") -> list[str]:
+    """The peers that have something to show, in the order in which they are defined."""
+    ordered = dict.fromkeys([*(peer.name for peer in PEERS), *results.peers])
+    return [peer for peer in ordered if any(cell(results, name, peer, step) for name in names)]
+
+
+def _times_table(results: Results, section: str, step: str = "fit") -> str:
+    names = results.names(section)
+    peers = _peers_in(results, names, step)
+    details = {"Rows x columns": "shape"}
+    if step == "fit":
+        details |= {"Training error": "error", "Peak bytes a cell": "bytes_a_cell"}
+    details = {
+        title: key
+        for title, key in details.items()
+        if any(key in results.get(name, "fasttree") for name in names)
+    }
+    rows = [
+        [
+            f"`{name}`",
+            *(_detail(results.get(name, "fasttree").get(key)) for key in details.values()),
+            *(cell(results, name, peer, step) for peer in peers),
+        ]
+        for name in names
+    ]
+    if (section, step) == ("headline", "fit"):
+        means = (targets.headline_ratio(results, peer) for peer in peers)
+        blanks = [""] * len(details)
+        rows.append(["Geometric mean", *blanks, *(figure_text(m) if m else "" for m in means)])
+    return _table(["Workload", *details, *(results.peers[peer]["title"] for peer in peers)], rows)
+
+
+def _detail(value: object) -> str:
+    if isinstance(value, list | tuple):
+        return " x ".join(f"{length:,}" for length in value)
+    return "" if value is None else f"{value:.4f}"
+
+
+def _blocks(results: Results) -> Iterator[str]:
+    versions = [f"{p['title']} {p['version']}" for p in results.peers.values() if p["version"]]
+    yield "# Benchmark results"
+    yield f"Written by `python -m benchmarks`. {results.machine}."
+    if versions:
+        yield f"Peers: {', '.join(versions)}."
+    if results.shrink > 1:
+        yield f"**Quick mode**, on 1/{results.shrink} of the rows: the targets are for full size."
+    yield LEGEND
+    yield "## Targets"
+    yield targets_table(results)
+    for section, title in SECTIONS.items():
+        if results.names(section):
+            yield f"## {title}"
+            yield _times_table(results, section)
+        for name in results.names(section):
+            for peer, measurement in results.rows[name]["peers"].items():
+                if "choice" in measurement:
+                    yield f"On `{name}`, {peer} chose {measurement['choice']}."
+    if results.names("headline"):
+        for step, rows in ("predict", "all training rows"), ("predict_one", "one row"):
+            yield f"## Predicting {rows}"
+            yield _times_table(results, "headline", step)
+
+
+def chart(results: Results) -> Picture:
+    """One panel of bars for each headline fit."""
+    names = results.names("headline")
+    peers = [p for p in _peers_in(results, names) if p != "fasttree-portable"]
+    picture = Picture(figsize=(2 + 2.6 * len(names), 1.2 + 0.32 * len(peers)), layout="constrained")
+    panels = picture.subplots(1, len(names), sharey=True, squeeze=False)[0]
+    for panel, name in zip(panels, names, strict=True):
+        seconds = [results.seconds(name, peer) or 0 for peer in peers]
+        colours = ["#1f77b4" if peer.startswith("fasttree") else "#b0b7bf" for peer in peers]
+        bars = panel.barh([results.peers[peer]["title"] for peer in peers], seconds, color=colours)
+        labels = [cell(results, name, peer).split(" (")[0] for peer in peers]
+        panel.bar_label(bars, labels, padding=3, fontsize=9)
+        panel.set_title(name.replace("-", ", ", 1).replace("-", " "), fontsize=10, loc="left")
+        panel.margins(x=0.45)
+        panel.set_xticks([])
+        panel.tick_params(left=False)
+        panel.spines[["top", "right", "bottom"]].set_visible(False)
+    panels[0].invert_yaxis()
+    shape = _detail(results.get(names[0], "fasttree").get("shape"))
+    picture.suptitle(f"Time to fit {shape}, on one thread unless stated", fontweight="bold")
+    picture.supxlabel(results.machine, fontsize=8, color="dimgray")
+    return picture
+
+
+def write(results: Results, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "results.md").write_text("\n\n".join(_blocks(results)) + "\n", encoding="utf-8")
+    if results.names("headline"):
+        chart(results).savefig(folder / "headline.png", dpi=110)
