@@ -14,22 +14,27 @@ from fasttree._nodes cimport LEAF, NO_BRANCH, LevelRecord, NodeRecord
 import numpy as np
 
 cdef extern from "<math.h>" nogil:
+    bint isgreater(double, double)
     bint isunordered(double, double)
 
 cdef extern from * nogil:
     """
     #if defined(__GNUC__)
     #define prefetch(address) __builtin_prefetch(address)
+    #define rarely(condition) __builtin_expect(condition, 0)
     #else
+    #define rarely(condition) (condition)
     #define prefetch(address) ((void)(address))
     #endif
     """
     void prefetch(const void* address)
+    bint rarely(bint condition)
 
 cdef enum:
     LANES = 128  # their rows fit in the first-level cache
     STEPS_PER_CHECK = 3  # between looks for lanes that have arrived
-    MAX_UNCHECKED_STEPS = 32
+    CACHED_DEPTH = 14  # the levels above it fit in the second-level cache
+    ROWS_AHEAD = 32  # how far ahead cells are prefetched
     SCATTER_CELLS = 1 << 21  # the most that a block of several sparse rows spreads over
 
 cdef uint64_t QUIET_NAN = <uint64_t>0x7FF8 << 48
@@ -62,10 +67,10 @@ cdef inline uint32_t* entry_for(LevelMap* map, uint32_t code) noexcept nogil:
     return &entries[place]
 
 
-cdef inline uint32_t branch_taken(const Fork* fork, uint32_t* maps, double x) noexcept nogil:
-    # One test sets aside both missing values and nominal splits.
-    if not isunordered(x, fork.test.threshold):
-        return x > fork.test.threshold
+cdef inline uint32_t branch_without_order(
+    const Fork* fork, uint32_t* maps, double x
+) noexcept nogil:
+    """Routes a missing value, or a level's code."""
     if not isnan(fork.test.threshold):
         return fork.feature_and_missing & 3
     cdef LevelMap* map = <LevelMap*>(maps + (fork.test.bits ^ QUIET_NAN))
@@ -73,6 +78,13 @@ cdef inline uint32_t branch_taken(const Fork* fork, uint32_t* maps, double x) no
         return map.missing_branch if isnan(x) else map.unseen_branch
     cdef uint32_t entry = entry_for(map, <uint32_t>x)[0]
     return entry & 0xFFFF if entry else map.unseen_branch
+
+
+cdef inline uint32_t child_for(const Fork* fork, uint32_t* maps, double x) noexcept nogil:
+    # One comparison picks the side, and sets aside both missing values and nominal splits.
+    if rarely(isunordered(x, fork.test.threshold)):
+        return fork.first_child + branch_without_order(fork, maps, x)
+    return fork.first_child + isgreater(x, fork.test.threshold)
 
 
 cdef struct Floats:
@@ -96,33 +108,68 @@ ctypedef fused Cells:
     Doubles
     Mixed
 
-cdef double ZERO = 0
+
+cdef union Number:
+    double wide
+    float narrow
 
 
-cdef inline double read(Cells cells, Py_ssize_t row, Py_ssize_t feature) noexcept nogil:
+cdef Number ZERO  # static, so all its bytes are zero
+
+
+cdef inline double read(
+    Cells cells, Py_ssize_t row, Py_ssize_t feature, bint look_ahead
+) noexcept nogil:
     cdef const char* cell
-    cdef const char* choices[2]
+    cdef const void* choices[2]
+    cdef Py_ssize_t stride
     cdef bint is_double
     if Cells is Mixed:
+        stride = cells.columns[feature].stride
+        cell = cells.columns[feature].data + row * stride
+    else:
+        stride = cells.row_stride
+        cell = cells.data + row * stride + feature * cells.feature_stride
+    if look_ahead:
+        prefetch(cell + ROWS_AHEAD * stride)
+    if Cells is Floats:
+        return (<const float*>cell)[0]
+    elif Cells is Doubles:
+        return (<const double*>cell)[0]
+    else:
         # The column's type is as hard to guess as the feature, so add a zero of the other type.
         is_double = cells.columns[feature].is_double
-        choices[0] = <const char*>&ZERO
-        choices[1] = cells.columns[feature].data + row * cells.columns[feature].stride
+        choices[0], choices[1] = &ZERO, cell
         return (<const double*>choices[is_double])[0] + (<const float*>choices[1 - is_double])[0]
-    else:
-        cell = cells.data + row * cells.row_stride + feature * cells.feature_stride
-        prefetch(cell + LANES * cells.row_stride)
-        if Cells is Floats:
-            return (<const float*>cell)[0]
-        else:
-            return (<const double*>cell)[0]
 
 
 cdef struct Forks:
     Fork* forks
     int32_t* node_ids  # one a fork
     uint32_t* maps
-    Py_ssize_t usual_depth
+    Py_ssize_t usual_depth  # the training rows' mean, rounded up
+
+
+cdef inline uint32_t step(
+    Forks tree, Cells cells, Py_ssize_t row, uint32_t place, bint look_ahead
+) noexcept nogil:
+    cdef const Fork* fork = &tree.forks[place]
+    cdef double x = read(cells, row, fork.feature_and_missing >> 2, look_ahead)
+    return child_for(fork, tree.maps, x)
+
+
+cdef inline void walk_top(
+    Forks tree, Cells cells, Py_ssize_t row, uint32_t* places
+) noexcept nogil:
+    """Takes eight rows through the levels that stay in cache, each in a register of its own."""
+    cdef uint32_t a = 0, b = 0, c = 0, d = 0, e = 0, f = 0, g = 0, h = 0
+    for _ in range(min(tree.usual_depth, CACHED_DEPTH)):
+        a, b = step(tree, cells, row, a, True), step(tree, cells, row + 1, b, True)
+        c, d = step(tree, cells, row + 2, c, True), step(tree, cells, row + 3, d, True)
+        e, f = step(tree, cells, row + 4, e, True), step(tree, cells, row + 5, f, True)
+        g, h = step(tree, cells, row + 6, g, True), step(tree, cells, row + 7, h, True)
+    places[0], places[1], places[2], places[3] = a, b, c, d
+    places[4], places[5], places[6], places[7] = e, f, g, h
 
 
 cdef void walk(
@@ -131,26 +178,24 @@ cdef void walk(
     """Routes at most LANES rows."""
     cdef Py_ssize_t rows[LANES]
     cdef uint32_t places[LANES]
-    cdef Py_ssize_t n_lanes = end - start, n_steps = tree.usual_depth, lane, n_moving
-    cdef const Fork* fork
+    cdef Py_ssize_t n_lanes = end - start, lane, n_moving
     cdef uint32_t place
-    cdef double x
     for lane in range(n_lanes):
         rows[lane], places[lane] = start + lane, 0
+    for lane in range(0, n_lanes - 7, 8):
+        walk_top(tree, cells, start + lane, &places[lane])
     while n_lanes:
-        for _ in range(n_steps):
-            for lane in range(n_lanes):
-                fork = &tree.forks[places[lane]]
-                x = read(cells, rows[lane], fork.feature_and_missing >> 2)
-                places[lane] = fork.first_child + branch_taken(fork, tree.maps, x)
-                prefetch(&tree.forks[places[lane]])
         n_moving = 0
         for lane in range(n_lanes):
             place = places[lane]
             stops[rows[lane]] = place
             rows[n_moving], places[n_moving] = rows[lane], place
             n_moving += tree.forks[place].first_child != place
-        n_lanes, n_steps = n_moving, STEPS_PER_CHECK
+        n_lanes = n_moving
+        for _ in range(STEPS_PER_CHECK):
+            for lane in range(n_lanes):
+                places[lane] = step(tree, cells, rows[lane], places[lane], False)
+                prefetch(&tree.forks[places[lane]])
     for lane in range(start, end):
         stops[lane] = tree.node_ids[stops[lane]]
 
@@ -252,13 +297,10 @@ cdef class Router:
                     missing,
                     n_branches if child_starts else missing,
                 )
-        # The training rows' mean depth, rounded up.
-        self.tree.usual_depth = min(
-            (n_steps + nodes[0].n_rows - 1) // nodes[0].n_rows, <int64_t>MAX_UNCHECKED_STEPS
-        )
+        self.tree.usual_depth = (n_steps + nodes[0].n_rows - 1) // nodes[0].n_rows
 
     def route(self, data, Py_ssize_t[::1] stops, Py_ssize_t start, Py_ssize_t end):
-        """Writes into `stops` the node that each of a table's rows from `start` to `end` reaches."""
+        """Writes into `stops` the nodes that a table's rows from `start` to `end` reach."""
         if isinstance(data, tuple):
             self.route_sparse(data.indptr, data.indices, data.values, stops, start, end)
         else:
@@ -338,8 +380,7 @@ cdef class Router:
                     if fork.first_child == place:
                         means[point] += share * values[node]
                     elif column >= 0:
-                        branch = branch_taken(fork, self.tree.maps, grid[point, column])
-                        stack[size] = fork.first_child + branch
+                        stack[size] = child_for(fork, self.tree.maps, grid[point, column])
                         size += 1
                     else:
                         for branch in range(child_starts[node + 1] - child_starts[node]):
