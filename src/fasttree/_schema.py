@@ -174,8 +174,11 @@ class Schema:
         return Schema, (self.features,)
 
     @classmethod
-    def unnamed(cls, n_features: int, kind: Kind = "number") -> Self:
-        return cls((Feature(kind=kind),) * n_features)
+    def unnamed(cls, n_features: int, kind: Literal["number", "boolean"] = "number") -> Self:
+        schema = cls((Feature(kind=kind),) * n_features)
+        # Sparse tables have millions of features; this spares the cached properties a pass.
+        vars(schema).update(is_numeric=True, n_levels=None)
+        return schema
 
     @cached_property
     def n_features(self) -> int:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from numbers import Real
@@ -41,13 +41,16 @@ def plain(value: Any) -> Any:
     return str(value)
 
 
-def sorted_order(values: Sequence[Any]) -> list[int]:
-    """The positions of `values` by value. Mixed types sort by type first, numbers leading."""
-    positions = range(len(values))
+def plain_values(values: list[Any]) -> list[Any]:
+    return values if _PLAIN_TYPES.issuperset(map(type, values)) else list(map(plain, values))
+
+
+def sorted_values(values: Collection[Any]) -> list[Any]:
+    """Sorts by value. Types that do not compare sort by type first, numbers leading."""
     try:
-        return sorted(positions, key=values.__getitem__)
+        return sorted(values)
     except TypeError:
-        return sorted(positions, key=lambda position: _mixed_key(values[position]))
+        return sorted(values, key=_mixed_key)
 
 
 def _mixed_key(value: Any) -> tuple[str, Any]:
