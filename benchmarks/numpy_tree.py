@@ -86,7 +86,7 @@ class NumpyTree:
 
 
 def _starts(sizes: Array) -> Array:
-    return np.cumsum(sizes) - sizes
+    return np.append(0, np.cumsum(sizes[:-1]))
 
 
 def _partition(order: Array, side: Array) -> Array:

@@ -9,3 +9,12 @@ os.environ["MPLBACKEND"] = "agg"
 # The same examples on every run, and no deadline: a busy machine must not fail a test.
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--fuzz-cases", type=int, default=300, help="how many seeds the fuzzer tries")
+
+
+def pytest_generate_tests(metafunc):
+    if "fuzz_seed" in metafunc.fixturenames:
+        metafunc.parametrize("fuzz_seed", range(metafunc.config.getoption("--fuzz-cases")))
