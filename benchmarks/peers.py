@@ -240,5 +240,5 @@ PEERS = [
         "lightgbm",
         exact=False,
     ),
-    Rpart("rpart", "rpart, xval=5", _rpart_sizes, PATH_SEARCH, by_default=False),
+    Rpart("rpart", "rpart", _rpart_sizes, PATH_SEARCH, by_default=False),
 ]
