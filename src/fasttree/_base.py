@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -19,6 +19,15 @@ from fasttree._threads import thread_count
 from fasttree._tree import Tree
 
 Classes = list[NDArray[Any]] | None
+
+
+class Training(NamedTuple):
+    """The arguments of `fit`, checked and converted."""
+
+    table: Table
+    schema: Schema
+    targets: Targets
+    classes: Classes
 
 
 class BaseTree(BaseEstimator, ABC):
@@ -61,7 +70,9 @@ class BaseTree(BaseEstimator, ABC):
             The fitted estimator.
         """
         self._check_parameters(vars(self))
-        return self._fit_table(*self._read_training(X), y, sample_weight)
+        table, schema = self._read_training(X)
+        targets, classes = self._read_targets(y, table.n_rows, sample_weight)
+        return self._fit_converted(Training(table, schema, targets, classes))
 
     def apply(self, X: Any, check_input: bool = True) -> NDArray[np.intp]:
         """Find the node at which each row ends.
@@ -78,7 +89,7 @@ class BaseTree(BaseEstimator, ABC):
         ndarray of shape (n_samples,)
             Node ids: of leaves, except where a multiway split has no branch for the row.
         """
-        return self._route(X).astype(np.intp, copy=False)
+        return self._route(X)
 
     def decision_path(self, X: Any, check_input: bool = True) -> Any:
         """Find the nodes through which each row passes.
@@ -95,7 +106,7 @@ class BaseTree(BaseEstimator, ABC):
         CSR matrix of shape (n_samples, n_nodes)
             One where the row visits the node.
         """
-        return self._fitted_tree().paths(self._read(X))
+        return self._fitted_tree().paths(self._read(X), thread_count(self.n_jobs))
 
     def get_depth(self) -> int:
         """Return the number of splits on the longest path from the root."""
@@ -127,8 +138,7 @@ class BaseTree(BaseEstimator, ABC):
             weighted impurity of the leaves at each step.
         """
         unpruned = clone(self).set_params(ccp_alpha=0.0).fit(X, y, sample_weight)
-        ccp_alphas, impurities = _pruning.pruning_path(unpruned.tree_)
-        return Bunch(ccp_alphas=ccp_alphas, impurities=impurities)
+        return Bunch(**_pruning.pruning_path(unpruned.tree_)._asdict())
 
     def pruned(
         self,
@@ -162,7 +172,8 @@ class BaseTree(BaseEstimator, ABC):
         """
         tree = self._fitted_tree()
         asked = {"ccp_alpha": ccp_alpha, "max_depth": max_depth, "max_leaf_nodes": max_leaf_nodes}
-        limits = self._fitted_limits | {k: v for k, v in asked.items() if v is not None}
+        limits = self._fitted_limits.copy()
+        limits.update((name, value) for name, value in asked.items() if value is not None)
         self._check_parameters(limits)
         if merge_same_class and self._class_lists() is None:
             raise ValueError("merge_same_class is for classifiers: a regressor has no classes.")
@@ -205,7 +216,7 @@ class BaseTree(BaseEstimator, ABC):
         # Without its deep splits, the recorded best-first order must still fill the budget,
         # unless growth had ended for want of splits. A multiway tree does not show that.
         ran_out = not tree.multiway and tree.n_leaves < fitted["max_leaf_nodes"]
-        if ran_out or _cut_back(tree, **limits | {"ccp_alpha": 0.0}).n_leaves == budget:
+        if ran_out or _cut_back(tree, 0.0, limits["max_depth"], budget).n_leaves == budget:
             return None
         return (
             f"with max_depth={limits['max_depth']} a refit may spend max_leaf_nodes on other "
@@ -214,7 +225,7 @@ class BaseTree(BaseEstimator, ABC):
 
     def _store_arguments(self, arguments: dict[str, Any]) -> None:
         """Keep each argument of `__init__` under its own name, as scikit-learn requires."""
-        vars(self).update({name: arguments[name] for name in self._constraints})
+        self.__dict__.update({name: arguments[name] for name in self._constraints})
 
     def _check_parameters(self, values: Mapping[str, Any]) -> None:
         _parameters.check_parameters(type(self).__name__, values, self._constraints)
@@ -244,14 +255,14 @@ class BaseTree(BaseEstimator, ABC):
             **others,
         )
 
-    def _fit_table(self, table: Table, schema: Schema, y: Any, sample_weight: Any) -> Self:
-        targets, classes = self._read_targets(y, table.n_rows, sample_weight)
-        tree = self._grow(table, targets, self._rules(table, targets))
+    def _fit_converted(self, training: Training) -> Self:
+        tree = self._grow(training.table, training.targets)
         if self.ccp_alpha > 0:
             tree = _cut_back(tree, ccp_alpha=self.ccp_alpha)
-        return self._adopt(tree, schema, classes)
+        return self._adopt(tree, training.schema, training.classes)
 
-    def _grow(self, table: Table, targets: Targets, rules: Rules) -> Tree:
+    def _grow(self, table: Table, targets: Targets) -> Tree:
+        rules = self._rules(table, targets)
         if targets.n_classes is not None:
             _targets.check_class_memory(targets, _most_nodes(rules, table.n_rows))
         n_threads = thread_count(self.n_jobs)
@@ -261,8 +272,8 @@ class BaseTree(BaseEstimator, ABC):
         """Become fitted with `tree`, which the current parameters describe."""
         fitted = self._fitted_attributes(tree, schema, classes)
         if "feature_names_in_" not in fitted:
-            vars(self).pop("feature_names_in_", None)
-        vars(self).update(fitted, _merged=merged)
+            self.__dict__.pop("feature_names_in_", None)
+        self.__dict__.update(fitted, _merged=merged)
         return self
 
     def _fitted_attributes(self, tree: Tree, schema: Schema, classes: Classes) -> dict[str, Any]:
@@ -297,7 +308,7 @@ class BaseTree(BaseEstimator, ABC):
     def _read(self, X: Any) -> Table:
         return _table.read(X, self.schema_, type(self).__name__)
 
-    def _route(self, X: Any) -> NDArray[Any]:
+    def _route(self, X: Any) -> NDArray[np.intp]:
         return self._fitted_tree().route(self._read(X), thread_count(self.n_jobs))
 
     def __sklearn_is_fitted__(self) -> bool:

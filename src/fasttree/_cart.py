@@ -6,13 +6,14 @@ identity and nothing else: every method that touches a tree is defined here or i
 
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
 import sklearn.tree
 from numpy.typing import ArrayLike, NDArray
 
-from fasttree import _parameters, _targets
+from fasttree import _parameters, _table, _targets
 from fasttree._base import BaseTree, BaseTreeClassifier, Classes
 from fasttree._parameters import Constraint, one_of
 from fasttree._records import Rules, Table, Targets
@@ -246,10 +247,15 @@ max_features_
         return _targets.read_values(y, n_rows, sample_weight, poisson=poisson), None
 
     def _compute_partial_dependence_recursion(
-        self, grid: ArrayLike, target_features: ArrayLike
+        self, grid: ArrayLike, target_features: NDArray[np.intp]
     ) -> NDArray[np.float64]:
         """The hook that `sklearn.inspection.partial_dependence` calls, kept in float64."""
-        points = np.asarray(grid, dtype=np.float64)
-        averages = np.zeros(len(points))
-        self.tree_.compute_partial_dependence(points, np.asarray(target_features), averages)
+        # The grid holds the user's values, which for levels and dates are not the tree's numbers.
+        features = [self.schema_.features[index] for index in target_features]
+        points = _table.read(
+            np.asarray(grid), Schema(tuple(replace(each, name=None) for each in features))
+        )
+        numbers = np.column_stack([_table.column(points, index) for index in range(len(features))])
+        averages = np.zeros(len(numbers))
+        self.tree_.compute_partial_dependence(numbers, target_features, averages)
         return averages

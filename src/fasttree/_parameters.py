@@ -1,7 +1,7 @@
 """What each parameter accepts, and how fractions of rows and features become counts."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
@@ -101,7 +101,9 @@ EVERY_TREE = {
     "ccp_alpha": _NOT_NEGATIVE,
     "categorical_features": Constraint(
         lambda value: (
-            value == "from_dtype" if isinstance(value, str) else value is None or _is_list(value)
+            value == "from_dtype"
+            if isinstance(value, str)
+            else value is None or isinstance(value, Collection)
         ),
         "'from_dtype', None, or a list of column names, indices or booleans",
     ),
