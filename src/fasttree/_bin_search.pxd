@@ -1,0 +1,14 @@
+from libc.stdint cimport uint16_t
+
+from ._criteria cimport Summary
+from ._problem cimport Cut, Node, Problem, Screen
+from ._worker cimport Worker, intp
+
+
+cdef int screen_bins(Worker* worker, const Summary* summary, Screen* screen) except -1 nogil
+cdef int scan_bins(
+    Worker* worker, Summary* summary, const Screen* screen, intp candidate, float limit, Cut* best
+) except -1 nogil
+cdef void mark_by_bins(
+    const Problem* problem, const Node* node, const Cut* cut, uint16_t* branches
+) noexcept nogil

@@ -1,0 +1,222 @@
+"""A node's summary: its value, its cost and the units in which its cuts are scored."""
+
+from libc.stdint cimport uint64_t
+from libc.string cimport memcpy, memset
+
+from ._problem cimport ABSOLUTE_ERROR
+from ._sorting cimport argsort
+from ._worker cimport Scratch, spend, take
+
+
+cdef inline double unit_for(double size) noexcept nogil:
+    """The power of two that brings `size` near one, so that scaling by it is exact."""
+    cdef uint64_t bits
+    memcpy(&bits, &size, 8)
+    bits = (2046 - min(max(bits >> 52, <uint64_t>23), <uint64_t>2045)) << 52
+    memcpy(&size, &bits, 8)
+    return size
+
+
+cdef int summarize(
+    Worker* worker, const Problem* problem, const Node* node, Summary* summary
+) except -1 nogil:
+    cdef intp n = node.n_rows, row, heaviest = 0
+    cdef double weight = n, most = 0
+    summary.problem, summary.node, summary.criterion = problem, node, problem.criterion
+    summary.n_rows, summary.n_outputs, summary.stride = n, problem.n_outputs, problem.n_rows
+    summary.labels = problem.labels + node.start if problem.labels else NULL
+    summary.values = problem.values + node.start if problem.values else NULL
+    summary.weights = problem.weights + node.start if problem.weights else NULL
+    summary.weight_scale = summary.scale = 1
+    summary.base = summary.cost = summary.squares = 0
+    if summary.weights:
+        weight = 0
+        for row in range(n):
+            weight += summary.weights[row]
+            if summary.weights[row] > most:
+                most, heaviest = summary.weights[row], row
+        summary.weight_scale = unit_for(weight)
+    summary.width = CHANNELS + (
+        problem.n_classes if summary.labels
+        else problem.n_outputs * (2 if problem.criterion == POISSON else 1)
+    )
+    summary.totals = <double*>take(worker, summary.width * 8)
+    summary.totals[ROWS], summary.totals[WEIGHT] = n, weight * summary.weight_scale
+    if summary.labels:
+        summarize_classes(worker, summary)
+    else:
+        summarize_values(worker, summary, heaviest)
+    return spend(worker, n + summary.width)
+
+
+cdef inline int summarize_classes(Worker* worker, Summary* summary) except -1 nogil:
+    cdef const Problem* problem = summary.problem
+    cdef intp n = summary.n_rows, n_classes = problem.n_classes, slot = CHANNELS, output, label, row
+    cdef int32_t* counts = <int32_t*>take(worker, (2 * n_classes + CHANNELS) * 4)
+    cdef double* weights = summary.totals + CHANNELS
+    cdef const int32_t* labels
+    cdef int32_t n_second = 0
+    for label in range(n_classes):
+        counts[label], weights[label] = 0, 0
+    for output in range(summary.n_outputs):
+        labels = summary.labels + output * summary.stride
+        if summary.weights:
+            for row in range(n):
+                counts[labels[row]] = 1
+                weights[labels[row]] += summary.weights[row] * summary.weight_scale
+        elif n_classes == 2 and summary.n_outputs == 1:
+            for row in range(n):
+                n_second += labels[row]
+            counts[0], counts[1] = n - n_second, n_second
+        else:
+            for row in range(n):
+                counts[labels[row]] += 1
+
+    # Slots never overtake classes, so both arrays are rewritten in place.
+    summary.slot_of_class, summary.class_of_slot = counts, counts + n_classes
+    summary.first_slot = <intp*>take(worker, (summary.n_outputs + 1) * sizeof(intp))
+    summary.first_slot[0] = slot
+    for output in range(summary.n_outputs):
+        for label in range(problem.first_class[output], problem.first_class[output + 1]):
+            if counts[label]:
+                summary.totals[slot] = weights[label] if summary.weights else counts[label]
+                summary.slot_of_class[label], summary.class_of_slot[slot] = slot, label
+                slot += 1
+        summary.first_slot[output + 1] = slot
+    summary.width = slot
+    summary.is_pure = slot - CHANNELS == summary.n_outputs
+    if not summary.is_pure:
+        summary.base = summary.cost = -score(summary, summary.totals)
+    return 0
+
+
+cdef inline int summarize_values(Worker* worker, Summary* summary, intp heaviest) except -1 nogil:
+    cdef intp n = summary.n_rows, n_outputs = summary.n_outputs, output
+    cdef double spread = 0
+    summary.centre = <double*>take(worker, 2 * n_outputs * 8)
+    summary.residual = summary.centre + n_outputs
+    for output in range(n_outputs):
+        summary.centre[output] = summary.values[output * summary.stride + heaviest]
+        summary.residual[output] = 0
+        if n > 1:
+            spread = max(spread, find_mean(summary, output))
+    summary.is_pure = spread == 0
+    if summary.is_pure:
+        return 0
+    summary.scale = unit_for(spread)
+    if summary.criterion == ABSOLUTE_ERROR:
+        summary.ranks = <int32_t*>take(worker, n_outputs * n * 4)
+        summary.ranked = <Ranked*>take(worker, n_outputs * (n + 2) * sizeof(Ranked))
+        summary.trees = NULL
+    for output in range(n_outputs):
+        summary.totals[CHANNELS + output] = 0
+        if summary.criterion == ABSOLUTE_ERROR:
+            summary.cost += rank_and_centre(worker, summary, output)
+            summary.base = summary.cost
+            continue
+        summary.squares += sum_squares(summary, output)
+        if summary.criterion == POISSON:
+            summary.cost += sum_deviance(summary, output)
+        else:
+            summary.cost = summary.squares
+    return 0
+
+
+cdef inline double find_mean(Summary* summary, intp output) noexcept nogil:
+    """Returns the largest distance from the centre, a heavy row that keeps offsets out of sums."""
+    cdef const double* values = summary.values + output * summary.stride
+    cdef double centre = summary.centre[output], distance
+    cdef double sums[4]
+    cdef double spreads[4]
+    cdef intp n = summary.n_rows, row, lane
+    for lane in range(4):
+        sums[lane] = spreads[lane] = 0
+    for row in range(n // 4):  # four chains, because each addition waits for the last
+        for lane in range(4):
+            distance = values[4 * row + lane] - centre
+            sums[lane] += weight_of(summary, 4 * row + lane) * distance
+            spreads[lane] = max(spreads[lane], fabs(distance))
+    for row in range(n // 4 * 4, n):
+        sums[0] += weight_of(summary, row) * (values[row] - centre)
+        spreads[0] = max(spreads[0], fabs(values[row] - centre))
+    summary.residual[output] = (sums[0] + sums[1] + (sums[2] + sums[3])) / summary.totals[WEIGHT]
+    return max(spreads[0], spreads[1], spreads[2], spreads[3])
+
+
+cdef inline double sum_squares(const Summary* summary, intp output) noexcept nogil:
+    cdef double sums[4]
+    cdef double deviation
+    cdef intp n = summary.n_rows, row, lane
+    for lane in range(4):
+        sums[lane] = 0
+    for row in range(n // 4):
+        for lane in range(4):
+            deviation = deviation_of(summary, output, 4 * row + lane)
+            sums[lane] += weight_of(summary, 4 * row + lane) * deviation * deviation
+    for row in range(n // 4 * 4, n):
+        deviation = deviation_of(summary, output, row)
+        sums[0] += weight_of(summary, row) * deviation * deviation
+    return sums[0] + sums[1] + (sums[2] + sums[3])
+
+
+cdef double sum_deviance(Summary* summary, intp output) noexcept nogil:
+    cdef const double* values = summary.values + output * summary.stride
+    cdef double mean = mean_of(summary, output), total = 0
+    cdef intp row
+    summary.totals[CHANNELS + summary.n_outputs + output] = mean * summary.totals[WEIGHT]
+    if mean > 0:
+        for row in range(summary.n_rows):
+            total += weight_of(summary, row) * poisson_deviance(
+                values[row] * summary.scale, deviation_of(summary, output, row), mean
+            )
+    return total
+
+
+cdef double rank_and_centre(Worker* worker, Summary* summary, intp output) except -1 nogil:
+    """Ranks the rows by target, centres them on the weighted median and returns their cost."""
+    cdef intp n = summary.n_rows, i, middle = 0
+    cdef const double* values = summary.values + output * summary.stride
+    cdef Ranked* ranked = summary.ranked + output * (n + 2)
+    cdef Scratch mark = worker.scratch
+    cdef int32_t* order = <int32_t*>take(worker, n * 4)
+    cdef double half = summary.totals[WEIGHT] / 2, cost = 0, weight, deviation
+    argsort(worker, values, n, order)
+    cdef double below = weight_of(summary, order[0])
+    while below < half * (1 - 1e-13) and middle < n - 1:
+        middle += 1
+        below += weight_of(summary, order[middle])
+    summary.centre[output], summary.residual[output] = values[order[middle]], 0
+    if below <= half * (1 + 1e-13) and middle < n - 1:
+        summary.residual[output] = (values[order[middle + 1]] - values[order[middle]]) / 2
+    ranked[0], ranked[n + 1] = Ranked(0, 0, 0, 1), Ranked(0, 0, n, n + 1)
+    for i in range(n):
+        weight, deviation = weight_of(summary, order[i]), deviation_of(summary, output, order[i])
+        summary.ranks[output * n + order[i]] = i + 1
+        ranked[i + 1] = Ranked(deviation, weight, i, i + 2)
+        summary.totals[CHANNELS + output] += weight * deviation
+        cost += weight * fabs(deviation)
+    worker.scratch = mark
+    return cost
+
+
+cdef void sum_groups(
+    const Summary* given, const code_t* groups, intp step, intp n_groups, double* sums
+) noexcept nogil:
+    """Sums the node's rows by group, the group of a row being `groups[step * row]`."""
+    cdef Summary summary = given[0]  # a copy, which the stores below cannot alias
+    cdef intp row, group, width = summary.width
+    memset(sums, 0, n_groups * width * 8)
+    if summary.n_outputs == 1 and summary.labels and not summary.weights:
+        for row in range(summary.n_rows):
+            sums[groups[step * row] * width + summary.slot_of_class[summary.labels[row]]] += 1
+        for group in range(n_groups):
+            for row in range(CHANNELS, width):
+                sums[ROWS] += sums[row]
+            sums[WEIGHT] = sums[ROWS]
+            sums += width
+    elif summary.n_outputs == 1 and summary.criterion == SQUARED_ERROR:
+        for row in range(summary.n_rows):  # the compiler drops from this loop what cannot apply
+            add_row(&summary, row, sums + groups[step * row] * width)
+    else:
+        for row in range(summary.n_rows):
+            add_row(&summary, row, sums + groups[step * row] * width)

@@ -1,0 +1,129 @@
+"""Grows a tree: lays out the row store, runs the kernels on a team and wraps their records."""
+
+import importlib
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttree._chunk import join_chunks
+from fasttree._grower import Grower
+from fasttree._records import LEVEL, NODE, Rules, SparseRows, Table, Targets
+from fasttree._setup import HAS_AVX2, Setup
+from fasttree._tree import Tree
+from fasttree._worker import Team
+
+VECTOR_LEVELS = ("portable", "avx2") if HAS_AVX2 else ("portable",)
+
+# Values above _HUGE are scaled down, exactly, so that sums of them cannot overflow.
+_HUGE = 2.0**960
+_HUGE_UNIT = 2.0**64
+
+
+class Paths(NamedTuple):
+    """Which code searches for cuts. Every choice gives the same tree."""
+
+    vectors: str = os.environ.get("FASTTREE_VECTORS", VECTOR_LEVELS[-1])
+    bins_above: int | None = None  # rows from which a node is searched by bins
+    screens: bool = True
+    parallel_above: int = 1 << 18  # cells from which work is worth handing to a thread
+
+    @property
+    def loops(self) -> object:
+        if self.vectors not in VECTOR_LEVELS:
+            raise ValueError(f"This processor runs {VECTOR_LEVELS}, not {self.vectors!r}.")
+        return importlib.import_module(f"fasttree._lanes_{self.vectors}").loops
+
+
+_paths = Paths()
+
+
+@contextmanager
+def forced(**choices: Any) -> Iterator[None]:
+    """Override fields of `Paths`, for tests and benchmarks."""
+    global _paths
+    previous, _paths = _paths, _paths._replace(**choices)
+    try:
+        yield
+    finally:
+        _paths = previous
+
+
+def grow(
+    table: Table, targets: Targets, rules: Rules, *, n_threads: int = 1, verbose: bool = False
+) -> Tree:
+    """Grow an unpruned tree from checked input, which is left as it is."""
+    ids, weights, weight_unit = _weigh_rows(table.n_rows, targets.weights)
+    values, value_unit = _copy_targets(targets, ids)
+    min_weight_leaf = 0.0
+    if rules.min_weight_fraction_leaf:
+        total = len(ids) if weights is None else float(weights.sum())
+        min_weight_leaf = rules.min_weight_fraction_leaf * total * (1 - 1e-11)  # for rounding
+    setup = Setup(table, rules, ids, values, targets.n_classes, weights, min_weight_leaf, _paths)
+
+    is_sparse = isinstance(table.data, SparseRows)
+    n_cells = len(table.data[2]) * 8 if is_sparse else len(ids) * (table.n_features + 8)
+    records = []
+    with _progress_bar(len(ids), verbose) as progress:
+        team = Team(n_threads if n_cells > _paths.parallel_above else 1, _paths.parallel_above, progress)
+        grower = Grower(setup, rules, team, weight_unit, value_unit)
+        value_size = 8 * len(values) * setup.max_classes
+        team.run(
+            lambda: setup.prepare(team),
+            grower.grow,
+            lambda: records.extend(join_chunks(grower.chunks, value_size, team)),
+        )
+    nodes, node_values, levels = records
+    return Tree(
+        np.frombuffer(nodes, NODE),
+        np.frombuffer(node_values).reshape(-1, len(values), setup.max_classes),
+        np.frombuffer(levels, LEVEL),
+        n_features=table.n_features,
+        n_classes=targets.n_classes,
+        multiway=rules.multiway,
+        trusted=True,
+    )
+
+
+def _weigh_rows(
+    n_rows: int, weights: NDArray[np.float64] | None
+) -> tuple[NDArray[np.int32], NDArray[np.float64] | None, float]:
+    """Return the rows that have weight, their weights unless all are equal, and the unit."""
+    if weights is None:
+        return np.arange(n_rows, dtype=np.int32), None, 1.0
+    ids = np.flatnonzero(weights).astype(np.int32)
+    kept = weights[ids]
+    heaviest = float(kept.max())
+    if kept.min() == heaviest:
+        return ids, None, heaviest
+    if heaviest > _HUGE:
+        return ids, np.maximum(kept / _HUGE_UNIT, np.finfo(float).smallest_subnormal), _HUGE_UNIT
+    return ids, kept, 1.0
+
+
+def _copy_targets(targets: Targets, ids: NDArray[np.int32]) -> tuple[NDArray[Any], float]:
+    """Return the rows' targets, with classes numbered across outputs, and their unit."""
+    values = targets.values
+    values = values.copy() if len(ids) == values.shape[1] else values.take(ids, axis=1)
+    if targets.n_classes is None:
+        if max(values.max(), -values.min()) > _HUGE:
+            return values / _HUGE_UNIT, _HUGE_UNIT
+    elif len(values) > 1:
+        values[1:] += np.cumsum(targets.n_classes[:-1], dtype=np.int32)[:, None]
+    return values, 1.0
+
+
+@contextmanager
+def _progress_bar(n_rows: int, verbose: bool) -> Iterator[Callable[[float], object] | None]:
+    """Yield a function that takes the number of rows that have reached their leaves."""
+    if not verbose:
+        yield None
+        return
+    from tqdm.auto import tqdm
+
+    with tqdm(total=n_rows, desc="Growing", unit="rows", unit_scale=True) as bar:
+        yield lambda done: bar.update(min(int(done), n_rows) - bar.n)
+        bar.update(n_rows - bar.n)

@@ -1,0 +1,350 @@
+"""Method A: sort a subtree's rows once by each feature, and keep the lists sorted as it splits."""
+
+from libc.math cimport INFINITY, NAN, sqrt
+from libc.stdint cimport INT32_MIN, int32_t, uint32_t
+from libc.stdlib cimport free
+from libc.string cimport memcpy, memset
+
+from ._columns cimport value_at
+from ._criteria cimport (
+    CHANNELS, WEIGHT, can_screen, count_channels, deviation_of, is_deviance, mean_of, screen_unit,
+    weight_of
+)
+from ._lanes cimport MAX_LANES, PADDING, Channel, ListScreen
+from ._problem cimport MISSING_RANK, Sequence, gather
+from ._scanner cimport Choice, scan, sequence_for, set_threshold, takes_lead
+from ._sorting cimport argsort
+from ._worker cimport Scratch, allocate, run_jobs, spend, take
+
+cdef enum:
+    OVERRUN = 8  # entries that a vector may touch past the end of a list
+    LISTS_A_JOB = 16
+    KEPT_LANES = 48  # with more, bounds would crowd the cache: they are computed again if needed
+    FIXED_POINT = 1 << 30
+
+
+cdef struct Sorting:
+    const Problem* problem
+    const Node* node
+    const int32_t* features
+    intp n_features, stride
+    uint32_t* entries
+
+
+cdef struct Details:
+    const Problem* problem
+    ListScreen screen
+    # A feature that varies has a lane, and one with missing values a second, with those first.
+    int32_t* lane_of
+    const uint32_t** lists
+    intp n_lanes, bounds_a_group
+    float* ceilings
+    float* bounds
+    bint is_screened
+
+
+cdef struct Splitting:
+    const Problem* problem
+    const Node* node
+    intp n_left
+    const int32_t* new_rows
+
+
+cdef inline uint32_t* list_of(const Node* node, intp index) noexcept nogil:
+    return node.lists.entries + index * node.lists.stride + (node.start - node.lists.start)
+
+
+cdef inline intp count_present(const uint32_t* entries, intp n) noexcept nogil:
+    while n > 0 and entries[n - 1] >> 16 == MISSING_RANK:
+        n -= 1
+    return n
+
+
+cdef int sort_some(Worker* worker, void* context, intp job) except -1 nogil:
+    cdef Sorting* sorting = <Sorting*>context
+    cdef intp n = sorting.node.n_rows, index, i, n_present
+    cdef const int32_t* ids = sorting.problem.ids + sorting.node.start
+    cdef double* values = <double*>take(worker, n * 8)
+    cdef uint32_t* entries
+    cdef uint32_t rank
+    cdef double previous
+    for index in range(job * LISTS_A_JOB, min((job + 1) * LISTS_A_JOB, sorting.n_features)):
+        entries = sorting.entries + index * sorting.stride
+        gather(sorting.problem, sorting.features[index], ids, n, values)
+        n_present = argsort(worker, values, n, <int32_t*>entries)
+        rank, previous = 0, values[entries[0]]
+        for i in range(n_present):
+            rank += values[entries[i]] > previous
+            previous = values[entries[i]]
+            entries[i] |= rank << 16
+        for i in range(n_present, n):
+            entries[i] |= <uint32_t>MISSING_RANK << 16
+        memset(entries + n, 0, OVERRUN * 4)
+    return 0
+
+
+cdef inline int sort_features(Worker* worker, Sorting sorting) except -1 nogil:
+    cdef intp n_jobs = (sorting.n_features + LISTS_A_JOB - 1) // LISTS_A_JOB
+    return run_jobs(worker, sort_some, &sorting, n_jobs, 4 * sorting.n_features * sorting.stride)
+
+
+cdef int sort_lists(Worker* worker, const Problem* problem, Node* node) except -1 nogil:
+    cdef intp stride = node.n_rows + OVERRUN
+    node.lists = <Lists*>allocate(sizeof(Lists) + problem.n_ordered * stride * 4)
+    node.lists[0] = Lists(1, node.start, stride, <uint32_t*>(node.lists + 1))
+    return sort_features(worker, Sorting(
+        problem, node, problem.ordered_then_nominal, problem.n_ordered, stride, node.lists.entries
+    ))
+
+
+cdef void release_lists(Node* node) noexcept nogil:
+    if node.lists:
+        node.lists.n_users -= 1
+        if node.lists.n_users == 0:
+            free(node.lists)
+        node.lists = NULL
+
+
+cdef inline int32_t* take_table(Worker* worker, const Node* node) except NULL nogil:
+    """Room for a value a row. Lanes that overrun a list look up the rows of other nodes."""
+    return <int32_t*>take(
+        worker, ((node.lists.stride if node.lists else node.n_rows) + PADDING) * 4
+    )
+
+
+cdef inline double prepare_channels(
+    Worker* worker, const Summary* summary, ListScreen* screen
+) except -1 nogil:
+    """Puts the node's targets in fixed point, where running sums are exact. Returns the unit."""
+    cdef intp n = summary.n_rows, n_channels = count_channels(summary), output, row, slot
+    cdef double weight = summary.totals[WEIGHT], weight_step = 1, step, error, squared_error = 0
+    cdef Channel* channels = <Channel*>take(worker, n_channels * sizeof(Channel))
+    cdef int32_t* table = NULL
+    cdef int32_t total = n
+    if summary.weights:
+        table, total, weight_step = take_table(worker, summary.node), 0, FIXED_POINT / weight
+        for row in range(n):
+            table[row] = <int32_t>(weight_of(summary, row) * weight_step)
+            total += table[row]
+    screen[0] = ListScreen(
+        n, summary.problem.min_samples_leaf, n_channels, is_deviance(summary), channels, table,
+        total, 1e-30
+    )
+    # Cauchy-Schwarz keeps the sum of absolute deviations within the fixed point's range.
+    step = weight_step if summary.labels else FIXED_POINT / sqrt(weight * summary.squares)
+    for output in range(summary.n_outputs):
+        table = take_table(worker, summary.node)
+        if summary.values:
+            for row in range(n):
+                table[row] = <int32_t>(
+                    weight_of(summary, row) * deviation_of(summary, output, row) * step
+                )
+            channels[output] = Channel(table, -1, mean_of(summary, output) * step / weight_step, n)
+            squared_error += <double>n * n
+            continue
+        memcpy(table, summary.labels + output * summary.stride, n * 4)
+        for slot in range(
+            summary.first_slot[output], min(summary.first_slot[output + 1], CHANNELS + n_channels)
+        ):
+            error = 4e-7 * summary.totals[slot] * step + (n if summary.weights else 0)
+            channels[slot - CHANNELS] = Channel(
+                table, summary.class_of_slot[slot], summary.totals[slot] / weight, error
+            )
+            squared_error += error * error
+    if screen.is_deviance:
+        return screen_unit(summary) / step
+    # (a + b)^2 <= (1 + 1/1000) a^2 + 1001 b^2
+    screen.rounding += 1000 * squared_error
+    return 1.001 * screen_unit(summary) * weight * (weight_step / step) ** 2
+
+
+cdef inline int screen_group(
+    Worker* worker, const Details* details, intp group, float* bounds
+) except -1 nogil:
+    cdef intp width = details.problem.lanes.width
+    details.problem.lanes.screen_lists(
+        &details.screen, details.lists + group * width,
+        <int32_t*>take(worker, details.screen.n_channels * width * 4),
+        bounds, details.ceilings + group * width,
+    )
+    return 0
+
+
+cdef int screen_and_forget(Worker* worker, void* context, intp group) except -1 nogil:
+    cdef Details* details = <Details*>context
+    screen_group(worker, details, group, <float*>take(worker, details.bounds_a_group * 4))
+    return spend(worker, details.bounds_a_group * details.screen.n_channels)
+
+
+cdef int screen_lists(Worker* worker, const Summary* summary, Screen* screen) except -1 nogil:
+    cdef const Problem* problem = summary.problem
+    cdef const Node* node = summary.node
+    cdef intp n = node.n_rows, count = screen.n_features, width = problem.lanes.width
+    cdef intp candidate, lane = 0, n_present, n_groups, group
+    cdef Details* details = <Details*>take(worker, sizeof(Details))
+    cdef int32_t* lane_of = <int32_t*>take(worker, (count + 1) * 4)
+    cdef const uint32_t** lists = <const uint32_t**>take(
+        worker, (2 * count + MAX_LANES) * sizeof(void*)
+    )
+    cdef uint32_t* entries
+    cdef uint32_t* rotated
+    cdef uint32_t* own = NULL
+    screen.details, details.problem, details.lane_of, details.lists = details, problem, lane_of, lists
+    # Two rows have one cut, which is as good as any.
+    cdef bint is_screened = n > 2 and can_screen(summary)
+    details.is_screened = is_screened
+    if not node.lists:
+        own = <uint32_t*>take(worker, count * (n + OVERRUN) * 4)
+        sort_features(worker, Sorting(problem, node, screen.features, count, n + OVERRUN, own))
+    for candidate in range(count):
+        if own:
+            entries = own + candidate * (n + OVERRUN)
+        else:
+            entries = list_of(node, problem.features[screen.features[candidate]].index)
+        lane_of[candidate], lists[lane] = lane, entries
+        if (entries[0] ^ entries[n - 1]) >> 16 == 0:
+            continue
+        lane += 1
+        if is_screened and entries[n - 1] >> 16 == MISSING_RANK:
+            n_present = count_present(entries, n)
+            lists[lane] = rotated = <uint32_t*>take(worker, (n + OVERRUN) * 4)
+            memcpy(rotated, entries + n_present, (n - n_present) * 4)
+            memcpy(rotated + n - n_present, entries, n_present * 4)
+            memset(rotated + n, 0, OVERRUN * 4)
+            lane += 1
+    lane_of[count] = lane
+    if not is_screened or lane == 0:
+        for candidate in range(count):
+            screen.ceilings[candidate] = INFINITY if lane_of[candidate + 1] > lane_of[candidate] else 0
+        return 0
+
+    n_groups = (<uint32_t>(lane + width - 1)) // <uint32_t>width
+    for candidate in range(lane, n_groups * width):
+        lists[candidate] = lists[0]
+    screen.unit = prepare_channels(worker, summary, &details.screen)
+    details.bounds_a_group = (n + OVERRUN) * width
+    details.ceilings = <float*>take(worker, (n_groups * width + 1) * 4)
+    details.bounds = NULL
+    if lane <= KEPT_LANES:
+        details.bounds = <float*>take(worker, n_groups * details.bounds_a_group * 4)
+        for group in range(n_groups):
+            screen_group(worker, details, group, details.bounds + group * details.bounds_a_group)
+    else:
+        run_jobs(worker, screen_and_forget, details, n_groups, lane * n)
+    cdef float ceiling, highest = 0
+    for candidate in range(count):
+        ceiling = 0
+        if lane_of[candidate + 1] > lane_of[candidate]:
+            ceiling = max(
+                details.ceilings[lane_of[candidate]], details.ceilings[lane_of[candidate + 1] - 1]
+            )
+        screen.ceilings[candidate], highest = ceiling, max(highest, ceiling)
+    screen.estimate = highest
+    return spend(worker, lane * n * details.screen.n_channels)
+
+
+cdef inline const float* bounds_of(Worker* worker, const Details* details, intp lane) except NULL nogil:
+    """The bound on the cut before entry i is at `i * width`."""
+    cdef uint32_t width = details.problem.lanes.width, group = <uint32_t>lane // width
+    cdef float* bounds
+    if details.bounds:
+        bounds = details.bounds + group * details.bounds_a_group
+    else:
+        bounds = <float*>take(worker, details.bounds_a_group * 4)
+        screen_group(worker, details, group, bounds)
+    return bounds + (lane - group * width)
+
+
+cdef int scan_list(
+    Worker* worker, Summary* summary, const Screen* screen, intp candidate, float limit, Cut* best
+) except -1 nogil:
+    """Scores the cuts of one feature whose bounds reach `limit`."""
+    cdef const Details* details = <Details*>screen.details
+    cdef intp n = summary.n_rows, feature = screen.features[candidate], i, n_cuts = 0
+    cdef intp lane = details.lane_of[candidate], width = summary.problem.lanes.width
+    cdef const uint32_t* entries = details.lists[lane]
+    cdef intp n_present = count_present(entries, n), last_cut = min(n_present, n - 1)
+    cdef Scratch mark = worker.scratch
+    cdef int32_t* items = <int32_t*>take(worker, 2 * n * 4)
+    cdef int32_t* cuts = items + n
+    cdef const float* bounds
+    cdef const float* missing_first
+    if details.is_screened:
+        bounds = missing_first = bounds_of(worker, details, lane)
+        if n_present < n:
+            missing_first = bounds_of(worker, details, lane + 1) + (n - n_present) * width
+        for i in range(1, n_present):
+            cuts[n_cuts] = i
+            n_cuts += max(bounds[i * width], missing_first[i * width]) >= limit
+        cuts[n_cuts] = n_present
+        n_cuts += n_present < n
+    else:
+        for i in range(1, last_cut + 1):
+            cuts[n_cuts] = i
+            n_cuts += (entries[i] ^ entries[i - 1]) >> 16 != 0
+    for i in range(n):
+        items[i] = entries[i] & 0xFFFF
+
+    cdef Sequence sequence = sequence_for(summary, feature, items, cuts)
+    cdef Choice choice
+    cdef const int32_t* ids = summary.problem.ids + summary.node.start
+    sequence.n_items, sequence.n_present, sequence.n_cuts = n, n_present, n_cuts
+    scan(worker, summary, &sequence, &choice)
+    if takes_lead(summary, feature, &choice, best):
+        best.locator = choice.position
+        set_threshold(
+            best,
+            value_at(summary.problem.columns + feature, ids[items[choice.position - 1]]),
+            value_at(summary.problem.columns + feature, ids[items[choice.position]]),
+        )
+    worker.scratch = mark
+    return 0
+
+
+cdef void mark_by_list(
+    const Problem* problem, const Node* node, const Cut* cut, uint16_t* branches
+) noexcept nogil:
+    cdef const uint32_t* entries = list_of(node, problem.features[cut.feature].index)
+    cdef intp i, n_left = cut.locator
+    for i in range(node.n_rows):
+        branches[entries[i] & 0xFFFF] = i >= n_left
+    if cut.saw_missing:
+        for i in range(count_present(entries, node.n_rows), node.n_rows):
+            branches[entries[i] & 0xFFFF] = cut.missing_branch
+
+
+cdef inline int split_range(
+    Worker* worker, const Splitting* splitting, intp first, intp end
+) except -1 nogil:
+    cdef const Node* node = splitting.node
+    splitting.problem.lanes.partition_lists(
+        list_of(node, first), end - first, node.lists.stride, node.n_rows, splitting.n_left,
+        splitting.new_rows, <uint32_t*>take(worker, (node.n_rows + 2 * OVERRUN) * 4),
+    )
+    return 0
+
+
+cdef int split_some(Worker* worker, void* context, intp job) except -1 nogil:
+    cdef Splitting* splitting = <Splitting*>context
+    cdef intp first = job * 4 * LISTS_A_JOB
+    return split_range(
+        worker, splitting, first, min(first + 4 * LISTS_A_JOB, splitting.problem.n_ordered)
+    )
+
+
+cdef int split_lists(
+    Worker* worker, const Problem* problem, const Node* node, const uint16_t* branches, intp n_left
+) except -1 nogil:
+    """Partitions each list in place, and numbers the rows within their new nodes."""
+    cdef int32_t* new_rows = take_table(worker, node)
+    cdef int32_t n_right = 0, is_right
+    cdef intp row
+    for row in range(node.n_rows):
+        is_right = -<int32_t>branches[row]
+        new_rows[row] = (is_right & (n_right | INT32_MIN)) | (~is_right & <int32_t>(row - n_right))
+        n_right -= is_right
+    cdef Splitting splitting = Splitting(problem, node, n_left, new_rows)
+    return run_jobs(
+        worker, split_some, &splitting, (problem.n_ordered - 1) // (4 * LISTS_A_JOB) + 1,
+        problem.n_ordered * node.n_rows // 2,
+    )

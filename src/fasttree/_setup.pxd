@@ -1,0 +1,14 @@
+from ._problem cimport Problem
+from ._worker cimport Worker, intp
+
+
+cdef class Setup:
+    cdef Problem problem
+    cdef readonly intp max_classes
+    cdef Worker store
+    cdef list borrowed
+    cdef intp forced_bins_above
+
+    cdef void* borrow(self, array) except? NULL
+    cdef int describe_features(self, level_counts) except -1
+    cdef int choose_methods(self, Worker* worker) except -1 nogil

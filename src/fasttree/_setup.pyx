@@ -1,0 +1,151 @@
+"""Turns a table, targets and rules into the kernels' `Problem`, and picks the search methods."""
+
+from cpython.pycapsule cimport PyCapsule_GetPointer
+from libc.stdint cimport int8_t, int32_t, int64_t, uint64_t
+
+from ._bins cimport assign_bins, assign_levels
+from ._columns cimport Columns
+from ._histograms cimport bin_width
+from ._lanes cimport Lanes
+from ._problem cimport (
+    ABSOLUTE_ERROR, ENTROPY, GINI, MAX_BINS, MAX_LIST_ROWS, POISSON, SQUARED_ERROR, Feature
+)
+from ._worker cimport Team, dismiss, take
+
+cdef extern from *:
+    """
+    #if defined(__GNUC__) && defined(__x86_64__)
+    #define FT_HAS_AVX2 (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+    #else
+    #define FT_HAS_AVX2 0
+    #endif
+    """
+    const bint FT_HAS_AVX2
+
+HAS_AVX2 = FT_HAS_AVX2
+
+CRITERIA = {
+    "gini": GINI,
+    "entropy": ENTROPY,
+    "squared_error": SQUARED_ERROR,
+    "poisson": POISSON,
+    "absolute_error": ABSOLUTE_ERROR,
+}
+
+cdef enum:
+    BINS_FROM = 2048  # rows in the whole table
+    HISTOGRAM_BYTES = 1 << 26
+
+
+cdef class Setup:
+    """Takes over `ids`, `targets` and `weights` as the row store, which growth reorders."""
+
+    def __init__(self, table, rules, ids, targets, n_classes, weights, double min_weight_leaf, paths):
+        cdef Problem* problem = &self.problem
+        cdef intp* first_class
+        cdef intp n = len(ids), output
+        cdef Columns columns
+        self.borrowed = []
+        problem.n_rows, problem.n_outputs, problem.n_features = n, len(targets), table.n_features
+        problem.ids = <int32_t*>self.borrow(ids)
+        problem.weights = <double*>self.borrow(weights)
+        if isinstance(table.data, tuple):
+            problem.row_starts = <const int64_t*>self.borrow(table.data.indptr)
+            problem.entry_features = <const int32_t*>self.borrow(table.data.indices)
+            problem.entry_values = <const double*>self.borrow(table.data.values)
+            problem.positions = <int32_t*>take(&self.store, table.n_rows * 4)
+            for output in range(n):
+                problem.positions[problem.ids[output]] = output
+        else:
+            columns = Columns(table.data)
+            self.borrowed.append(columns)
+            problem.columns = columns.columns
+        self.describe_features(table.n_levels)
+
+        self.max_classes = max(n_classes) if n_classes else 1
+        if n_classes:
+            problem.labels = <int32_t*>self.borrow(targets)
+            problem.first_class = first_class = <intp*>take(&self.store, (len(targets) + 1) * sizeof(intp))
+            first_class[0] = 0
+            for output in range(problem.n_outputs):
+                problem.n_classes = first_class[output + 1] = first_class[output] + n_classes[output]
+        else:
+            problem.values = <double*>self.borrow(targets)
+
+        problem.criterion = CRITERIA[rules.criterion]
+        problem.max_depth = n if rules.max_depth is None else min(rules.max_depth, n)
+        problem.min_samples_leaf = min(rules.min_samples_leaf, n)
+        problem.min_samples_split = max(min(rules.min_samples_split, n + 1), 2 * problem.min_samples_leaf)
+        problem.max_features = min(rules.max_features or table.n_features, table.n_features)
+        problem.min_weight_leaf = min_weight_leaf
+        problem.random_splits, problem.multiway = rules.random_splits, rules.multiway
+        problem.gain_ratio = rules.gain_ratio
+        problem.monotonic = <const int8_t*>self.borrow(rules.monotonic)
+        problem.lanes = <Lanes*>PyCapsule_GetPointer(paths.loops, NULL)
+        problem.screens = paths.screens and problem.criterion != ABSOLUTE_ERROR
+        self.forced_bins_above = -1 if paths.bins_above is None else paths.bins_above
+
+    cdef void* borrow(self, array) except? NULL:
+        if array is None or array.size == 0:
+            return NULL
+        cdef const unsigned char[::1] memory = array.reshape(-1).view("u1")
+        self.borrowed.append(memory)
+        return <void*>&memory[0]
+
+    cdef int describe_features(self, level_counts) except -1:
+        cdef Problem* problem = &self.problem
+        cdef const int32_t* n_levels = <const int32_t*>self.borrow(level_counts)
+        cdef intp n = problem.n_features, feature, count
+        problem.features = <Feature*>take(&self.store, n * sizeof(Feature))
+        problem.ordered_then_nominal = <int32_t*>take(&self.store, n * 4)
+        for feature in range(n):
+            count = n_levels[feature] if n_levels else -1
+            problem.features[feature] = Feature(
+                count, problem.n_ordered if count < 0 else problem.n_nominal, 0, 0, NULL
+            )
+            problem.n_ordered += count < 0
+            problem.n_nominal += count >= 0
+            problem.max_levels = max(problem.max_levels, count)
+        for feature in range(n):
+            problem.ordered_then_nominal[
+                problem.features[feature].index
+                + (problem.n_ordered if problem.features[feature].n_levels >= 0 else 0)
+            ] = feature
+        return 0
+
+    cdef int choose_methods(self, Worker* worker) except -1 nogil:
+        """The ratios here are measured costs a cell; they affect speed alone."""
+        cdef Problem* problem = &self.problem
+        cdef intp n = problem.n_rows, drawn = problem.max_features, forced = self.forced_bins_above
+        if problem.n_nominal:
+            problem.level_words = <uint64_t*>take(&self.store, (problem.n_nominal + 3) // 4 * n * 8)
+            assign_levels(worker, problem)
+        problem.keeps_lists = problem.n_features <= 12 * drawn
+        if not (
+            problem.columns != NULL and problem.n_ordered > 0
+            and problem.screens and not problem.random_splits
+            and (n > forced if forced >= 0 else n > BINS_FROM and problem.n_features <= 100 * drawn)
+        ):
+            return 0
+        problem.bin_words = <uint64_t*>take(&self.store, (problem.n_ordered + 7) // 8 * n * 8)
+        assign_bins(worker, problem, <double*>take(&self.store, problem.n_ordered * MAX_BINS * 8))
+        problem.keeps_histograms = problem.n_features <= 3 * drawn and (
+            8 * problem.total_bins * bin_width(problem) <= max(<intp>HISTOGRAM_BYTES, n * problem.n_ordered)
+        )
+        cdef double bins = problem.total_bins / <double>problem.n_ordered
+        problem.bins_above = forced if forced >= 0 else <intp>(
+            (32 + 5 * bins) * (1 if problem.keeps_lists else 0.25)
+        )
+        return 0
+
+    def prepare(self, Team team):
+        cdef Worker worker
+        team.enlist(&worker)
+        try:
+            with nogil:
+                self.choose_methods(&worker)
+        finally:
+            dismiss(&worker)
+
+    def __dealloc__(self):
+        dismiss(&self.store)

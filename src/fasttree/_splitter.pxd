@@ -1,0 +1,13 @@
+from libc.stdint cimport int32_t, uint16_t
+
+from ._criteria cimport Summary
+from ._problem cimport Cut, Node, Problem
+from ._worker cimport Worker
+
+
+cdef int find_cut(
+    Worker* worker, Summary* summary, Node* node, int32_t* deck, Cut* best
+) except -1 nogil
+cdef int mark_branches(
+    Worker* worker, const Problem* problem, const Node* node, const Cut* cut, uint16_t* branches
+) except -1 nogil
