@@ -7,6 +7,7 @@ import math
 from collections.abc import Collection
 from datetime import date, datetime, time, timedelta, timezone, tzinfo
 from decimal import Decimal
+from itertools import compress, repeat
 from numbers import Complex, Integral, Real
 from typing import Any, Literal, NamedTuple
 
@@ -58,7 +59,11 @@ class Cells(NamedTuple):
     zone: str | None = None  # of datetimes, which are then in UTC
 
 
-def is_missing(value: Any) -> bool:
+def _may_be_missing(python_type: type) -> bool:
+    return issubclass(python_type, _TYPES_WITH_NAN) or python_type.__name__ in _MARKER_TYPES
+
+
+def _is_missing(value: Any) -> bool:
     if isinstance(value, _TYPES_WITH_NAN):
         return bool(value != value)
     return type(value).__name__ in _MARKER_TYPES
@@ -88,6 +93,8 @@ def array_cells(array: NDArray[Any], label: str) -> Cells:
     if isinstance(array, np.ma.MaskedArray):
         return _masked_cells(array, label)
     kind = array.dtype.kind
+    if kind == "m" and np.datetime_data(array.dtype)[0] in ("Y", "M"):
+        array = array.astype("m8[s]")  # of average length, so as to compare with other units
     if kind in _CONTENT_OF_DTYPE:
         return Cells(_CONTENT_OF_DTYPE[kind], array)
     if kind == "M":
@@ -117,11 +124,11 @@ def distinct_items(array: NDArray[Any]) -> tuple[NDArray[np.int32], NDArray[Any]
 def coded_cells(content: Content, codes: NDArray[Any], values: list[Any]) -> Cells:
     """Coded cells from a dictionary that may itself hold missing values."""
     codes = np.ascontiguousarray(codes)
-    if set(map(type, values)) <= {str, int} or not any(map(is_missing, values)):
+    if not any(map(_may_be_missing, set(map(type, values)))):
         return Cells(content, codes, values)
-    present = np.array([not is_missing(value) for value in values])
+    present = ~np.fromiter(map(_is_missing, values), np.bool_, len(values))
     positions = np.where(present, present.cumsum() - 1, -1)
-    kept = [value for value, is_present in zip(values, present, strict=True) if is_present]
+    kept = list(compress(values, present))
     return Cells(content, recode(codes, positions, -1, np.int32), kept)
 
 
@@ -210,11 +217,14 @@ def _number_cells(objects: list[Any], types: set[type], markers: set[type], labe
 def _time_cells(cells: Cells, content: Content, label: str) -> Cells:
     values, zone = cells.values, None
     if content == "datetime":
-        zones = {getattr(value, "tzinfo", None) is None for value in values}
-        if len(zones) > 1:
+        n_naive = list(map(getattr, values, repeat("tzinfo"), repeat(None))).count(None)
+        if 0 < n_naive < len(values):
             raise ValueError(f"{label} mixes datetimes with and without a time zone.")
         zone = zone_name(getattr(values[0], "tzinfo", None))
-    times = np.array(list(map(as_numpy_time, values)))
+    if zone is None and set(map(type, values)) <= {date, datetime, timedelta}:
+        times = np.array(values, "m8" if content == "duration" else "M8")
+    else:
+        times = np.array(list(map(as_numpy_time, values)))
     data = np.append(times, np.array("NaT", times.dtype))[cells.data]
     return Cells(content, data, zone=zone)
 

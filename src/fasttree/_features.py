@@ -81,8 +81,9 @@ def convert_column(cells: Cells, feature: Feature, label: str) -> NDArray[Any]:
     coded = as_coded(cells, label, len(cells.data))
     assert coded is not None
     values = plain_values(coded.values)
-    if values and feature.levels and feature.codes.keys().isdisjoint(values):
-        _warn_of_other_type(values[0], feature.levels, label)
+    if feature.levels and feature.codes.keys().isdisjoint(values):
+        for position in used_positions(coded)[0][:1]:
+            _warn_of_other_type(values[position], feature.levels, label)
     return _level_numbers(coded, values, feature)
 
 
@@ -152,7 +153,7 @@ def _numbers_typed_as_text(cells: Cells, label: str) -> NDArray[Any] | None:
     is_few = len(values) <= _FEW_LEVELS
     numbers = parse_numbers(values)
     if numbers is not None and np.isfinite(numbers).any():
-        if is_few and all(_CODE.fullmatch(str(value)) for value in values):
+        if is_few and all(isinstance(value, str) and _CODE.fullmatch(value) for value in values):
             return None
         warnings.warn(
             f"{label} holds numbers typed as text, such as {values[0]!r:.80}, and is read as "

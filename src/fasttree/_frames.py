@@ -18,8 +18,9 @@ from fasttree._cells import (
     zone_name,
 )
 
-# Up to this height, a frame library's cost for each call outweighs copying or boxing the cells.
-_SHORT = 4096
+# Up to these heights, a frame library's cost for each call outweighs that for each cell.
+_MOST_ROWS_COPIED = 4096
+_MOST_ROWS_BOXED = 1024
 
 _NUMBER_TYPES = (int, float, np.integer, np.floating)
 
@@ -98,7 +99,7 @@ class _PandasFrame:
         if all(dtype.kind in "fiub" and getattr(dtype, "fill_value", 1) == 0 for dtype in dtypes):
             return self.frame.sparse.to_coo()
         is_plain = all(isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in dtypes)
-        return self.frame.to_numpy() if is_plain and self.shape[0] <= _SHORT else None
+        return self.frame.to_numpy() if is_plain and self.shape[0] <= _MOST_ROWS_COPIED else None
 
     def columns(self) -> Iterator[Any]:
         return (series for _, series in self.frame.items())
@@ -114,7 +115,7 @@ class _Frame:
         return _Frame(self.frame[:, positions])
 
     def numbers(self) -> Any:
-        if self.shape[0] > _SHORT:
+        if self.shape[0] > _MOST_ROWS_COPIED:
             return None
         dtypes = set(self.frame.schema.values())
         return self.frame.to_numpy() if dtypes <= {nw.Float32(), nw.Float64()} else None
@@ -235,7 +236,7 @@ def _polars_cells(series: Any, dtype: Any) -> Cells | None:
     if dtype == nw.Time:
         return _times_of_day(series.to_physical())
     content: Any = "ordered"
-    if dtype == nw.String and len(series) > _SHORT:
+    if dtype == nw.String and len(series) > _MOST_ROWS_BOXED:
         content, series = "text", series.cast(polars.Enum(series.drop_nulls().unique()))
     elif dtype not in (nw.Enum, nw.Categorical):
         return None
@@ -251,7 +252,7 @@ def _arrow_cells(array: Any, dtype: Any) -> Cells | None:
     """The types whose codes or counts narwhals does not expose."""
     if dtype == nw.Time:
         return _times_of_day(array.cast("time64[ns]").cast("int64"))
-    if dtype == nw.String and len(array) > _SHORT:
+    if dtype == nw.String and len(array) > _MOST_ROWS_BOXED:
         content: Any = "text"
         array = array.dictionary_encode()
     elif dtype == nw.Categorical:

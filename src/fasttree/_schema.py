@@ -2,6 +2,7 @@
 
 import math
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta, tzinfo
 from functools import cached_property
@@ -89,7 +90,8 @@ class Feature:
         if self.kind == "boolean":
             return whole > 0
         if self.unit is None:
-            return self.levels[min(whole, len(self.levels) - 1)] if whole >= 0 else None
+            code = min(whole, len(self.levels) - 1)
+            return self.levels[code] if code >= 0 else None
         ticks = min(max(whole + self.origin, 1 - 2**63), 2**63 - 1)
         scalar = np.int64(ticks).view(self._dtype)
         value = plain(scalar)
@@ -98,7 +100,9 @@ class Feature:
         if self.kind == "time":
             return (datetime.min + timedelta(microseconds=ticks % 86_400_000_000)).time()
         if self.zone is not None:
-            return value.replace(tzinfo=UTC).astimezone(time_zone(self.zone))
+            value = value.replace(tzinfo=UTC)
+            with suppress(OverflowError):  # at the calendar's ends
+                return value.astimezone(time_zone(self.zone))
         return value
 
     def number(self, value: Any) -> float:

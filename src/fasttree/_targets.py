@@ -170,14 +170,18 @@ def _encode_values(cells: Cells) -> tuple[NDArray[np.int32], NDArray[Any]]:
     if has_missing:
         raise ValueError(_MISSING_Y)
     labels = sorted_values(dict.fromkeys(map(cells.values.__getitem__, used)))
-    _check_whole(np.array([label for label in labels if isinstance(label, float | np.floating)]))
+    if any(isinstance(label, complex | np.complexfloating) for label in labels):
+        raise ValueError("Complex data not supported: y holds complex numbers.")
+    floats = np.array([label for label in labels if isinstance(label, float | np.floating)])
+    _check_whole(floats)
     code_of = {label: code for code, label in enumerate(labels)}.get
     codes = recode(cells.data, [code_of(value, -1) for value in cells.values], -1, np.int32)
     classes = np.fromiter(labels, object, len(labels))
     if all(isinstance(label, int | float | np.number | np.bool_) for label in labels):
         # scikit-learn's metrics refuse numbers in object arrays.
         numbers = np.array(labels)
-        classes = numbers if numbers.tolist() == labels else classes
+        if numbers.dtype.kind != "f" or np.abs(numbers).max() < 2**53 or len(floats) == len(labels):
+            classes = numbers
     return codes, classes
 
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+import reprlib
 from collections.abc import Callable, Collection
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
@@ -83,6 +84,8 @@ def value_to_data(value: Any) -> Any:
             return {"duration": [value.days, value.seconds, value.microseconds]}
         case Decimal():
             return {"decimal": str(value)}
+        case tuple():
+            return {"tuple": [value_to_data(item) for item in value]}
     raise ValueError(f"The {type(value).__name__} {value!r} cannot be written as JSON.")
 
 
@@ -108,6 +111,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "time": time.fromisoformat,
     "duration": lambda parts: timedelta(*parts),
     "decimal": _decimal,
+    "tuple": lambda items: tuple(map(value_from_data, items)),
 }
 
 
@@ -118,8 +122,15 @@ def value_from_data(data: Any) -> Any:
     try:
         ((tag, content),) = data.items()
         return _READERS[tag](content)
-    except (ArithmeticError, AttributeError, KeyError, TypeError, ValueError) as error:
-        raise ValueError(f"{data!r:.80} is not a valid level or label.") from error
+    except (
+        ArithmeticError,
+        AttributeError,
+        KeyError,
+        RecursionError,
+        TypeError,
+        ValueError,
+    ) as error:
+        raise ValueError(f"{reprlib.repr(data)} is not a valid level or label.") from error
 
 
 def labels_to_data(labels: NDArray[Any]) -> dict[str, Any]:
@@ -146,7 +157,7 @@ def labels_from_data(data: Any) -> NDArray[Any]:
         raise ValueError(f"{dtype!r:.80} is not a dtype of class labels.")
     try:
         with np.errstate(all="raise"):
-            labels = np.array([value_from_data(value) for value in values], dtype=dtype)
+            labels = np.fromiter(map(value_from_data, values), object).astype(dtype)
     except (ArithmeticError, TypeError, ValueError) as error:
         raise ValueError(f"The class labels do not fit the dtype {dtype!r}: {error}") from error
     if dtype != "O" and labels_to_data(labels)["values"] != values:
