@@ -42,7 +42,7 @@ LIBRARIES = {
     "polars": pl.DataFrame,
     "pyarrow": pa.table,
     "chunks": lambda columns: pa.Table.from_batches(pa.table(columns).to_batches(3)),
-    "batch": pa.record_batch,
+    "batch": pa.RecordBatch.from_pydict,
 }
 
 

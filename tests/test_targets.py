@@ -28,7 +28,7 @@ Colour = Enum("Colour", ["BLUE", "RED"])
         (-3, 7, lambda y: pd.Categorical(y, categories=[7, 0, -3]), "i"),
         (-6, 7, lambda y: np.array(y, object), "i"),
         (2**53, 2**53 + 1, np.array, "i"),
-        (2**64 - 2, 2**64 - 1, pl.Series, "u"),
+        (2**64 - 2, 2**64 - 1, pd.Series, "u"),
         (-1, 2**63 + 1, list, "O"),
         (2**70, 2**70 + 1, list, "O"),
         (0.0, 1e20, list, "f"),

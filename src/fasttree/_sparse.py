@@ -48,7 +48,7 @@ def _as_record(matrix: Any) -> SparseRows:
 
 
 def _native(array: NDArray[Any], dtype: Any) -> NDArray[Any]:
-    return np.require(array, dtype, ["CONTIGUOUS", "ALIGNED", "ENSUREARRAY"]).view(dtype)
+    return np.asarray(np.require(array, dtype, ["CONTIGUOUS", "ALIGNED"]).view(dtype))
 
 
 def _checked(matrix: Any) -> Any:
