@@ -1,0 +1,124 @@
+"""Impurities and gains without rounding that matters, at any scale.
+
+Every float is an integer times a power of two, so sums are kept as Python integers. Only the last
+step of each formula, which cancels nothing, is rounded, and that in `Decimal`, which neither
+overflows nor underflows.
+"""
+
+import math
+from decimal import Decimal
+from itertools import accumulate
+
+import numpy as np
+
+LN_2 = Decimal(2).ln()
+
+
+def as_integers(array):
+    """Integers in an object array, and the denominator that gives the floats back."""
+    ratios = [float(number).as_integer_ratio() for number in np.ravel(array)]
+    unit = max(denominator for _, denominator in ratios)
+    integers = [numerator * (unit // denominator) for numerator, denominator in ratios]
+    return np.array(integers, object).reshape(np.shape(array)), unit
+
+
+def deviance(seen, expected):
+    """seen * log(seen / expected) - seen + expected, for integers."""
+    if not seen:
+        return Decimal(expected)
+    if not expected < 2 * seen < 4 * expected:
+        return seen * Decimal(math.log(seen) - math.log(expected)) + (expected - seen)
+    excess = Decimal(seen - expected) / expected
+    small = float(excess)
+    if abs(small) < 1e-3:
+        factor = sum((-small) ** power / ((power + 1) * (power + 2)) for power in range(5))
+    else:
+        factor = ((1 + small) * math.log1p(small) - small) / small**2
+    return expected * excess**2 * Decimal(factor)
+
+
+class Sample:
+    """Targets and weights under one criterion. A *cost* is a weight times an impurity.
+
+    `sums` has a row for each sample: its weight, then its weight times each channel, a channel
+    being an output or a class's indicator.
+    """
+
+    def __init__(self, criterion, y, weights):
+        self.criterion = criterion
+        self.y = np.asarray(y).reshape(len(y), -1)
+        self.weights, self.weight_unit = as_integers(weights)
+        if criterion in ("gini", "entropy"):
+            indicators = [column[:, None] == np.unique(column) for column in self.y.T]
+            self.n_classes = [block.shape[1] for block in indicators]
+            self.channels, self.unit = as_integers(np.hstack(indicators))
+        else:
+            self.n_classes = None
+            self.channels, self.unit = as_integers(self.y)
+        self.sums = np.column_stack([self.weights, self.channels * self.weights[:, None]])
+        per_cost = self.unit**2 if criterion == "squared_error" else self.unit
+        self.cost_unit = Decimal(per_cost * self.weight_unit * self.y.shape[1])
+        if criterion == "entropy":
+            self.cost_unit *= LN_2
+
+    def total(self, rows):
+        return self.sums[rows].sum(axis=0)
+
+    def weight(self, rows):
+        return Decimal(self.weights[rows].sum()) / self.weight_unit
+
+    def is_pure(self, rows):
+        return (self.y[rows] == self.y[rows[0]]).all()
+
+    def cost(self, rows):
+        if self.criterion == "absolute_error":
+            return self._distance_to_median(rows) / self.cost_unit
+        # All impurity goes if every row gets a leaf of its own.
+        return self.gain_from_totals(self.sums[rows])
+
+    def gain(self, parts, totals=None):
+        """The cost that a partition removes. `totals` saves adding up its parts again."""
+        if self.criterion == "absolute_error":
+            before = self._distance_to_median(np.concatenate(parts))
+            return (before - sum(map(self._distance_to_median, parts))) / self.cost_unit
+        return self.gain_from_totals(totals or [self.total(part) for part in parts])
+
+    def gain_from_totals(self, totals):
+        weight, *wholes = sum(totals)
+        gain = Decimal(0)
+        for part_weight, *parts in totals:
+            pairs = [(p * weight, w * part_weight) for p, w in zip(parts, wholes, strict=True)]
+            if self.criterion in ("gini", "squared_error"):
+                squares = sum((seen - expected) ** 2 for seen, expected in pairs)
+                gain += Decimal(squares) / (part_weight * weight)
+            else:
+                gain += sum(deviance(seen, expected) for seen, expected in pairs)
+        return gain / weight / self.cost_unit
+
+    def split_information(self, parts):
+        weights = [self.weights[part].sum() for part in parts]
+        whole = sum(weights)
+        nats = sum(deviance(w * whole, w * w) + (whole - w) * w for w in weights)
+        return nats / whole**2 / LN_2
+
+    def values(self, rows, lean=0):
+        """Each channel's mean or median. `lean` moves the median's rank by 1e-12 of the weight."""
+        if self.criterion != "absolute_error":
+            weight, *sums = self.total(rows)
+            return [Decimal(total) / (weight * self.unit) for total in sums]
+        columns = self.channels[rows].T
+        return [Decimal(sum(self._medians(c, rows, lean))) / (2 * self.unit) for c in columns]
+
+    def _medians(self, column, rows, lean=0):
+        """The lowest and the highest value that halve the weight."""
+        values, weights = zip(*sorted(zip(column, self.weights[rows], strict=True)), strict=True)
+        running = [2 * 10**12 * total for total in accumulate(weights)]
+        half = sum(weights) * (10**12 + lean)
+        ranked = list(zip(values, running, strict=True))
+        return next(v for v, w in ranked if w >= half), next(v for v, w in ranked if w > half)
+
+    def _distance_to_median(self, rows):
+        return sum(
+            (self.weights[rows] * abs(column - self._medians(column, rows)[0])).sum()
+            for column in self.channels[rows].T
+        )
