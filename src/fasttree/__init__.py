@@ -11,6 +11,15 @@ from fasttree._information import (
     joint_entropy,
 )
 from fasttree._tree import Tree
+from fasttree.export._explain import explain
+from fasttree.export._files import load, save
+from fasttree.export._graphviz import export_graphviz
+from fasttree.export._rules import export_rules
+from fasttree.export._sql import export_sql
+from fasttree.export._text import export_text
+from fasttree.plot._boundary import plot_decision_boundary
+from fasttree.plot._pruning import plot_pruning
+from fasttree.plot._tree import plot_tree
 
 __all__ = [
     "DecisionTreeClassifier",
@@ -19,8 +28,18 @@ __all__ = [
     "Tree",
     "conditional_entropy",
     "entropy",
+    "explain",
+    "export_graphviz",
+    "export_rules",
+    "export_sql",
+    "export_text",
     "gain_ratio",
     "gini",
     "information_gain",
     "joint_entropy",
+    "load",
+    "plot_decision_boundary",
+    "plot_pruning",
+    "plot_tree",
+    "save",
 ]

@@ -1,0 +1,1 @@
+"""Views of a fitted tree as text, rules, SQL and files, all read from `_branches`."""

@@ -1,0 +1,163 @@
+"""The one description of a node's branches, which every view reads."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from fasttree._tree import Tree
+
+
+class Cut(NamedTuple):
+    """A threshold, and the node's nearest training values on either side of it."""
+
+    threshold: float
+    below: float
+    above: float
+
+
+class Condition(NamedTuple):
+    """The values of one feature that take a branch, or every branch of a path.
+
+    A value that is present passes if `low < x <= high`. A level passes if it is in `codes`, or,
+    where there is a `barred` set, if it is not in that: so do levels that the fit never saw.
+    """
+
+    feature: int
+    missing: bool  # whether a missing value passes
+    present: bool = True  # whether any other value can
+    low: Cut | None = None
+    high: Cut | None = None
+    codes: frozenset[int] | None = None  # None for a feature that is cut at thresholds
+    barred: frozenset[int] | None = None
+
+    @property
+    def is_default(self) -> bool:
+        """Whether the branch takes every row that its siblings do not."""
+        return self.missing and (self.codes is None or self.barred is not None)
+
+    def then(self, deeper: "Condition") -> "Condition":
+        """The values that pass both this and a condition further down the same path."""
+        codes, barred = deeper.codes, None
+        if self.codes is not None and deeper.barred is not None:
+            if self.barred is None:
+                codes = self.codes - deeper.barred
+            else:
+                barred = self.barred | deeper.barred
+        return Condition(
+            self.feature,
+            self.missing and deeper.missing,
+            self.present and deeper.present,
+            deeper.low or self.low,
+            deeper.high or self.high,
+            codes,
+            barred,
+        )
+
+
+Region = dict[int, Condition]  # a path's conditions, merged by feature
+
+
+def narrowed(region: Region, condition: Condition) -> Region:
+    """The part of a region that takes one more branch."""
+    earlier = region.get(condition.feature)
+    return region | {condition.feature: earlier.then(condition) if earlier else condition}
+
+
+class Visit(NamedTuple):
+    """A node on a walk, and the branch that led to it."""
+
+    node: int
+    depth: int  # from the start of the walk
+    condition: Condition | None  # None at the start
+    is_open: bool  # whether the walk goes on to the node's children
+
+
+class Branches:
+    """A tree's splits as conditions, worked out only for the nodes that a view reaches.
+
+    In a multiway tree a row may pass none of a node's conditions. It stops at that node.
+    """
+
+    def __init__(self, tree: Tree) -> None:
+        self.tree = tree
+        self._level_owners = tree.levels["node"].astype(np.intp)
+        self._splits = tree.nodes[["feature", "missing_branch", "threshold", "below", "above"]]
+
+    def of(self, node: int) -> list[tuple[int, Condition]]:
+        """Each child of a node, with the condition for reaching it."""
+        children = self.tree.children(node).tolist()
+        if not children:
+            return []
+        feature, missing_branch, *numbers = self._splits[node].item()
+        cut = Cut(*numbers)
+        conditions = [Condition(feature, each == missing_branch) for each in range(len(children))]
+        if math.isnan(cut.threshold):
+            conditions = self._with_levels(node, conditions)
+        else:
+            if cut.threshold < math.inf:
+                conditions[0] = conditions[0]._replace(high=cut)
+                conditions[1] = conditions[1]._replace(low=cut)
+            if cut.threshold == math.inf or len(children) > 2:
+                conditions[-1] = conditions[-1]._replace(present=False)
+        return list(zip(children, conditions, strict=True))
+
+    def _with_levels(self, node: int, conditions: list[Condition]) -> list[Condition]:
+        start, stop = self._level_owners.searchsorted([node, node + 1])
+        listed: list[list[int]] = [[] for _ in conditions]
+        for _, code, branch in self.tree.levels[start:stop].tolist():
+            listed[branch].append(code)
+        codes = [frozenset(each) for each in listed]
+        return [
+            condition._replace(codes=codes[branch], barred=codes[1 - branch])
+            if condition.missing and not self.tree.multiway
+            else condition._replace(codes=codes[branch], present=bool(codes[branch]))
+            for branch, condition in enumerate(conditions)
+        ]
+
+    def walk(
+        self, root: int = 0, max_depth: int | None = None, among: set[int] | None = None
+    ) -> Iterator[Visit]:
+        """Visit a subtree in pre-order, down to `max_depth` and only at the nodes `among`."""
+        stack: list[tuple[int, int, Condition | None]] = [(root, 0, None)]
+        while stack:
+            node, depth, condition = stack.pop()
+            branches = [] if depth == max_depth else self.of(node)
+            if among is not None:
+                branches = [branch for branch in branches if branch[0] in among]
+            yield Visit(node, depth, condition, bool(branches))
+            stack.extend((child, depth + 1, passed) for child, passed in reversed(branches))
+
+    def regions(self) -> Iterator[tuple[Visit, Region]]:
+        """Visit the whole tree in pre-order, with the region that reaches each node."""
+        path: list[Region] = []
+        for visit in self.walk():
+            del path[visit.depth :]
+            path.append(narrowed(path[-1], visit.condition) if visit.condition else {})
+            yield visit, path[-1]
+
+    def lineage(self, node: int) -> list[int]:
+        """The nodes from the root down to `node`."""
+        nodes = [node]
+        while nodes[-1]:
+            nodes.append(int(self.tree.parents[nodes[-1]]))
+        return nodes[::-1]
+
+    def top(self, root: int, most_ends: int, most_depth: int) -> set[int]:
+        """As many whole levels of a subtree as fit the limits.
+
+        If the first level is too wide by itself, its heaviest branches stand for it.
+        """
+        tree, shown, level, n_ends = self.tree, {root}, [root], 1
+        for _ in range(most_depth):
+            families = [tree.children(node) for node in level]
+            n_ends += sum(max(len(family) - 1, 0) for family in families)
+            if n_ends > most_ends:
+                if level == [root]:
+                    heaviest = np.argsort(-tree.nodes["weight"][families[0]], kind="stable")
+                    shown.update(families[0][heaviest[:most_ends]].tolist())
+                break
+            level = [child for family in families for child in family.tolist()]
+            shown.update(level)
+        return shown

@@ -1,0 +1,132 @@
+"""A tree in Graphviz's DOT language."""
+
+import html
+import os
+from collections.abc import Iterable
+from typing import IO, Any
+
+from fasttree.export._atomic import write_atomically
+from fasttree.export._captions import MOST_LEVELS, Captions
+from fasttree.export._literals import one_line
+from fasttree.export._subject import Subject, check_integer
+from fasttree.export._wording import Wording
+
+
+def export_graphviz(
+    decision_tree: Any,
+    out_file: str | os.PathLike[str] | IO[str] | None = None,
+    *,
+    max_depth: int | None = None,
+    feature_names: Iterable[str] | None = None,
+    class_names: Any = None,
+    label: str = "all",
+    filled: bool = False,
+    leaves_parallel: bool = False,
+    impurity: bool = True,
+    node_ids: bool = False,
+    proportion: bool = False,
+    rotate: bool = False,
+    rounded: bool = False,
+    special_characters: bool = False,
+    precision: int = 3,
+    fontname: str = "helvetica",
+) -> str | None:
+    """Write a tree as a DOT graph, which ``dot -Tsvg`` draws.
+
+    A split's box names its feature and each edge carries its condition. Missing values follow
+    the dashed edge.
+
+    Parameters
+    ----------
+    decision_tree : estimator
+        A fitted tree, or a Pipeline or search that ends in one.
+    out_file : path or text file, optional
+        Where to write. By default the graph is returned.
+    max_depth : int, optional
+        The depth of the last nodes shown. By default all are.
+    feature_names : list of str, optional
+        Names to use instead of the fitted ones.
+    class_names : list of str, optional
+        Names to use instead of the labels, in the order of `classes_`; a list of such lists
+        for several outputs.
+    label : {"all", "root", "none"}, default="all"
+        Which boxes name their numbers.
+    filled : bool, default=False
+        Colour the boxes by class, or by value.
+    leaves_parallel : bool, default=False
+        Put all leaves in the last rank.
+    impurity : bool, default=True
+        Show each node's impurity.
+    node_ids : bool, default=False
+        Show each node's id.
+    proportion : bool, default=False
+        Show percentages instead of counts.
+    rotate : bool, default=False
+        Grow from left to right.
+    rounded : bool, default=False
+        Round the corners of the boxes.
+    special_characters : bool, default=False
+        Use HTML-like labels, with bold feature names and a true less-or-equal sign.
+    precision : int, default=3
+        The decimals to show. A threshold gets more if it needs them to part the training values.
+    fontname : str, default="helvetica"
+        The font of all text.
+
+    Returns
+    -------
+    str or None
+        The graph, unless it went to `out_file`.
+    """
+    check_integer("max_depth", max_depth, optional=True)
+    subject = Subject(decision_tree, feature_names, class_names, unnamed="x[{}]")
+    wording = Wording(subject, precision, most_levels=MOST_LEVELS)
+    captions = Captions(wording, label, impurity, node_ids, proportion)
+    as_label = _html_label if special_characters else _plain_label
+    style = ", ".join(["filled"] * bool(filled) + ["rounded"] * bool(rounded))
+    font = f'fontname="{_escaped(one_line(fontname))}"'
+    lines = ["digraph Tree {", f'node [shape=box, style="{style}", {font}] ;', f"edge [{font}] ;"]
+    lines.append(f"graph [ordering=out, rankdir={'LR' if rotate else 'TB'}] ;")
+    tree, ends = subject.tree, []
+    for node, _, condition, is_open in subject.branches.walk(max_depth=max_depth):
+        box = captions.box(node, is_top=node == 0)
+        if not is_open:
+            ends.append(node)
+            box += [] if tree.is_leaf[node] else ["(...)"]
+        title = None if tree.is_leaf[node] else wording.name(tree.feature[node])
+        fill = f', fillcolor="{captions.colour(node)}"' if filled else ""
+        lines.append(f"{node} [label={as_label(box, title)}{fill}] ;")
+        if condition:
+            edge = as_label([f" {line}" for line in captions.edge(condition)], None)
+            dashes = ", style=dashed" if condition.missing else ""
+            lines.append(f"{tree.parents[node]} -> {node} [label={edge}{dashes}] ;")
+    if leaves_parallel:
+        lines.append(f"{{rank=same ; {'; '.join(map(str, ends))}}} ;")
+    dot = "\n".join([*lines, "}\n"])
+    if out_file is None:
+        return dot
+    if isinstance(out_file, str | os.PathLike):
+        write_atomically(out_file, dot.encode())
+    else:
+        out_file.write(dot)
+    return None
+
+
+def _escaped(text: str) -> str:
+    # Graphviz expands entities, and escapes such as \N, even in quoted labels.
+    return text.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")
+
+
+def _plain_label(lines: list[str], title: str | None) -> str:
+    return '"' + "\\n".join(map(_escaped, lines if title is None else [title, *lines])) + '"'
+
+
+def _html_label(lines: list[str], title: str | None) -> str:
+    def escaped(text: str) -> str:
+        return html.escape(text).replace("\\", "\\\\").replace("]", "&#93;")
+
+    texts = [escaped(line) for line in lines]
+    if texts[0].startswith(" &lt;= "):
+        texts[0] = texts[0].replace("&lt;=", "&le;", 1)
+    if title and title.strip():
+        texts.insert(0, f"<b>{escaped(title)}</b>")
+    return f"<{'<br/>'.join(texts)}>"

@@ -1,0 +1,175 @@
+"""A tree as one flat SQL expression.
+
+CASE takes its first true WHEN. Each node's default branch comes after its siblings, so it needs
+no test of its own, and gets NULLs and unseen levels because they fail every other test.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from typing import Any
+
+from fasttree._schema import Feature
+from fasttree.export._branches import Branches, Condition, Cut, Region, narrowed
+from fasttree.export._dialects import NANOSECONDS, Dialect, dialect_named
+from fasttree.export._subject import Subject
+
+MOST_TERMS = 32  # in one chain of ANDs: parsers count each as a level of nesting
+
+
+def export_sql(
+    model: Any,
+    *,
+    dialect: str = "sqlite",
+    output: str = "prediction",
+    feature_names: Iterable[str] | None = None,
+    class_label: Any = None,
+    target: int | None = None,
+    duration_unit: str | None = None,
+) -> str:
+    """Write a tree as one SQL expression that agrees with `predict` on every row.
+
+    NULL and NaN go where missing values do, and unseen levels where `predict` sends them.
+    Needs sqlglot, which ``pip install fasttree[sql]`` brings.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted tree or search. A Pipeline must have no step that transforms the columns.
+    dialect : {"sqlite", "duckdb", "postgres"}, default="sqlite"
+        The database.
+    output : {"prediction", "probability", "leaf"}, default="prediction"
+        What the expression gives: the result of `predict`, one column of `predict_proba`, or the
+        result of `apply`.
+    feature_names : list of str, optional
+        The table's column names. By default the fitted names, or else x0, x1 and so on.
+    class_label : label, optional
+        The class whose probability is wanted. With two classes, by default the second.
+    target : int, optional
+        Which output to predict, if there are several.
+    duration_unit : {"D", "s", "ms", "us", "ns"}, optional
+        What the integers in a column of durations count. Only SQLite needs it.
+
+    Returns
+    -------
+    str
+        The expression, for use as in ``SELECT <expression> FROM rows``.
+
+    Examples
+    --------
+    >>> from fasttree import DecisionTreeClassifier, export_sql
+    >>> model = DecisionTreeClassifier().fit([[1], [2], [None]], ["a", "b", "b"])
+    >>> print(export_sql(model, feature_names=["size"]))
+    CASE
+      WHEN CAST(`size` AS REAL) <= 1.5 THEN 'a'
+      ELSE 'b'
+    END
+    """
+    subject = Subject(model, feature_names)
+    subject.require_whole_model("export_sql")
+    sql = dialect_named(dialect, duration_unit)
+    result = _result_writer(subject, sql, output, class_label, target)
+
+    @cache
+    def operand(index: int) -> str:
+        return sql.operand(subject.names[index], subject.features[index])
+
+    @cache
+    def tests(condition: Condition) -> list[str]:
+        index = condition.feature
+        return _tests(sql, operand(index), subject.features[index], condition)
+
+    *whens, (last, _) = _ends(subject.branches)
+    lines = [
+        f"  WHEN {_all_of([test for each in region.values() for test in tests(each)])} "
+        f"THEN {result(node)}"
+        for node, region in whens
+    ]
+    text = "\n".join(["CASE", *lines, f"  ELSE {result(last)}", "END"]) if lines else result(last)
+    is_float = output == "probability" or (output == "prediction" and subject.classes is None)
+    return f"CAST({text} AS {sql.double})" if is_float else text
+
+
+def _ends(branches: Branches) -> Iterator[tuple[int, Region]]:
+    """Each node at which rows end, and what sets them apart from those of later ends."""
+    stack: list[tuple[int, Region, bool]] = [(0, {}, False)]
+    while stack:
+        node, region, stops = stack.pop()
+        children = [] if stops else branches.of(node)
+        if not children:
+            yield node, region
+            continue
+        default = next((child for child, each in children if each.is_default), node)
+        stack.append((default, region, default == node))
+        stack.extend(
+            (child, narrowed(region, condition), False)
+            for child, condition in reversed(children)
+            if child != default
+        )
+
+
+def _result_writer(
+    subject: Subject, sql: Dialect, output: str, class_label: Any, target: int | None
+) -> Callable[[int], str]:
+    if output not in ("prediction", "probability", "leaf"):
+        raise ValueError(
+            f"output must be 'prediction', 'probability' or 'leaf'. Got {output!r} instead."
+        )
+    if class_label is not None and output != "probability":
+        raise ValueError("class_label applies only to output='probability'.")
+    if output == "leaf":
+        return str
+    chosen = subject.chosen_output(target)
+    if output == "prediction":
+        literal = cache(sql.value)
+        return lambda node: literal(subject.predictions(node)[chosen])
+    if subject.classes is None:
+        raise ValueError("output='probability' is for classifiers: a regressor has no classes.")
+    labels = list(subject.classes[chosen])
+    if class_label is None and len(labels) <= 2:
+        class_label = labels[-1]
+    if class_label not in labels:
+        raise ValueError(
+            "Choose the class whose probability you want: class_label must be one of "
+            f"{subject.classes[chosen]}. Got {class_label!r} instead."
+        )
+    code = labels.index(class_label)
+    return lambda node: sql.number(float(subject.tree.value[node, chosen, code]))
+
+
+def _tests(sql: Dialect, operand: str, feature: Feature, condition: Condition) -> list[str]:
+    """The comparisons that make up a condition which is not a default."""
+    low, high = condition.low, condition.high
+    codes: Iterable[int] | None = condition.codes and sorted(condition.codes)
+    if not condition.present:
+        return [f"{operand} IS NULL"]
+    if feature.kind == "ordered":
+        order = range(len(feature.levels))
+        codes = order[low and _last_below(low) + 1 : high and _last_below(high) + 1]
+    if codes is not None:
+        return [f"{operand} IN ({', '.join(sql.value(feature.levels[code]) for code in codes)})"]
+    if not (low or high):
+        return [f"{operand} IS NOT NULL"]
+    if feature.kind == "boolean":
+        return [f"{operand} = {sql.value(high is None)}"]
+    sides = ((">", low), ("<=", high))
+    return [f"{operand} {sign} {_bound(sql, feature, cut)}" for sign, cut in sides if cut]
+
+
+def _bound(sql: Dialect, feature: Feature, cut: Cut) -> str:
+    if feature.unit is None:
+        return sql.number(cut.threshold)
+    return sql.time((_last_below(cut) + feature.origin) * NANOSECONDS[feature.unit], feature)
+
+
+def _last_below(cut: Cut) -> int:
+    """The greatest integer whose float64 is at most the threshold."""
+    last = math.floor(cut.threshold) + int(math.ulp(cut.threshold) / 2)
+    return last if float(last) <= cut.threshold else last - 1
+
+
+def _all_of(tests: list[str]) -> str:
+    while len(tests) > MOST_TERMS:
+        starts = range(0, len(tests), MOST_TERMS)
+        tests = [f"({' AND '.join(tests[start : start + MOST_TERMS])})" for start in starts]
+    return " AND ".join(tests)

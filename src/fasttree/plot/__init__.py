@@ -1,0 +1,1 @@
+"""Pictures of trees and searches. matplotlib is imported only when one is drawn."""

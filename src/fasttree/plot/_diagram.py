@@ -1,0 +1,193 @@
+"""Drawing a tree's boxes and edges at full size, on a canvas that grows to hold them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from matplotlib.text import Annotation
+
+from fasttree.export._branches import Visit
+from fasttree.export._captions import VALUE_COLOUR, Captions, class_colour, tint, wrapped
+from fasttree.plot._layout import tidy_centres
+from fasttree.plot._style import ACCENT, INK, LINE, LITERAL, MOST_LEGEND_CLASSES, add_legend
+
+# Lengths are in font sizes.
+PADDING = 0.4  # inside a box
+GAP = 0.7  # between neighbours
+STEM = 0.9  # of bare line on either side of a label
+MOST_STRETCH = 1.4  # of a small tree on large axes
+
+DASHES = (0, (3, 2))
+
+
+@dataclass
+class Diagram:
+    """Some nodes of a tree, in pre-order.
+
+    Each node is a column of up to three texts: the condition that leads to it, its box, and the
+    feature that it tests. The nodes of one depth share a band, and edges turn between the bands,
+    so nothing can cross a text.
+    """
+
+    ax: Axes
+    captions: Captions
+    visits: list[Visit]
+    highlighted: set[int]
+    fontsize: float
+    filled: bool
+    rounded: bool
+
+    def draw(self, note: str | None) -> list[Annotation]:
+        """Draw everything, and return the texts with the boxes first."""
+        self.ax.set_axis_off()
+        tree, em = self.captions.wording.subject.tree, self.fontsize
+        position = {visit.node: index for index, visit in enumerate(self.visits)}
+        parents = [position.get(int(tree.parents[visit.node]), -1) for visit in self.visits]
+        depths = np.array([visit.depth for visit in self.visits])
+        n_shown = np.bincount(parents[1:], minlength=len(parents))
+        columns = [
+            (self._condition(visit), self._box(visit), self._question(visit, n_children))
+            for visit, n_children in zip(self.visits, n_shown, strict=True)
+        ]
+        sizes = np.array([[self._size(text) for text in column] for column in columns])
+        sizes[:, 1] += 2 * PADDING * em
+        x = tidy_centres(parents, (sizes[:, :, 0].max(axis=1) + GAP * em).tolist())
+
+        above, below = np.zeros((2, depths.max() + 1))
+        np.maximum.at(above, depths, sizes[:, 0, 1] + 2 * STEM * em * (depths > 0))
+        np.maximum.at(below, depths, sizes[:, 1:, 1].sum(axis=1) + 1.5 * STEM * em)
+        tops = (np.cumsum(above + below) - below)[depths]  # of the boxes, downwards
+        for (condition, box, question), centre, top, size in zip(
+            columns, x, tops, sizes, strict=True
+        ):
+            offsets = (STEM * em, -PADDING * em, -size[1, 1] - STEM * em / 2)
+            for text, offset in zip((condition, box, question), offsets, strict=True):
+                if text is not None:
+                    text.xy, text.xyann = (centre, top), (0, offset)
+        self._draw_edges(parents, x, tops, tops - above[depths])
+        self._fit_canvas((x + sizes[:, :, 0].max(axis=1) / 2).max(), (above + below).sum(), note)
+        return [text for part in (1, 2, 0) for column in columns if (text := column[part])]
+
+    def _text(self, lines: Sequence[str], **style: Any) -> Annotation:
+        backing = {"boxstyle": "square,pad=0.12", "facecolor": "white", "edgecolor": "none"}
+        style = {"va": "top", "color": INK, "bbox": backing, **LITERAL, **style}
+        return self.ax.annotate(
+            "\n".join(lines),
+            (0, 0),
+            (0, 0),
+            textcoords="offset points",
+            ha="center",
+            fontsize=self.fontsize,
+            annotation_clip=False,
+            in_layout=False,
+            **style,
+        )
+
+    def _condition(self, visit: Visit) -> Annotation | None:
+        if visit.condition is None:
+            return None
+        colour = ACCENT if visit.node in self.highlighted else INK
+        return self._text(self.captions.edge(visit.condition), va="bottom", color=colour)
+
+    def _box(self, visit: Visit) -> Annotation:
+        lit = visit.node in self.highlighted
+        frame = {
+            "boxstyle": f"{'round' if self.rounded else 'square'},pad={PADDING}",
+            "facecolor": self.captions.colour(visit.node) if self.filled else "white",
+            "edgecolor": ACCENT if lit else LINE,
+            "linewidth": 2.2 if lit else 0.8,
+        }
+        return self._text(self.captions.box(visit.node, is_top=visit.depth == 0), bbox=frame)
+
+    def _question(self, visit: Visit, n_shown: int) -> Annotation | None:
+        wording = self.captions.wording
+        tree = wording.subject.tree
+        if tree.is_leaf[visit.node]:
+            return None
+        if not visit.is_open:
+            return self._text([f"(...) node {visit.node}"], color=LINE)
+        lines = wrapped(wording.name(tree.feature[visit.node]))
+        if n_shown < (n_branches := len(tree.children(visit.node))):
+            lines.append(f"({n_shown} of {n_branches} branches)")
+        return self._text(lines, fontweight="bold")
+
+    def _size(self, artist: Any) -> tuple[float, float]:
+        """An artist's width and height in points."""
+        if artist is None:
+            return 0.0, 0.0
+        extent, scale = artist.get_window_extent(), 72 / self.ax.figure.dpi
+        return extent.width * scale, extent.height * scale
+
+    def _draw_edges(self, parents: list[int], x: Any, tops: Any, turns: Any) -> None:
+        lines, styles = [], []
+        for child, parent in enumerate(parents[1:], 1):
+            node, _, condition, _ = self.visits[child]
+            lit = node in self.highlighted
+            fork = (x[parent], turns[child])
+            # Lines start behind the boxes, so they stay attached if the axes are resized.
+            lines += [[(x[parent], tops[parent]), fork]]
+            lines += [[fork, (x[child], turns[child]), (x[child], tops[child])]]
+            styles += [(lit, False), (lit, bool(condition and condition.missing))]
+        for lit, dashed in sorted(set(styles)):
+            edges = LineCollection(
+                [line for line, style in zip(lines, styles, strict=True) if style == (lit, dashed)],
+                colors=ACCENT if lit else LINE,
+                linewidths=2.2 if lit else 1.0,
+                linestyles=[DASHES if dashed else "solid"],
+                clip_on=False,
+            )
+            self.ax.add_collection(edges, autolim=False)
+
+    def _legend_entries(self) -> list[tuple[Any, str]]:
+        wording = self.captions.wording
+        subject = wording.subject
+        prefix = "y0: " if subject.tree.n_outputs > 1 else ""
+        colours: list[tuple[str, str]] = []
+        if self.filled and subject.classes is None:
+            least, most = map(self.captions.number, self.captions.value_range)
+            colours = [(tint(VALUE_COLOUR, 0), least), (VALUE_COLOUR, most)]
+        elif self.filled:
+            codes: Sequence[int] = range(len(subject.class_names[0]))
+            if len(codes) > MOST_LEGEND_CLASSES:
+                codes = sorted({subject.winners(visit.node)[0] for visit in self.visits})
+            colours = [(tint(class_colour(c), 0.75), wording.class_name(0, c)) for c in codes]
+        entries: list[tuple[Any, str]] = [
+            (Patch(facecolor=colour, edgecolor=LINE), prefix + name) for colour, name in colours
+        ]
+        if any(visit.condition and visit.condition.missing for visit in self.visits):
+            entries.append((Line2D([], [], color=LINE, linestyle=DASHES), "missing values"))
+        if self.highlighted:
+            entries.append((Line2D([], [], color=ACCENT, linewidth=2.2), "the row's path"))
+        return entries
+
+    def _fit_canvas(self, width: float, height: float, note: str | None) -> None:
+        """Add the legend and the note, and grow the figure until a data unit is a point or more."""
+        ax, em = self.ax, self.fontsize
+        legend = footer = None
+        if entries := self._legend_entries():
+            legend = add_legend(
+                ax, entries, loc="upper center", ncols=6, fontsize=em, frameon=False, borderpad=0
+            )
+        if note:
+            footer = ax.text(0.5, 0, note, ha="center", va="bottom", transform=ax.transAxes)
+            footer.set(fontsize=em, color=INK, fontstyle="italic", **LITERAL)
+        (legend_width, header), (note_width, foot) = self._size(legend), self._size(footer)
+        needed = np.array([max(width, legend_width, note_width), header + height + foot]) + 2 * em
+
+        figure = ax.figure.figure
+        assert figure is not None
+        if figure.axes == [ax] and figure.get_layout_engine() is None and ax.get_subplotspec():
+            # Margins that grew with the figure would be vast. This one leaves room for a title.
+            tall = max(figure.get_figheight() * 72, needed[1] + 30)
+            ax.set_position((0, 0, 1, 1 - 30 / tall))
+        if (growth := needed / self._size(ax)).max() > 1:
+            figure.set_size_inches(figure.get_size_inches() * np.maximum(growth, 1))
+        span = np.maximum(needed, np.array(self._size(ax)) / MOST_STRETCH)
+        ax.set_xlim((width - span[0]) / 2, (width + span[0]) / 2)
+        top = -header - 1.5 * em
+        ax.set_ylim(top + span[1], top)
