@@ -1,5 +1,6 @@
 """Exact decision trees for large tables."""
 
+from fasttree._best_split import Split, best_split
 from fasttree._cart import DecisionTreeClassifier, DecisionTreeRegressor
 from fasttree._id3 import ID3Classifier
 from fasttree._information import (
@@ -10,6 +11,7 @@ from fasttree._information import (
     information_gain,
     joint_entropy,
 )
+from fasttree._search import TreeSearchCV
 from fasttree._tree import Tree
 from fasttree.export._explain import explain
 from fasttree.export._files import load, save
@@ -25,7 +27,10 @@ __all__ = [
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
     "ID3Classifier",
+    "Split",
     "Tree",
+    "TreeSearchCV",
+    "best_split",
     "conditional_entropy",
     "entropy",
     "explain",

@@ -337,7 +337,10 @@ class BaseTree(BaseEstimator, ABC):
 
 
 class BaseTreeClassifier(BaseTree):
-    """Labels and probabilities from the class shares in a tree's nodes."""
+    """Labels and probabilities from the class shares in a tree's nodes.
+
+    A subclass lists `ClassifierMixin`, or a class that has it, after this one.
+    """
 
     __metadata_request__predict_proba: ClassVar = {"check_input": UNUSED}
 

@@ -4,14 +4,14 @@ from collections.abc import Mapping
 from typing import ClassVar
 
 from numpy.typing import ArrayLike
-from sklearn.base import ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin
 
 from fasttree import _parameters
 from fasttree._base import BaseTreeClassifier
 from fasttree._records import Rules, Table, Targets
 
 
-class ID3Classifier(ClassifierMixin, BaseTreeClassifier):
+class ID3Classifier(BaseTreeClassifier, ClassifierMixin, BaseEstimator):
     """A decision tree with one branch for each level of a nominal feature.
 
     Other features are cut in two at their best threshold. The first of equally good features
