@@ -122,4 +122,4 @@ def _check_value(value: NDArray[np.float64], n_nodes: int, n_classes: Any) -> No
         shares = value[:, output]
         _refuse(shares < 0, "has a negative class share")
         _refuse(shares[:, count:] != 0, "has a share for a class that does not exist")
-        _refuse(~(shares > 0).any(axis=1), "has no share for any class")
+        _refuse(shares.max(axis=1) == 0, "has no share for any class")
