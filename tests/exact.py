@@ -23,7 +23,7 @@ def as_integers(array):
 
 
 def deviance(seen, expected):
-    """seen * log(seen / expected) - seen + expected, for integers."""
+    """Return seen * log(seen / expected) - seen + expected, for integers."""
     if not seen:
         return Decimal(expected)
     if not expected < 2 * seen < 4 * expected:

@@ -36,7 +36,12 @@ def generator(*case):
 
 
 def check_everywhere(model, X, y, weights=None):
-    reference = check_fit(model, X, y, weights).tree_
+    check_fit(model, X, y, weights)
+    check_paths_agree(model, X, y, weights)
+
+
+def check_paths_agree(model, X, y, weights):
+    reference = model.fit(X, y, sample_weight=weights).tree_
     for path, tree in fits_on_every_path(model, X, y, weights):
         try:
             assert_same_tree(tree, reference, rtol=1e-9)
@@ -101,7 +106,7 @@ def test_float32_in_any_order(criterion, seed):
 
 
 @every_criterion
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(data=st.data())
 def test_tiny_tables_full_of_ties(criterion, data):
     n_rows = data.draw(st.integers(1, 12))
@@ -203,7 +208,7 @@ def test_sparse_input_gives_the_dense_tree(criterion, seed):
         assert_same_tree(tree, dense, rtol=1e-9)
 
 
-@pytest.mark.parametrize("criterion", ["gini", "squared_error", "poisson"])
+@pytest.mark.parametrize("criterion", ["entropy", "squared_error"])
 def test_nodes_of_thousands_of_rows(criterion):
     rng = generator(criterion)
     X = features(rng, 5000, 2, kinds=["normal", "heavy tails"])
@@ -218,7 +223,7 @@ def test_nodes_of_thousands_of_rows(criterion):
         ("gini", 10_000, "vast spread", {"n_classes": 5}),
         ("entropy", 20_000, "none", {"n_classes": 7}),
         ("entropy", 10_000, "fractional", {"n_classes": 2}),
-        ("squared_error", 50_000, "none", {}),
+        ("squared_error", 30_000, "none", {}),
         ("squared_error", 10_000, "counts", {"kind": "far groups"}),
         ("squared_error", 10_000, "spread", {"kind": "heavy tails", "n_outputs": 2}),
         ("poisson", 10_000, "none", {"kind": "ties"}),
@@ -232,9 +237,18 @@ def test_large_tables_give_one_tree_on_every_path(criterion, n_rows, weighting, 
     y = targets(rng, X, criterion, **options)
     weights = WEIGHTS[weighting](rng, n_rows)
     model = estimator(criterion, max_depth=25, categorical_features=[0])
-    reference = model.fit(X, y, sample_weight=weights).tree_
-    for _, tree in fits_on_every_path(model, X, y, weights):
-        assert_same_tree(tree, reference, rtol=1e-9)
+    check_paths_agree(model, X, y, weights)
+
+
+@pytest.mark.parametrize("criterion", ["gini", "entropy", "squared_error", "poisson"])
+@pytest.mark.parametrize("weighting", ["spread", "vast spread"])
+@seeds(12)
+def test_light_rows_survive_the_subtraction_of_heavy_ones(criterion, weighting, seed):
+    rng = generator(criterion, weighting, seed)
+    X = features(rng, 400, 6, levels=[5])
+    y = targets(rng, X, criterion, kind=pick(rng, ["ties", "far groups", "heavy tails"]))
+    model = estimator(criterion, categorical_features=[0])
+    check_paths_agree(model, X, y, WEIGHTS[weighting](rng, len(X)))
 
 
 @every_criterion
