@@ -96,10 +96,8 @@ class BaseTree(BaseEstimator, ABC):
 
         Parameters
         ----------
-        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
-            The rows. Named columns are matched by name.
-        check_input : bool, default=True
-            Accepted for scikit-learn's sake. Input is always checked.
+        X, check_input
+            As for `apply`.
 
         Returns
         -------
@@ -349,10 +347,8 @@ class BaseTreeClassifier(BaseTree):
 
         Parameters
         ----------
-        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
-            The rows. Named columns are matched by name.
-        check_input : bool, default=True
-            Accepted for scikit-learn's sake. Input is always checked.
+        X, check_input
+            As for `apply`.
 
         Returns
         -------
@@ -372,10 +368,8 @@ class BaseTreeClassifier(BaseTree):
 
         Parameters
         ----------
-        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
-            The rows. Named columns are matched by name.
-        check_input : bool, default=True
-            Accepted for scikit-learn's sake. Input is always checked.
+        X, check_input
+            As for `apply`.
 
         Returns
         -------

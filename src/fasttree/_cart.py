@@ -229,10 +229,8 @@ max_features_
 
         Parameters
         ----------
-        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
-            The rows. Named columns are matched by name.
-        check_input : bool, default=True
-            Accepted for scikit-learn's sake. Input is always checked.
+        X, check_input
+            As for `apply`.
 
         Returns
         -------

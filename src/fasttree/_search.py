@@ -25,6 +25,7 @@ from fasttree._parameters import (
     check_parameters,
     one_of,
 )
+from fasttree._schema import Schema
 from fasttree._scorers import Scorers, read_scoring
 
 _CONSTRAINTS = {
@@ -199,14 +200,12 @@ class TreeSearchCV(MetaEstimatorMixin, BaseEstimator):
         else:
             columns = _cv_results.grid_columns(candidates)
 
-        # ID3 decides which integer columns are nominal from the rows that it is given.
-        one_schema = not (estimator._nominal_integers or "param_categorical_features" in columns)
         job = Job(
             estimator=estimator,
             X=X,
             y=y,
             weights=_targets.read_weights(sample_weight, table.n_rows),
-            converted=(table, schema) if one_schema else None,
+            converted=(table, schema) if _folds_share_codes(families, schema) else None,
             values=targets.values,
             classes=classes,
             families=families,
@@ -351,3 +350,16 @@ class TreeSearchCV(MetaEstimatorMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         return deepcopy(get_tags(self.estimator))
+
+
+def _folds_share_codes(families: list[_candidates.Family], schema: Schema) -> bool:
+    """Whether rows of the converted whole grow the same trees as rows converted alone.
+
+    They do not for ID3, which takes integers for levels if it sees few enough, nor for random
+    splits of levels, whose draws depend on the codes.
+    """
+    estimators = [family.estimator for family in families]
+    draws = any(getattr(each, "splitter", None) == "random" for each in estimators)
+    if estimators[0]._nominal_integers or (draws and schema.n_levels is not None):
+        return False
+    return len({id(each.categorical_features) for each in estimators}) == 1
