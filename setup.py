@@ -15,6 +15,7 @@ X86_64 = sysconfig.get_platform().endswith(("x86_64", "amd64"))
 DIRECTIVES = {
     "language_level": 3,
     "boundscheck": SANITIZE,
+    "show_performance_hints": not SANITIZE,  # each bounds check would draw one
     "wraparound": False,
     "initializedcheck": False,
     "cdivision": True,
