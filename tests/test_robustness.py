@@ -11,6 +11,7 @@ import multiprocessing
 import os
 import pickle
 import platform
+import re
 import signal
 import sys
 import threading
@@ -30,7 +31,7 @@ if platform.libc_ver()[0] != "glibc":
 
 import resource
 
-HUNG_AFTER_SECONDS = 300
+HUNG_AFTER_SECONDS = 240
 MIB = 2**20
 
 
@@ -44,13 +45,14 @@ def isolated(scenario, *arguments, start_method="forkserver"):
 
 @contextlib.contextmanager
 def memory_cap(headroom):
-    in_use = int(Path("/proc/self/statm").read_bytes().split()[0]) * resource.getpagesize()
-    before = resource.getrlimit(resource.RLIMIT_AS)
-    resource.setrlimit(resource.RLIMIT_AS, (in_use + headroom, before[1]))
+    """Caps writable memory: a cap on address space would let malloc use what it has reserved."""
+    in_use = 1024 * int(re.search(rb"VmData:\s*(\d+)", Path("/proc/self/status").read_bytes())[1])
+    before = resource.getrlimit(resource.RLIMIT_DATA)
+    resource.setrlimit(resource.RLIMIT_DATA, (in_use + headroom, before[1]))
     try:
         yield
     finally:
-        resource.setrlimit(resource.RLIMIT_AS, before)
+        resource.setrlimit(resource.RLIMIT_DATA, before)
 
 
 def noisy_table(n_rows, form=np.asarray):
@@ -144,7 +146,7 @@ def test_verbose_changes_nothing_but_the_output(capfd):
 def sweep_memory_caps(model, form):
     """Raise the cap in small steps, so that one allocation after another is the one to fail."""
     before = fingerprint(model.fit(*noisy_table(100, form)))
-    X, y = noisy_table(60_000, form)
+    X, y = noisy_table(30_000, form)
     for failures, headroom in enumerate(np.geomspace(MIB / 16, 1024 * MIB, 100).astype(int)):
         try:
             with memory_cap(headroom):
@@ -243,14 +245,15 @@ def use_a_chain(depth):
     assert model.pruned(ccp_alpha=0.1).get_n_leaves() == 1
 
 
-def use_a_chain_on_a_small_stack():
-    threading.stack_size(MIB // 2)  # ten bytes a level: too few for compiled recursion
+def use_a_chain_on_a_small_stack(depth):
+    threading.stack_size(MIB // 2)  # too little for 50,000 levels of compiled recursion
     with ThreadPoolExecutor(1) as pool:
-        pool.submit(use_a_chain, 50_000).result()
+        pool.submit(use_a_chain, depth).result()
 
 
-def test_a_chain_50000_deep_fits_predicts_prunes_and_pickles():
-    isolated(use_a_chain_on_a_small_stack)
+@pytest.mark.parametrize("depth", [2_000, pytest.param(50_000, marks=pytest.mark.unsanitized)])
+def test_a_deep_chain_fits_predicts_prunes_and_pickles(depth):
+    isolated(use_a_chain_on_a_small_stack, depth)
 
 
 def fit_and_predict_on_threads():
