@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn import get_config
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils import Bunch, Tags
-from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
 from fasttree import _growth, _parameters, _pruning, _table, _targets
@@ -36,9 +35,6 @@ class BaseTree(BaseEstimator, ABC):
     A fit builds its whole result before `_adopt` stores it, so a failed or interrupted fit
     leaves the estimator as it was.
     """
-
-    __metadata_request__fit: ClassVar = {"check_input": UNUSED}
-    __metadata_request__predict: ClassVar = {"check_input": UNUSED}
 
     _constraints: ClassVar[Mapping[str, _parameters.Constraint]]
     _nominal_integers: ClassVar[bool] = False
@@ -340,8 +336,6 @@ class BaseTreeClassifier(BaseTree):
     A subclass lists `ClassifierMixin`, or a class that has it, after this one.
     """
 
-    __metadata_request__predict_proba: ClassVar = {"check_input": UNUSED}
-
     def predict(self, X: Any, check_input: bool = True) -> NDArray[Any]:
         """Predict each row's likeliest class, the first in `classes_` on a tie.
 
@@ -419,6 +413,10 @@ class BaseTreeClassifier(BaseTree):
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = True
         return tags
+
+
+# scikit-learn generated this on taking `check_input` for metadata, which the subclasses deny.
+del BaseTreeClassifier.set_predict_proba_request
 
 
 def _most_nodes(rules: Rules, n_rows: int) -> int:

@@ -5,6 +5,7 @@ from typing import ClassVar
 
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.metadata_routing import UNUSED
 
 from fasttree import _parameters
 from fasttree._base import BaseTreeClassifier
@@ -50,6 +51,11 @@ n_features_in_, n_outputs_
     >>> model.get_depth(), model.get_n_leaves()
     (1, 3)
     """
+
+    # The CART estimators inherit these, and scikit-learn 1.6 refuses to read them twice.
+    __metadata_request__fit: ClassVar = {"check_input": UNUSED}
+    __metadata_request__predict: ClassVar = {"check_input": UNUSED}
+    __metadata_request__predict_proba: ClassVar = {"check_input": UNUSED}
 
     _constraints: ClassVar[Mapping[str, _parameters.Constraint]] = {
         "criterion": _parameters.one_of("information_gain", "gain_ratio"),
