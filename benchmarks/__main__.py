@@ -103,6 +103,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         progress.set_description(f"{workload.name}, {peer.name}")
         measure = partial(peer.measure, workload, options.limit, patience)
         results.record(workload, peer, isolated(measure, options.limit))
+        results.arrange(workloads)
         results.save(file)
         outcome = report.cell(results, workload.name, peer.name)
         progress.write(f"{workload.name:25} {peer.title:23} {outcome}")

@@ -73,6 +73,12 @@ class Results:
             peers=earlier | {peer.name: measurement},
         )
 
+    def arrange(self, workloads: list[Workload]) -> None:
+        """Puts the rows in this order, whichever were measured first."""
+        self.rows = {
+            w.name: self.rows[w.name] for w in workloads if w.name in self.rows
+        } | self.rows
+
     def names(self, section: str) -> list[str]:
         return [name for name, row in self.rows.items() if row["section"] == section]
 
