@@ -31,4 +31,4 @@ def test_scikit_learns_tree_tests_pass(tmp_path):
         command, cwd=tmp_path, env=environment, capture_output=True, text=True, check=False
     )
     assert run.returncode == 0, run.stdout + run.stderr
-    assert "381 passed, 413 deselected, 5 xfailed" in run.stdout
+    assert "380 passed, 413 deselected, 6 xfailed" in run.stdout

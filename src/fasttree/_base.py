@@ -415,8 +415,8 @@ class BaseTreeClassifier(BaseTree):
         return tags
 
 
-# scikit-learn generated this on taking `check_input` for metadata, which the subclasses deny.
-del BaseTreeClassifier.set_predict_proba_request
+# scikit-learn generated these on taking `check_input` for metadata, which the subclasses deny.
+del BaseTreeClassifier.set_predict_request, BaseTreeClassifier.set_predict_proba_request
 
 
 def _most_nodes(rules: Rules, n_rows: int) -> int:
