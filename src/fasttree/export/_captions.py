@@ -9,12 +9,12 @@ from functools import cached_property
 import numpy as np
 
 from fasttree.export._branches import Condition
-from fasttree.export._literals import number_text
+from fasttree.export._literals import folded
 from fasttree.export._wording import Wording, percent
 
 MOST_LEVELS = 30  # on one edge
 MOST_CLASSES = 4  # in one box
-WRAP_WIDTH = 24
+WRAP_WIDTH = 22
 
 # Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness.
 _PALETTE = ("#e69f00", "#56b4e9", "#009e73", "#cc79a7", "#f0e442", "#d55e00", "#0072b2")
@@ -40,9 +40,10 @@ def _hex(parts: tuple[float, ...]) -> str:
 
 
 def wrapped(text: str) -> list[str]:
-    """Text as short lines, broken only at spaces. Longer text gets longer lines."""
+    """Text as short lines, broken inside a name only if that is long. Long text gets wider."""
     width = max(WRAP_WIDTH, round(2 * math.sqrt(len(text))))
-    return textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False) or [""]
+    wrapper = textwrap.TextWrapper(2 * width, break_long_words=False, break_on_hyphens=False)
+    return [part for line in folded(text, width) for part in wrapper.wrap(line) or [line]]
 
 
 @dataclass(frozen=True)
@@ -68,18 +69,16 @@ class Captions:
         subject = self.wording.subject
         record, root = subject.tree.nodes[node], subject.tree.nodes[0]
         rows = percent(record["n_rows"] / root["n_rows"]) if self.proportion else record["n_rows"]
-        if subject.classes is None:
-            values = [self.number(value) for value in subject.predictions(node)]
-            fields = [("value", values[0] if len(values) == 1 else f"[{', '.join(values)}]")]
-        else:
-            fields = [("class", self.wording.prediction(node))]
-        fields.append(("samples", str(rows)))
+        kind = "value" if subject.classes is None else "class"
+        fields = [(kind, self.wording.prediction(node)), ("samples", str(rows))]
         if self.impurity:
-            criterion = subject.estimator.criterion
+            criterion: str = subject.estimator.criterion
             name = _IMPURITY_NAMES.get(criterion, criterion)
-            fields.append((name, self.number(record["impurity"])))
+            fields.append((name, self.wording.number(record["impurity"])))
         labelled = self.label == "all" or (self.label == "root" and is_top)
         lines = [f"{name} = {text}" if labelled else text for name, text in fields]
+        if self.impurity and labelled and len(lines[-1]) > WRAP_WIDTH:
+            lines[-1:] = lines[-1].rsplit(" ", 1)  # or this line alone would set the box's width
         lines[:1] = wrapped(lines[0])
         for output in range(len(subject.class_names)):
             lines += self._class_lines(node, output)
@@ -95,17 +94,8 @@ class Captions:
         if len(others := largest[len(listed) :]):
             entries.append((f"{len(others)} others", shares[others].sum()))
         prefix = f"y{output} " if subject.tree.n_outputs > 1 else ""
-        return [
-            f"{prefix}{name}: {percent(share) if self.proportion else self.number(share * weight)}"
-            for name, share in entries
-        ]
-
-    def number(self, number: float) -> str:
-        """A statistic, less the decimals that would only widen a large one."""
-        whole_digits = len(f"{abs(number):.0f}")
-        decimals = self.wording.decimals
-        kept = min(decimals, max(decimals + 3 - whole_digits, 0))
-        return number_text(float(number), kept if abs(number) < 1e15 else decimals)
+        amount = percent if self.proportion else lambda share: self.wording.number(share * weight)
+        return [f"{prefix}{name}: {amount(share)}" for name, share in entries]
 
     @cached_property
     def value_range(self) -> tuple[float, float]:
@@ -120,5 +110,5 @@ class Captions:
         if subject.classes is None:
             least, most = (each / 2 for each in self.value_range)  # halves cannot overflow
             return tint(VALUE_COLOUR, (shares[0] / 2 - least) / ((most - least) or 1))
-        *_, second, first = 0.0, *np.sort(shares)[-2:].tolist()
+        second, first = np.sort(np.append(shares, 0))[-2:]
         return tint(class_colour(int(shares.argmax())), 0.12 + 0.63 * min(first - second, 1))

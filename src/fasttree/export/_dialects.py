@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from fasttree._schema import Feature, as_numpy_time
-
-NANOSECONDS = {"D": 86_400 * 10**9, "s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
+from fasttree.export._literals import NANOSECONDS
 
 
 class Dialect:

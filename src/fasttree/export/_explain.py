@@ -19,6 +19,8 @@ from fasttree.export._literals import counted, value_text
 from fasttree.export._subject import Subject, one_or_all
 from fasttree.export._wording import Wording, percent
 
+MOST_LEVELS = 5  # in a printed step
+
 
 class Step(NamedTuple):
     """One split on a row's path.
@@ -115,9 +117,11 @@ def explain(
     for (parent, node), (before, after) in zip(pairwise(path), pairwise(tracked), strict=True):
         condition = dict(subject.branches.of(parent))[node]
         number, value, story = _look_up(wording, row, table, condition.feature)
-        taken = replace(wording, show_missing=math.isnan(number)).branch(_around(condition, number))
-        name = subject.names[condition.feature]
-        stories.append(f"{story}, so {wording.name(condition.feature)} {taken}")
+        condition = _around(condition, number)
+        full = replace(wording, show_missing=math.isnan(number))
+        name, taken = subject.names[condition.feature], full.branch(condition)
+        brief = replace(full, most_levels=MOST_LEVELS).branch(condition)
+        stories.append(f"{story}, so {wording.name(condition.feature)} {brief}")
         moved = (one_or_all(each.tolist()) for each in (before, after))
         n_rows = int(subject.tree.n_node_samples[node])
         steps.append(Step(node, name, value, f"{name} {taken}", n_rows, *moved))

@@ -67,7 +67,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         "parameters": {name: _parameter_to_data(value) for name, value in parameters.items()},
         "merged": estimator._merged,
         "features": estimator.schema_.to_data(),
-        "classes": subject.classes and [labels_to_data(labels) for labels in subject.classes],
+        "classes": [labels_to_data(labels) for labels in subject.classes or ()] or None,
         "n_outputs": tree.n_outputs,
         "fields": _FIELDS,
         "nodes": to_rows(tree.nodes),

@@ -14,7 +14,8 @@ _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]
 _AMBIGUOUS = re.compile(r"[,{}]| (or|and) |^[\s\"]|\s$|^(missing|other|unseen|)$")
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 
-TICKS_PER_SECOND = {"us": 10**6, "ns": 10**9}
+LINE_WIDTH = 100
+NANOSECONDS = {"D": 86_400 * 10**9, "s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 
 
 def one_line(text: str) -> str:
@@ -41,11 +42,26 @@ def value_text(value: Any) -> str:
 
 
 def number_text(number: float, decimals: int, *, padded: bool = False) -> str:
-    """A statistic, rounded, but never to a false zero."""
-    rounded = round(number, decimals)
-    if not 1e-15 < abs(rounded) < 1e15 and number != 0:
+    """A statistic, rounded, but never to a false zero. Unless padded, large ones lose decimals."""
+    if number != 0 and not 1e-15 < abs(round(number, decimals)) < 1e15:
         return f"{number:.{max(decimals, 1)}g}"
-    return f"{rounded:.{decimals}f}" if padded else value_text(rounded + 0.0)
+    if padded:
+        return f"{number:.{decimals}f}"
+    spare = max(decimals + 3 - len(f"{abs(number):.0f}"), 0)
+    return value_text(round(number, min(decimals, spare)) + 0.0)
+
+
+def folded(text: str, width: int = LINE_WIDTH) -> list[str]:
+    """Text as lines of about `width`, broken only between the items of a list."""
+    if len(text) <= width:
+        return [text]
+    lines: list[str] = []
+    for item in re.split(r"(?<=,) | (?=or )", text):
+        if lines and len(lines[-1]) + len(item) < width:
+            lines[-1] += f" {item}"
+        else:
+            lines.append(item)
+    return lines
 
 
 def cut_text(cut: Cut, feature: Feature, decimals: int, *, padded: bool = False) -> str:
@@ -81,7 +97,7 @@ def _time_text(cut: Cut, feature: Feature) -> str:
     """The roundest time from the last value on the left up to the threshold."""
     ticks = math.floor(cut.threshold)
     if feature.unit != "D":
-        second = TICKS_PER_SECOND[str(feature.unit)]
+        second = 10**9 // NANOSECONDS[str(feature.unit)]
         steps = (86_400 * second, 3600 * second, 60 * second, second, second // 1000, 1)
         roundings = (ticks - (ticks + feature.origin) % step for step in steps)
         ticks = next((each for each in roundings if each >= cut.below), ticks)

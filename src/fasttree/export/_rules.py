@@ -6,11 +6,9 @@ from typing import Any, NamedTuple
 
 import narwhals as nw
 
-from fasttree.export._literals import number_text, one_line
+from fasttree.export._literals import LINE_WIDTH, folded, number_text, one_line
 from fasttree.export._subject import Subject, one_or_all
 from fasttree.export._wording import Wording, percent
-
-LINE_WIDTH = 100
 
 
 class Rule(NamedTuple):
@@ -49,7 +47,8 @@ class Rule(NamedTuple):
         line = f"{head} if {' and '.join(self.conditions)}"
         if len(line) <= LINE_WIDTH:
             return line
-        return f"{head}\n     if " + "\n    and ".join(self.conditions)
+        clauses = ("\n          ".join(folded(each)) for each in self.conditions)
+        return f"{head}\n     if " + "\n    and ".join(clauses)
 
 
 class RuleList(list[Rule]):

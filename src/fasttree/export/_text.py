@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+from fasttree.export._literals import folded
 from fasttree.export._subject import Subject, check_integer
 from fasttree.export._wording import Wording
 
@@ -63,7 +64,10 @@ def export_text(
     lines = []
 
     def add(depth: int, text: str) -> None:
-        lines.append(f"{('|' + ' ' * spacing) * depth}|{'-' * spacing} {text}\n")
+        indent = "|" + " " * spacing
+        first, *rest = folded(text)
+        lines.append(f"{indent * depth}|{'-' * spacing} {first}\n")
+        lines.extend(f"{indent * (depth + 1)}     {line}\n" for line in rest)
 
     last = None if max_depth is None else max_depth + 1
     for node, depth, condition, is_open in subject.branches.walk(max_depth=last):

@@ -91,13 +91,10 @@ class Wording:
         if barred is None:
             return [listing(codes, "=", "in")]
         complete = len(codes) + len(barred) == len(levels)
-        if not codes and (complete or not alone):
-            return ["is unseen" if complete else "is other"]
-        if not alone:
-            return [listing(codes, "=", "in"), "other"]
-        if complete and len(codes) <= max(len(barred), SHORT_LIST):
-            return [listing(codes, "=", "in"), "unseen"]
-        return [listing(barred, "!=", "not in")]
+        if alone and not (complete and len(codes) <= max(len(barred), SHORT_LIST)):
+            return [listing(barred, "!=", "not in")]
+        rest = "unseen" if complete else "other"
+        return [listing(codes, "=", "in"), rest] if codes else [f"is {rest}"]
 
     def _cut(self, cut: Cut, condition: Condition) -> str:
         feature = self.subject.features[condition.feature]

@@ -13,16 +13,16 @@ from fasttree._records import Table
 from fasttree._schema import Feature
 from fasttree.export._branches import Condition
 from fasttree.export._captions import class_colour, tint
-from fasttree.export._literals import counted, one_line, value_text
+from fasttree.export._literals import NANOSECONDS, counted, one_line, value_text
 from fasttree.export._subject import Subject
 from fasttree.plot._style import (
     ACCENT,
     INK,
     LINE,
-    LITERAL,
     MOST_LEGEND_CLASSES,
     add_legend,
     axes_or_current,
+    literal,
 )
 
 if TYPE_CHECKING:
@@ -77,7 +77,7 @@ class Scale:
 
     def label(self, axis: Any) -> None:
         """Name a matplotlib axis, and write its ticks in the user's values."""
-        axis.set_label_text(one_line(self.name), **LITERAL)
+        axis.set_label_text(one_line(self.name), **literal(self.name))
         ticks: Any = range(0, len(self.levels), 1 + len(self.levels) // MOST_TICKS)
         texts = [value_text(self.levels[tick]) for tick in ticks]
         if self.feature.unit is not None:
@@ -85,13 +85,13 @@ class Scale:
         if texts:
             slant = axis.axis_name == "x" and sum(map(len, texts)) > 40
             style = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"} if slant else {}
-            axis.set_ticks(ticks, texts, **LITERAL, **style)
+            axis.set_ticks(ticks, texts, **literal(*texts), **style)
 
     def _time_ticks(self) -> tuple[NDArray[np.float64], list[str]]:
         """About five ticks, at whole days, hours, minutes or seconds if the span allows."""
         feature, (start, stop) = self.feature, self.limits
-        units = (np.timedelta64(1, unit) for unit in ("D", "h", "m", "s", "ms"))
-        sizes = (float(unit / np.timedelta64(1, str(feature.unit))) for unit in units)  # type: ignore[call-overload]
+        tick = NANOSECONDS[str(feature.unit)]
+        sizes = (seconds * 1e9 / tick for seconds in (86_400, 3600, 60, 1, 1e-3))
         size = int(next((each for each in sizes if 1 <= each <= (stop - start) / 3), 1))
         step = size * max(round((stop - start) / size / 5), 1)
         ticks = np.arange(start + -(math.ceil(start) + feature.origin) % size, stop, step)
@@ -167,8 +167,9 @@ def plot_decision_boundary(
     for scale, axis in zip(scales, (ax.xaxis, ax.yaxis), strict=False):
         scale.label(axis)
     if n_hidden := int((~drawable).sum()):
-        note = f"not shown: {counted(n_hidden, 'row')} with missing, infinite or unseen values"
-        ax.text(0.99, 0.01, note, transform=ax.transAxes, ha="right", va="bottom", size="small")
+        note = f"not shown: {counted(n_hidden, 'row')}, missing or off the axes"
+        text = ax.text(0.98, 0.02, note, transform=ax.transAxes, ha="right", size="small", zorder=6)
+        text.set_bbox({"facecolor": "white", "edgecolor": "none", "alpha": 0.8, "pad": 1.5})
     return ax
 
 
@@ -189,7 +190,7 @@ def _outcomes(subject: Subject, table: Table, y: Any, output: int) -> NDArray[An
     """Each row's value or class code; -1 for a label that the tree does not know."""
     tree = subject.tree
     if y is None:
-        values = tree.value[tree.route(table), output]
+        values: NDArray[Any] = tree.value[tree.route(table), output]
         return values[:, 0] if subject.classes is None else values.argmax(axis=1)
     given = np.asarray(y)
     if given.shape[:1] != (table.n_rows,) or given.size != table.n_rows * tree.n_outputs:
@@ -234,9 +235,9 @@ def _draw_steps(
     edges = [edge for _, (span,) in cells for edge in span]
     values = subject.tree.value[[node for node, _ in cells], output, 0].repeat(2)
     (curve,) = ax.plot(edges, values, color=ACCENT, linewidth=2)
-    dots = ax.scatter(x, y, s=_marker_size(len(x)), color=LINE, alpha=0.6, linewidths=0)
+    ax.scatter(x, y, s=_marker_size(len(x)), color=LINE, alpha=0.6, linewidths=0)
     ax.set_ylabel("value")
-    add_legend(ax, [(curve, "prediction"), (dots, "rows")], loc="upper right")
+    add_legend(ax, [(curve, "prediction")], len(x))
 
 
 def _draw_rectangles(
@@ -256,13 +257,13 @@ def _draw_rectangles(
         norm = Normalize()
         norm.autoscale(np.concatenate([values[:, 0], outcomes[np.isfinite(outcomes)]]))
         regions.set(array=values[:, 0], norm=norm)
-        ax.scatter(*points, c=outcomes, norm=norm, **dots)
+        ax.scatter(points[0], points[1], c=outcomes, norm=norm, **dots)
         ax.figure.colorbar(regions, ax=ax, label="value")
         return
     names = subject.class_names[output]
     colours = [class_colour(code) for code in range(len(names))]
     regions.set_facecolor(to_rgba_array([tint(c, 0.3) for c in colours])[values.argmax(axis=1)])
-    ax.scatter(*points, c=to_rgba_array([*colours, LINE])[outcomes], **dots)
+    ax.scatter(points[0], points[1], c=to_rgba_array([*colours, LINE])[outcomes], **dots)
     if len(names) <= MOST_LEGEND_CLASSES:
         entries = [
             (
@@ -271,4 +272,4 @@ def _draw_rectangles(
             )
             for colour, name in zip(colours, names, strict=True)
         ]
-        add_legend(ax, entries, loc="best" if len(outcomes) < 5000 else "upper right")
+        add_legend(ax, entries, len(outcomes))

@@ -14,7 +14,7 @@ from matplotlib.text import Annotation
 from fasttree.export._branches import Visit
 from fasttree.export._captions import VALUE_COLOUR, Captions, class_colour, tint, wrapped
 from fasttree.plot._layout import tidy_centres
-from fasttree.plot._style import ACCENT, INK, LINE, LITERAL, MOST_LEGEND_CLASSES, add_legend
+from fasttree.plot._style import ACCENT, INK, LINE, MOST_LEGEND_CLASSES, add_legend, literal
 
 # Lengths are in font sizes.
 PADDING = 0.4  # inside a box
@@ -75,7 +75,7 @@ class Diagram:
 
     def _text(self, lines: Sequence[str], **style: Any) -> Annotation:
         backing = {"boxstyle": "square,pad=0.12", "facecolor": "white", "edgecolor": "none"}
-        style = {"va": "top", "color": INK, "bbox": backing, **LITERAL, **style}
+        style = {"va": "top", "color": INK, "bbox": backing, **literal(*lines), **style}
         return self.ax.annotate(
             "\n".join(lines),
             (0, 0),
@@ -149,7 +149,7 @@ class Diagram:
         prefix = "y0: " if subject.tree.n_outputs > 1 else ""
         colours: list[tuple[str, str]] = []
         if self.filled and subject.classes is None:
-            least, most = map(self.captions.number, self.captions.value_range)
+            least, most = map(wording.number, self.captions.value_range)
             colours = [(tint(VALUE_COLOUR, 0), least), (VALUE_COLOUR, most)]
         elif self.filled:
             codes: Sequence[int] = range(len(subject.class_names[0]))
@@ -173,15 +173,18 @@ class Diagram:
             legend = add_legend(
                 ax, entries, loc="upper center", ncols=6, fontsize=em, frameon=False, borderpad=0
             )
+            legend.set_in_layout(False)
         if note:
             footer = ax.text(0.5, 0, note, ha="center", va="bottom", transform=ax.transAxes)
-            footer.set(fontsize=em, color=INK, fontstyle="italic", **LITERAL)
+            footer.set(fontsize=em, color=INK, fontstyle="italic", in_layout=False)
         (legend_width, header), (note_width, foot) = self._size(legend), self._size(footer)
         needed = np.array([max(width, legend_width, note_width), header + height + foot]) + 2 * em
 
         figure = ax.figure.figure
         assert figure is not None
-        if figure.axes == [ax] and figure.get_layout_engine() is None and ax.get_subplotspec():
+        if engine := figure.get_layout_engine():
+            engine.execute(figure)  # the room that the axes have is known only afterwards
+        elif figure.axes == [ax] and ax.get_subplotspec():
             # Margins that grew with the figure would be vast. This one leaves room for a title.
             tall = max(figure.get_figheight() * 72, needed[1] + 30)
             ax.set_position((0, 0, 1, 1 - 30 / tall))

@@ -8,7 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fasttree._search import TreeSearchCV
 from fasttree.export._literals import counted, number_text
-from fasttree.plot._style import ACCENT, LINE, LITERAL, add_legend, axes_or_current
+from fasttree.plot._style import ACCENT, LINE, add_legend, axes_or_current, literal
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -80,9 +80,9 @@ def plot_pruning(search: Any, *, ax: "Axes | None" = None, metric: str | None = 
         ax.locator_params("x", integer=True)
     ax.set_xlabel("leaves" if "n_leaves" in results else "leaves, mean over the folds")
     name = search.scoring if isinstance(search.scoring, str) else metric
-    ax.set_ylabel(f"cross-validated {name}", **LITERAL)
+    ax.set_ylabel(f"cross-validated {name}", **literal(name))
     ax.grid(alpha=0.25)
-    add_legend(ax, entries, loc="best" if len(x) < 5000 else "lower center")
+    add_legend(ax, entries, len(x))
     return ax
 
 
