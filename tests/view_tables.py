@@ -1,0 +1,113 @@
+"""Tables and models that the tests of exports and plots share."""
+
+from datetime import date, time, timedelta
+
+import numpy as np
+import pandas as pd
+
+from fasttree import DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
+
+ESTIMATORS = [DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier]
+
+HOSTILE = [
+    "it's",
+    '12" pipe',
+    "back\\slash\\N\\",
+    "$x^2$ $\\bad{$",
+    "<b>R&D &amp; <5</b>",
+    "a; DROP TABLE t; --",
+    "two\nlines",
+    "决策树",
+    "`tick` [x] %s ?",
+    "_hidden",
+]
+
+
+def column_of(kind, n, random):
+    """A column whose values crowd around the places where conversions go wrong."""
+    steps = random.integers(0, 40, n)
+    moments = pd.Timestamp("2021-03-27 23:59:59.9996")
+    match kind:
+        case "float64":
+            return pd.Series(random.normal(size=n) * 10.0 ** random.integers(-5, 5, n))
+        case "float32":
+            return pd.Series((0.1 + steps * 2.0**-27).astype(np.float32))
+        case "neighbours":
+            return pd.Series(0.1 + steps * np.spacing(0.1))
+        case "extremes":
+            values = [-np.inf, -1.7e308, -1e-300, 0, 5e-324, 1e-323, 3e-310, 1e300, np.inf]
+            return pd.Series(random.choice(values, n))
+        case "few_integers":
+            return pd.Series(steps % 5 - 1, dtype="Int64")
+        case "big_integers":
+            return pd.Series(2**60 + steps * 64, dtype="Int64")
+        case "boolean":
+            return pd.Series(steps % 2 == 0, dtype="boolean")
+        case "text":
+            return pd.Series(random.choice(list("abcdefg"), n))
+        case "category":
+            return pd.Series(random.choice(list("uvwxyz"), n), dtype="category")
+        case "ordered":
+            sizes = ["small", "medium", "large", "huge"]
+            return pd.Series(pd.Categorical(random.choice(sizes, n), sizes, ordered=True))
+        case "date":
+            return pd.Series([date(1969, 12, 1) + timedelta(int(3 * step)) for step in steps])
+        case "datetime":
+            return pd.Series(moments + pd.to_timedelta(steps * 100, "us"))
+        case "nanoseconds":
+            return pd.Series(moments + pd.to_timedelta(steps * 301, "ns"))
+        case "zoned":  # across a change to summer time
+            hours = pd.Series(moments + pd.to_timedelta(steps * 10, "min"))
+            return hours.dt.tz_localize("UTC").dt.tz_convert("Europe/Paris")
+        case "time":
+            return pd.Series([time(step % 3 * 11, 59, 59, step * 25_000) for step in steps])
+        case "duration":
+            return pd.Series(pd.to_timedelta((steps - 20) * 7 * 3600 * 10**6 + 1, "us"))
+    raise ValueError(kind)
+
+
+KINDS = [
+    *("float64", "float32", "neighbours", "extremes", "few_integers", "big_integers", "boolean"),
+    *("text", "category", "ordered", "date", "datetime", "nanoseconds", "zoned", "time"),
+    "duration",
+]
+
+
+def mixed_frame(kinds=KINDS, n=300, seed=0, gaps=0.1):
+    random = np.random.default_rng(seed)
+    frame = pd.DataFrame({kind: column_of(kind, n, random) for kind in kinds})
+    for kind in kinds:
+        missing = None if frame[kind].dtype == object else np.nan
+        frame[kind] = frame[kind].mask(random.random(n) < gaps, missing)
+    return frame
+
+
+def with_unseen_levels(frame):
+    frame = frame.copy()
+    for name in {"text", "category", "ordered"} & {*frame}:
+        frame[name] = frame[name].astype("str").mask(np.arange(len(frame)) % 7 == 0, "new")
+    if "few_integers" in frame:
+        frame.loc[::9, "few_integers"] = 17
+    return frame
+
+
+def fit_to_noise(estimator, X, n_outputs=1, **parameters):
+    """Random targets make a tree use every kind of split, many times over."""
+    y = np.random.default_rng(1).integers(0, 3, (len(X), n_outputs))
+    y = y / 7 if estimator is DecisionTreeRegressor else np.array(["no", "yes", "maybe"])[y]
+    return estimator(**parameters).fit(X, y)
+
+
+def hostile_model(estimator=ID3Classifier):
+    """Every hostile text as a column name, a level and a class, and all of them in the tree."""
+    n = len(HOSTILE)
+    X = pd.DataFrame(np.tril(np.ones((n, n))) * 1.5, columns=HOSTILE)
+    X[HOSTILE[0]] = HOSTILE[0]
+    by_level = pd.DataFrame(-1.5, index=range(n), columns=HOSTILE).assign(**{HOSTILE[0]: HOSTILE})
+    X = pd.concat([X, by_level], ignore_index=True)
+    return estimator().fit(X, HOSTILE * 2), X
+
+
+def chain(depth):
+    X = np.arange(depth + 1.0).reshape(-1, 1)
+    return DecisionTreeClassifier().fit(X, np.arange(depth + 1) % 2), X
