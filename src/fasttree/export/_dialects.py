@@ -15,15 +15,17 @@ class Dialect:
     """PostgreSQL's SQL, from which the other dialects depart."""
 
     name = "postgres"
-    names_like = "postgres"
     double = "DOUBLE PRECISION"
+
+    def identifier(self, name: str) -> str:
+        """A quoted column name."""
+        from sqlglot import exp
+
+        return exp.to_identifier(name, quoted=True).sql(self.name)
 
     def operand(self, name: str, feature: Feature) -> str:
         """A column in the form that its thresholds or levels compare with."""
-        from sqlglot import exp
-
-        column = exp.to_identifier(_without_nul(name), quoted=True).sql(self.names_like)
-        levels = feature.levels
+        column, levels = self.identifier(_without_nul(name)), feature.levels
         if feature.unit is not None:
             return self.as_time(column, feature)
         if feature.kind == "boolean":
@@ -86,7 +88,7 @@ class Dialect:
 class DuckDB(Dialect):
     """DuckDB, whose timestamps can hold nanoseconds."""
 
-    name = names_like = "duckdb"
+    name = "duckdb"
     double = "DOUBLE"
 
     def time(self, nanoseconds: int, feature: Feature) -> str:
@@ -102,11 +104,14 @@ class SQLite(Dialect):
     """SQLite, which keeps times as ISO 8601 text and durations as plain integers."""
 
     name = "sqlite"
-    names_like = "mysql"  # in double quotes, a column that does not exist would pass for a string
     double = "REAL"
 
     def __init__(self, duration_unit: str | None) -> None:
         self._duration_unit = duration_unit
+
+    def identifier(self, name: str) -> str:
+        # In double quotes, a column that does not exist would pass for a string.
+        return f"`{name.replace('`', '``')}`"
 
     def as_number(self, column: str) -> str:
         return f"CAST({column} AS REAL)"
