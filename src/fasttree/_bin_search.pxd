@@ -9,6 +9,6 @@ cdef int screen_bins(Worker* worker, const Summary* summary, Screen* screen) exc
 cdef int scan_bins(
     Worker* worker, Summary* summary, const Screen* screen, intp candidate, float limit, Cut* best
 ) except -1 nogil
-cdef void mark_by_bins(
-    const Problem* problem, const Node* node, const Cut* cut, uint16_t* branches
-) noexcept nogil
+cdef int mark_by_bins(
+    Worker* worker, const Problem* problem, const Node* node, const Cut* cut, uint16_t* branches
+) except -1 nogil

@@ -7,16 +7,26 @@ from libc.math cimport INFINITY, NAN, fabs
 from libc.stdint cimport int32_t, uint8_t, uint16_t
 from libc.string cimport memset
 
-from ._lanes cimport GRID_CELLS
+from ._lanes cimport GRID_CELLS, PADDING
 from ._problem cimport MAX_BINS, Feature, bin_codes, gather, level_codes, mix
 from ._sorting cimport argsort
-from ._worker cimport Scratch, intp, run_jobs, spend, take
+from ._worker cimport Scratch, run_jobs, spend, take
+
+cdef extern from *:
+    """
+    #if defined(__GNUC__)
+    #define ft_prefetch(address) __builtin_prefetch(address, 0, 2)
+    #else
+    #define ft_prefetch(address)
+    #endif
+    """
+    void prefetch "ft_prefetch"(const void* address) nogil
 
 cdef enum:
     SAMPLE = 4096
     SMALL_SAMPLE = 63
-    TILE_ROWS = 512  # few enough that rows of X stay in cache while each column is read
-    TILES_A_JOB = 16
+    TILE_ROWS = 256  # few enough that rows of X stay in cache while each column is read
+    TILES_A_JOB = 32
 
 
 cdef struct Grid:
@@ -28,7 +38,7 @@ cdef struct Grid:
 cdef struct Binning:
     Problem* problem
     const int32_t* sample
-    intp sample_size
+    intp sample_size, max_bins
     Grid* grids
 
 
@@ -57,22 +67,33 @@ cdef int place_grid(Worker* worker, const double* values, intp n, Grid* grid) ex
     return 0
 
 
-cdef intp merge_cells(const int32_t* counts, Grid* grid) noexcept nogil:
+cdef intp merge_cells(
+    const int32_t* counts, int32_t* occupied, intp max_bins, Grid* grid
+) noexcept nogil:
     """Gives each occupied cell a bin, or a share of one if there are too many. Counts the bins."""
-    cdef intp cell, n_occupied = 0, remaining = 0, code = 0, filled = 0
+    cdef intp cell, i, n_occupied = 0, total = 0, code = 0, filled = 0, done = 0, spare
     for cell in range(GRID_CELLS):
-        n_occupied += counts[cell] > 0
-        remaining += counts[cell]
-    for cell in range(GRID_CELLS):
-        if counts[cell]:
-            if filled and code < MAX_BINS - 2 and (
-                n_occupied < MAX_BINS - 1 - code
-                or (2 * filled + counts[cell]) * (MAX_BINS - 1 - code) > 2 * remaining
-            ):
-                code, remaining, filled = code + 1, remaining - filled, 0
-            filled += counts[cell]
-            n_occupied -= 1
-        grid.bin_of_cell[cell] = code
+        occupied[n_occupied] = cell
+        n_occupied, total = n_occupied + (counts[cell] > 0), total + counts[cell]
+    cdef intp remaining = total
+    cdef bint follows_spike = True, is_spike
+    for i in range(n_occupied):
+        cell, spare = occupied[i], max_bins - 1 - code
+        # A cell with very many rows is kept apart from values that the sample missed.
+        is_spike = 4 * counts[cell] > total
+        if (follows_spike and i or is_spike) and cell > done and spare > 1:
+            code, spare = code + (filled > 0), spare - (filled > 0)
+            remaining, filled = remaining - filled, 1
+        memset(grid.bin_of_cell + done, code, cell - done)
+        if filled and spare and (
+            is_spike or follows_spike or n_occupied - i <= spare
+            or (2 * filled + counts[cell]) * (spare + 1) > 2 * remaining
+        ):
+            code, remaining, filled = code + 1, remaining - filled, 0
+        grid.bin_of_cell[cell], filled, done = code, filled + counts[cell], cell + 1
+        follows_spike = is_spike
+    code += follows_spike and 0 < done < GRID_CELLS and code < max_bins - 1
+    memset(grid.bin_of_cell + done, code, GRID_CELLS - done)
     grid.bin_of_cell[GRID_CELLS] = code + 1
     return code + 1
 
@@ -83,8 +104,8 @@ cdef int choose_bins(Worker* worker, void* context, intp index) except -1 nogil:
     cdef Feature* feature = problem.features + problem.ordered_then_nominal[index]
     cdef Grid* grid = binning.grids + index
     cdef intp n = binning.sample_size, i, code
-    cdef double* values = <double*>take(worker, n * 8)
-    cdef int32_t* cells = <int32_t*>take(worker, n * 4)
+    cdef double* values = <double*>take(worker, (n + PADDING) * 8)
+    cdef int32_t* cells = <int32_t*>take(worker, (n + PADDING) * 4)
     cdef int32_t* counts = <int32_t*>take(worker, (GRID_CELLS + 1) * 4)
     gather(problem, problem.ordered_then_nominal[index], binning.sample, n, values)
     place_grid(worker, values, n, grid)
@@ -92,7 +113,7 @@ cdef int choose_bins(Worker* worker, void* context, intp index) except -1 nogil:
     memset(counts, 0, (GRID_CELLS + 1) * 4)
     for i in range(n):
         counts[cells[i]] += 1
-    feature.n_bins = merge_cells(counts, grid)
+    feature.n_bins = merge_cells(counts, <int32_t*>take(worker, (n + 1) * 4), binning.max_bins, grid)
 
     # A guess at each bin's only value, which coding withdraws on seeing another.
     for code in range(MAX_BINS):
@@ -133,6 +154,9 @@ cdef int code_bins(Worker* worker, void* context, intp job) except -1 nogil:
             feature, grid = problem.ordered_then_nominal[index], binning.grids + index
             codes = bin_codes(problem, feature, start)
             gather(problem, feature, problem.ids + start, n, values)
+            # In a table stored by rows, neighbouring features share the fetching of the next tile.
+            for i in range(min(<intp>TILE_ROWS, problem.n_rows - start - n) // 8):
+                prefetch(problem.columns[feature].data + problem.columns[feature].stride * problem.ids[start + n + 8 * i + index % 8])
             problem.lanes.find_cells(values, n, grid.centre, grid.scale, cells)
             for i in range(n):
                 codes[8 * i] = grid.bin_of_cell[cells[i]]
@@ -142,14 +166,14 @@ cdef int code_bins(Worker* worker, void* context, intp job) except -1 nogil:
     return 0
 
 
-cdef int assign_bins(Worker* worker, Problem* problem, double* lone_values) except -1 nogil:
+cdef int assign_bins(Worker* worker, Problem* problem, intp max_bins, double* lone_values) except -1 nogil:
     """Fills `bin_words`. `lone_values` is room for MAX_BINS values an ordered feature."""
     cdef Scratch mark = worker.scratch
-    cdef intp n = problem.n_rows, size = min(n, <intp>SAMPLE), gap = n // size, i
+    cdef intp n = problem.n_rows, size = min(n, 8 * max_bins + n // 256, <intp>SAMPLE), gap = n // size, i
     cdef int32_t* sample = <int32_t*>take(worker, size * 4)
     cdef Feature* feature
     cdef Binning binning = Binning(
-        problem, sample, size, <Grid*>take(worker, problem.n_ordered * sizeof(Grid))
+        problem, sample, size, max_bins, <Grid*>take(worker, problem.n_ordered * sizeof(Grid))
     )
     for i in range(size):  # jittered, so that periodic data cannot hide from it
         sample[i] = problem.ids[<long long>i * n // size + <intp>(mix(0, i) % <size_t>gap)]

@@ -12,6 +12,13 @@ from ._worker cimport Worker, intp
 cdef enum:
     ROWS, WEIGHT, CHANNELS  # where a side's sums are
 
+# Hot loops are inlined once for each shape, so that the commonest sums can stay in registers.
+cdef enum Shape:
+    ANY_SHAPE, ONE_SQUARED_ERROR, ONE_POISSON, TWO_CLASSES, NO_CHANNELS
+
+cdef enum:
+    FIXED_WIDTH = 4  # room for the sums of any particular shape
+
 ctypedef fused code_t:
     uint8_t
     uint16_t
@@ -19,7 +26,7 @@ ctypedef fused code_t:
 
 cdef struct Ranked:  # a row in order of its target, for absolute error
     double deviation, weight
-    int32_t previous, next
+    int32_t links[2]  # to the ranks above and below
 
 
 cdef struct Summary:
@@ -27,6 +34,7 @@ cdef struct Summary:
     const Problem* problem
     const Node* node
     Criterion criterion
+    Shape shape
     intp n_rows, n_outputs, stride, width  # `width` counts a side's sums
     const int32_t* labels
     const double* values
@@ -59,38 +67,62 @@ cdef void sum_groups(
 
 cdef inline double tolerance(const Summary* summary, double gain) noexcept nogil:
     """Gains that differ by no more than this are tied."""
-    return 2e-11 * gain + 1e-12 * summary.cost
+    return 2e-11 * gain + 1e-13 * summary.cost
 
 
 cdef inline double weight_of(const Summary* summary, intp row) noexcept nogil:
     return summary.weights[row] * summary.weight_scale if summary.weights else 1.0
 
 
-cdef inline double deviation_of(const Summary* summary, intp output, intp row) noexcept nogil:
-    cdef double value = summary.values[output * summary.stride + row]
+cdef inline double deviation_from(const Summary* summary, intp output, double value) noexcept nogil:
     return (value - summary.centre[output] - summary.residual[output]) * summary.scale
+
+
+cdef inline double deviation_of(const Summary* summary, intp output, intp row) noexcept nogil:
+    return deviation_from(summary, output, summary.values[output * summary.stride + row])
 
 
 cdef inline double mean_of(const Summary* summary, intp output) noexcept nogil:
     return (summary.centre[output] + summary.residual[output]) * summary.scale
 
 
-cdef inline void add_row(const Summary* summary, intp row, double* sums) noexcept nogil:
-    cdef double weight = weight_of(summary, row)
-    cdef intp output
+cdef inline double is_second_class(const Summary* summary, intp row) noexcept nogil:
+    return summary.slot_of_class[summary.labels[row]] - CHANNELS  # a comparison would branch
+
+
+cdef inline intp width_of(const Summary* summary, Shape shape) noexcept nogil:
+    if shape == ANY_SHAPE:
+        return summary.width
+    return CHANNELS + (0 if shape == NO_CHANNELS else 1 if shape == ONE_SQUARED_ERROR else 2)
+
+
+cdef inline intp outputs_of(const Summary* summary, Shape shape) noexcept nogil:
+    return summary.n_outputs if shape == ANY_SHAPE else shape != NO_CHANNELS
+
+
+cdef inline void add_row(const Summary* summary, intp row, double* sums, Shape shape) noexcept nogil:
+    cdef double weight = weight_of(summary, row), second
+    cdef intp output, n_outputs = outputs_of(summary, shape)
     sums[ROWS] += 1
     sums[WEIGHT] += weight
-    if summary.labels:
-        for output in range(summary.n_outputs):
+    if shape == TWO_CLASSES:
+        second = weight * is_second_class(summary, row)
+        sums[CHANNELS] += weight - second
+        sums[CHANNELS + 1] += second
+    elif shape == ANY_SHAPE and summary.labels != NULL:
+        for output in range(n_outputs):
             sums[summary.slot_of_class[summary.labels[output * summary.stride + row]]] += weight
-        return
-    for output in range(summary.n_outputs):
-        sums[CHANNELS + output] += weight * deviation_of(summary, output, row)
-    if summary.criterion == POISSON:  # the plain sum too: it is exact when it is zero
-        for output in range(summary.n_outputs):
-            sums[CHANNELS + summary.n_outputs + output] += weight * (
-                summary.values[output * summary.stride + row] * summary.scale
-            )
+    else:
+        for output in range(n_outputs):
+            sums[CHANNELS + output] += weight * deviation_of(summary, output, row)
+            if is_poisson(summary, shape):  # the plain sum too: it is exact when it is zero
+                sums[CHANNELS + n_outputs + output] += weight * (
+                    summary.values[output * summary.stride + row] * summary.scale
+                )
+
+
+cdef inline bint is_poisson(const Summary* summary, Shape shape) noexcept nogil:
+    return shape == ONE_POISSON or (shape == ANY_SHAPE and summary.criterion == POISSON)
 
 
 cdef inline void add_sums(intp width, const double* more, double* sums) noexcept nogil:
@@ -134,30 +166,34 @@ cdef inline double entropy_cost(const double* counts, intp n, double weight) noe
     return cost
 
 
-cdef inline double score(const Summary* summary, const double* sums) noexcept nogil:
+cdef inline double class_score(
+    const Summary* summary, const double* counts, intp n, double weight
+) noexcept nogil:
+    return -(gini_cost(counts, n, weight) if summary.criterion == GINI else entropy_cost(counts, n, weight))
+
+
+cdef inline double score(const Summary* summary, const double* sums, Shape shape) noexcept nogil:
     """A side's part of the gain; -inf if it is not allowed. Absolute error has `_medians`."""
     cdef double weight = sums[WEIGHT], total = 0, excess, actual
-    cdef intp output, first, count
+    cdef intp output, first, n_outputs = outputs_of(summary, shape)
     if not weight > 1e-307:
         return 0
-    for output in range(summary.n_outputs):
-        if summary.criterion == SQUARED_ERROR:
-            excess = sums[CHANNELS + output]
-            total += excess * (excess / weight)
-        elif summary.criterion == POISSON:
-            excess, actual = sums[CHANNELS + output], sums[CHANNELS + summary.n_outputs + output]
+    if shape == TWO_CLASSES:
+        return class_score(summary, sums + CHANNELS, 2, weight)
+    for output in range(n_outputs):
+        if is_poisson(summary, shape):
+            excess, actual = sums[CHANNELS + output], sums[CHANNELS + n_outputs + output]
             if not actual > 0:
                 return -INFINITY
             total += weight * poisson_deviance(
                 actual / weight, excess / weight, mean_of(summary, output)
             )
-        elif summary.criterion == GINI or summary.criterion == ENTROPY:
+        elif shape == ONE_SQUARED_ERROR or summary.criterion == SQUARED_ERROR:
+            excess = sums[CHANNELS + output]
+            total += excess * (excess / weight)
+        elif summary.labels:
             first = summary.first_slot[output]
-            count = summary.first_slot[output + 1] - first
-            if summary.criterion == GINI:
-                total -= gini_cost(sums + first, count, weight)
-            else:
-                total -= entropy_cost(sums + first, count, weight)
+            total += class_score(summary, sums + first, summary.first_slot[output + 1] - first, weight)
     return total
 
 
@@ -179,7 +215,7 @@ cdef inline intp count_channels(const Summary* summary) noexcept nogil:
     """How many terms a screen adds up. Of two classes, Gini needs one: their terms are equal."""
     if summary.values:
         return summary.n_outputs
-    if summary.criterion == GINI and summary.n_outputs == 1 and summary.width == CHANNELS + 2:
+    if summary.criterion == GINI and summary.shape == TWO_CLASSES:
         return 1
     return summary.width - CHANNELS
 

@@ -6,12 +6,12 @@ Any other child collects its own, so an entry is sorted at most log2(rows) times
 
 from libc.stdint cimport int64_t
 from libc.stdlib cimport free
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy, memmove, memset
 
-from ._criteria cimport CHANNELS, WEIGHT, add_row
+from ._criteria cimport CHANNELS, WEIGHT
 from ._medians cimport plant_trees
 from ._problem cimport ABSOLUTE_ERROR, Entries, Sequence
-from ._scanner cimport Choice, draw_threshold, scan, sequence_for, set_threshold, takes_lead
+from ._scanner cimport Choice, draw_threshold, find_cuts, scan, sequence_for, set_threshold, sum_rows, takes_lead
 from ._sorting cimport argsort
 from ._worker cimport Scratch, allocate, spend, take
 
@@ -95,11 +95,9 @@ cdef intp add_zeros(Worker* worker, const Summary* summary, Run* run, intp n) ex
     cdef char* has_entry = NULL
     if n_zeros == 0:
         return n
-    for i in range(summary.width):
-        run.zeros[i] = 0
-    for i in range(n):
-        add_row(summary, run.items[i], run.zeros)
-        n_negative += run.values[i] < 0
+    sum_rows(summary, run.items, n, run.zeros)
+    while n_negative < n and run.values[n_negative] < 0:
+        n_negative += 1
     # The zeros' sums are what the entries leave, unless too few digits of one would survive.
     cdef bint is_accurate = True
     for i in range(summary.width):
@@ -111,8 +109,8 @@ cdef intp add_zeros(Worker* worker, const Summary* summary, Run* run, intp n) ex
         for i in range(n):
             has_entry[run.items[i]] = True
     cdef intp n_new = 1 if is_accurate else n_zeros
-    for i in range(n - 1, n_negative - 1, -1):
-        run.items[i + n_new], run.values[i + n_new] = run.items[i], run.values[i]
+    memmove(run.items + n_negative + n_new, run.items + n_negative, (n - n_negative) * 4)
+    memmove(run.values + n_negative + n_new, run.values + n_negative, (n - n_negative) * 8)
     for i in range(n_negative, n_negative + n_new):
         while has_entry and has_entry[row]:
             row += 1
@@ -153,9 +151,7 @@ cdef int scan_run(Worker* worker, Summary* summary, Run* run, intp index, Cut* b
             if run.values[i - 1] <= threshold < run.values[i]:
                 run.cuts[0], sequence.n_cuts = i, 1
     else:
-        for i in range(1, n):
-            run.cuts[sequence.n_cuts] = i
-            sequence.n_cuts += run.values[i - 1] < run.values[i]
+        sequence.n_cuts = find_cuts(run.values, n, run.cuts)
     scan(worker, summary, &sequence, &choice)
     if takes_lead(summary, feature, &choice, best):
         set_threshold(best, run.values[choice.position - 1], run.values[choice.position])

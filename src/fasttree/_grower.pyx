@@ -10,7 +10,7 @@ from ._chunk cimport Chunk, Link, Pile, Records, deduct_cost, extend
 from ._criteria cimport CHANNELS, WEIGHT, Summary, summarize, tolerance
 from ._heap cimport HeapEntry, heap_pop, heap_push
 from ._histograms cimport hand_down_histogram, release_histogram
-from ._lists cimport release_lists
+from ._lists cimport copy_lists, release_lists
 from ._nodes cimport LEAF, NO_BRANCH, LevelRecord, NodeRecord, best_first_key, gains_enough
 from ._partition cimport divide_rows
 from ._problem cimport SQUARED_ERROR, Cut, Node, Problem, may_split, mix
@@ -65,6 +65,16 @@ cdef inline void make_leaf(NodeRecord* record) noexcept nogil:
     record.gain, record.missing_branch, record.saw_missing = 0, NO_BRANCH, False
 
 
+cdef inline intp count_rows(const Problem* problem, const Node* node) noexcept nogil:
+    """How many rows of X the node holds."""
+    cdef intp row, count = 0
+    if not problem.weights_are_counts:
+        return node.n_rows
+    for row in range(node.start, node.start + node.n_rows):
+        count += <intp>problem.weights[row]
+    return count
+
+
 cdef inline double share_of_root(const Growth* growth, const Summary* summary, double cost) noexcept nogil:
     if cost == 0 or growth.root_cost == 0:
         return 0
@@ -113,7 +123,7 @@ cdef inline double write_record(Task* task, const Summary* summary) except -1 no
     cdef NodeRecord* record = <NodeRecord*>extend(&task.records.nodes, sizeof(NodeRecord))
     cdef double unit
     make_leaf(record)
-    record.parent, record.n_rows, record.impurity = node.parent, node.n_rows, 0
+    record.parent, record.n_rows, record.impurity = node.parent, count_rows(growth.problem, node), 0
     record.weight = summary.totals[WEIGHT] / summary.weight_scale * growth.weight_unit
     if not summary.is_pure:
         unit = growth.value_unit / summary.scale
@@ -178,7 +188,7 @@ cdef int examine(Task* task) except -1 nogil:
     cdef bint splits = (
         not summary.is_pure
         and may_split(problem, node.n_rows, node.depth)
-        and summary.totals[WEIGHT] >= 2 * problem.min_weight_leaf * summary.weight_scale
+        and summary.totals[WEIGHT] >= problem.min_weight_split * summary.weight_scale
         and find_cut(worker, &summary, node, task.deck, &cut)
     )
     if splits:
@@ -196,6 +206,10 @@ cdef int examine(Task* task) except -1 nogil:
                 task.records.index, cost,
             )
         divide_rows(worker, problem, node, branches, children)
+        if not (cut.saw_missing or problem.multiway and cut.n_levels):
+            record_of(task, index).missing_branch = (
+                count_rows(problem, children) >= count_rows(problem, children + 1)
+            )
         if problem.monotonic and problem.monotonic[cut.feature]:
             narrow_bounds(worker, problem, children, problem.monotonic[cut.feature])
     else:
@@ -231,7 +245,8 @@ cdef int give_away(Task* task, void* grower) except -1 nogil:
     if rows * row_work <= enough:
         return 0
     for i in range(count):
-        release_lists(waiting_node(task, i))  # their blocks are not safe to share
+        if waiting_node(task, i).lists:  # a block of lists is not safe to share
+            copy_lists(task.growth.problem, waiting_node(task, i))
     with gil:
         if not (<Grower>grower).adopt(waiting_node(task, 0), count):
             return 0

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree._chunk import join_chunks
+from fasttree._duplicates import count_duplicates
 from fasttree._grower import Grower
 from fasttree._records import LEVEL, NODE, Rules, SparseRows, Table, Targets
 from fasttree._setup import HAS_AVX2, Setup
@@ -22,12 +23,15 @@ VECTOR_LEVELS = ("portable", "avx2") if HAS_AVX2 else ("portable",)
 _HUGE = 2.0**960
 _HUGE_UNIT = 2.0**64
 
+_DUPLICATE_SAMPLE = 2048
+
 
 class Paths(NamedTuple):
     """Which code searches for cuts. Every choice gives the same tree."""
 
     vectors: str = os.environ.get("FASTTREE_VECTORS", VECTOR_LEVELS[-1])
     bins_above: int | None = None  # rows from which a node is searched by bins
+    merges_above: int = 30_000  # rows from which equal rows are merged
     screens: bool = True
     parallel_above: int = 1 << 18  # cells from which work is worth handing to a thread
 
@@ -57,12 +61,11 @@ def grow(
 ) -> Tree:
     """Grow an unpruned tree from checked input, which is left as it is."""
     ids, weights, weight_unit = _weigh_rows(table.n_rows, targets.weights)
+    merged = _merge_duplicates(table, targets) if weights is None and len(ids) == table.n_rows else None
+    if merged is not None:
+        ids, weights = merged
     values, value_unit = _copy_targets(targets, ids)
-    min_weight_leaf = 0.0
-    if rules.min_weight_fraction_leaf:
-        total = len(ids) if weights is None else float(weights.sum())
-        min_weight_leaf = rules.min_weight_fraction_leaf * total * (1 - 1e-11)  # for rounding
-    setup = Setup(table, rules, ids, values, targets.n_classes, weights, min_weight_leaf, _paths)
+    setup = Setup(table, rules, ids, values, targets.n_classes, weights, merged is not None, _paths)
 
     is_sparse = isinstance(table.data, SparseRows)
     n_cells = len(table.data[2]) * 8 if is_sparse else len(ids) * (table.n_features + 8)
@@ -102,6 +105,25 @@ def _weigh_rows(
     if heaviest > _HUGE:
         return ids, np.maximum(kept / _HUGE_UNIT, np.finfo(float).smallest_subnormal), _HUGE_UNIT
     return ids, kept, 1.0
+
+
+def _merge_duplicates(
+    table: Table, targets: Targets
+) -> tuple[NDArray[np.int32], NDArray[np.float64]] | None:
+    """Return the first of each set of equal rows and its count, if such sets are few."""
+    labels = targets.values
+    if table.n_rows <= _paths.merges_above or isinstance(table.data, SparseRows):
+        return None
+    if targets.n_classes is None or len(labels) > 1:
+        return None
+    # A sample comes first: a table without repeats shows it at once.
+    step = max(table.n_rows // _DUPLICATE_SAMPLE, 1)
+    for stride, limit in ((step, table.n_rows // step * 7 // 8), (1, table.n_rows // 4)):
+        firsts, counts = np.empty(limit + 1, np.int32), np.zeros(limit + 1)
+        n_distinct = count_duplicates(table.data, labels[0], stride, firsts, counts)
+        if n_distinct < 0:
+            return None
+    return firsts[:n_distinct], counts[:n_distinct]
 
 
 def _copy_targets(targets: Targets, ids: NDArray[np.int32]) -> tuple[NDArray[Any], float]:

@@ -1,4 +1,4 @@
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint8_t
 
 from ._criteria cimport Summary
 from ._problem cimport Histogram, Node, Problem
@@ -30,6 +30,10 @@ cdef Drift drift_of(const Histogram* histogram, const Summary* summary) noexcept
 cdef int tally_features(
     Worker* worker, const Problem* problem, const Node* node, const Histogram* histogram,
     const int32_t* features, intp n_features, double** bins
+) except -1 nogil
+cdef int tally_rows(
+    Worker* worker, const Summary* summary, const Histogram* histogram, const int32_t* rows, intp n,
+    const uint8_t* codes, double* bins
 ) except -1 nogil
 cdef int refresh_histogram(Worker* worker, const Summary* summary, Node* node) except -1 nogil
 cdef int hand_down_histogram(

@@ -10,7 +10,7 @@ from libc.string cimport memcpy, memset
 from ._criteria cimport WEIGHT
 from ._lanes cimport Tally
 from ._problem cimport bin_codes, may_split
-from ._worker cimport allocate, run_jobs, spend
+from ._worker cimport allocate, run_jobs, spend, take
 
 cdef enum:
     ROWS_A_STEP = 1 << 20
@@ -54,15 +54,23 @@ cdef Drift drift_of(const Histogram* histogram, const Summary* summary) noexcept
     return drift
 
 
+cdef inline Tally start_tally(
+    const Problem* problem, const Histogram* histogram, intp n_features
+) noexcept nogil:
+    cdef Tally tally
+    memset(&tally, 0, sizeof(Tally))
+    tally.n_features, tally.width = n_features, bin_width(problem)
+    tally.weight_scale, tally.scale = histogram.weight_scale, histogram.scale
+    return tally
+
+
 cdef int tally_features(
     Worker* worker, const Problem* problem, const Node* node, const Histogram* histogram,
     const int32_t* features, intp n_features, double** bins
 ) except -1 nogil:
     """Sums up to four features, whose bins together fit in the fastest cache."""
-    cdef Tally tally
+    cdef Tally tally = start_tally(problem, histogram, n_features)
     cdef intp start = node.start, end = node.start + node.n_rows, i, output, first
-    tally.n_features, tally.width = n_features, bin_width(problem)
-    tally.weight_scale, tally.scale = histogram.weight_scale, histogram.scale
     for i in range(n_features):
         memset(bins[i], 0, (problem.features[features[i]].n_bins + 1) * tally.width * 8)
     while start < end:
@@ -79,6 +87,32 @@ cdef int tally_features(
             problem.lanes.tally(&tally)
             spend(worker, tally.n_rows * n_features)
         start += tally.n_rows
+    return 0
+
+
+cdef int tally_rows(
+    Worker* worker, const Summary* summary, const Histogram* histogram, const int32_t* rows, intp n,
+    const uint8_t* codes, double* bins
+) except -1 nogil:
+    """Adds some of a node's rows, the i-th to bin `codes[8 * i]`."""
+    cdef int32_t* labels = <int32_t*>take(worker, n * 4) if summary.labels else NULL
+    cdef double* values = <double*>take(worker, n * 8) if summary.values else NULL
+    cdef double* weights = <double*>take(worker, n * 8) if summary.weights else NULL
+    cdef Tally tally = start_tally(summary.problem, histogram, 1)
+    cdef intp output, i
+    tally.n_rows, tally.labels, tally.values, tally.weights = n, labels, values, weights
+    tally.codes[0] = codes
+    for i in range(n if weights else 0):
+        weights[i] = summary.weights[rows[i]]
+    for output in range(summary.n_outputs):
+        for i in range(n):
+            if labels:
+                labels[i] = summary.labels[output * summary.stride + rows[i]]
+            else:
+                values[i] = summary.values[output * summary.stride + rows[i]]
+        tally.centre = histogram.centre[output] if values else 0
+        tally.bins[0] = bins + (4 * output if values else 0)
+        summary.problem.lanes.tally(&tally)
     return 0
 
 

@@ -6,6 +6,7 @@ from ._worker cimport intp
 
 cdef enum:
     MAX_LANES = 8
+    OVERRUN = 8  # entries that a vector may touch past the end of a list
     PADDING = 32  # values that a vector may read or write past the end of an array
     GRID_STEPS = 128  # cells in an octave of distance from the grid's centre
     GRID_OCTAVES = 24
@@ -20,12 +21,15 @@ cdef struct Channel:
 
 
 cdef struct ListScreen:
-    intp n_rows, min_samples_leaf, n_channels
+    intp n_rows, n_channels
     bint is_deviance
     const Channel* channels
     const int32_t* weights  # in fixed point and rounded down, or NULL
     int32_t total_weight
     float rounding  # what covers the channels' errors in a sum of squares
+    const float* factors  # for each cut: 0 if a side is too small, else what its sum still needs
+    int32_t n_positive  # Poisson: odd values in the last table, of which each side needs one
+    int32_t* running  # room for a vector a channel
 
 
 cdef struct BinScreen:
@@ -56,7 +60,7 @@ cdef struct Tally:
 cdef struct Lanes:
     intp width
     void (*screen_lists)(
-        const ListScreen*, const uint32_t**, int32_t*, float*, float*
+        const ListScreen*, const uint32_t**, intp, float*, float*
     ) noexcept nogil
     void (*screen_bins)(const BinScreen*, float*, float*) noexcept nogil
     void (*tally)(const Tally*) noexcept nogil

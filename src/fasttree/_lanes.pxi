@@ -6,7 +6,7 @@ from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t
 from libc.string cimport memcpy, memset
 
 from ._lanes cimport (
-    GRID_CELLS, GRID_OCTAVES, GRID_STEPS, BinScreen, Channel, Lanes, ListScreen, Tally
+    GRID_CELLS, GRID_OCTAVES, OVERRUN, BinScreen, Channel, Lanes, ListScreen, Tally
 )
 from ._worker cimport intp
 
@@ -31,6 +31,10 @@ cdef extern from "_vectors.h" nogil:
     floats select "ft_select"(ints, floats, floats)
     floats absolute "ft_abs"(floats)
     floats larger "ft_max"(floats, floats)
+    floats smaller "ft_min"(floats, floats)
+    floats load_scaled "ft_load_scaled"(const double*, double, double)
+    ints bits_of "ft_bits"(floats)
+    ints less_ints "ft_less_ints"(ints, ints)
     floats root "ft_sqrt"(floats)
     floats log1p "ft_log1p"(floats)
     void add4 "ft_add4"(double*, double, double, double, double)
@@ -49,7 +53,9 @@ cdef inline floats side_deviance(floats excess, floats expected, float error) no
     excess = excess + select(less(excess, splat(-error)), splat(-error), splat(5 * error))
     expected = larger(larger(expected, -excess), splat(1e-18))
     cdef floats ratio = larger(excess / expected, splat(-0.9999999))
-    return (expected + excess) * log1p(ratio) - excess + splat(4e-6) * absolute(excess)
+    # The slack is for rounding or, where b may be next to nothing, for the largest logarithm.
+    cdef floats slack = select(less(expected, splat(2e-18)), splat(1500), splat(4e-6))
+    return (expected + excess) * log1p(ratio) - excess + slack * absolute(excess)
 
 
 cdef inline floats deviance(
@@ -62,28 +68,35 @@ cdef inline floats deviance(
 
 
 cdef void screen_lists(
-    const ListScreen* screen, const uint32_t** lists, int32_t* running, float* bounds, float* best
+    const ListScreen* screen, const uint32_t** lists, intp n_lists, float* bounds, float* best
 ) noexcept nogil:
-    """Bounds the cut before each entry of LANES lists, one a lane, and finds each list's best.
-
-    `running` is room for a vector a channel.
-    """
+    """Bounds the cut before each entry of each list, a list a lane, and finds each list's best."""
     if screen.is_deviance:
-        screen_lists_as(screen, lists, running, bounds, best, True, screen.weights != NULL)
+        screen_lists_as(screen, lists, n_lists, bounds, best, True, screen.weights != NULL, False)
+    elif screen.weights and screen.n_channels == 1:
+        screen_lists_as(screen, lists, n_lists, bounds, best, False, True, True)
     elif screen.weights:
-        screen_lists_as(screen, lists, running, bounds, best, False, True)
+        screen_lists_as(screen, lists, n_lists, bounds, best, False, True, False)
+    elif screen.n_channels == 1:
+        screen_lists_as(screen, lists, n_lists, bounds, best, False, False, True)
     else:
-        screen_lists_as(screen, lists, running, bounds, best, False, False)
+        screen_lists_as(screen, lists, n_lists, bounds, best, False, False, False)
 
 
 cdef inline void screen_lists_as(
-    const ListScreen* screen,
-    const uint32_t** lists,
-    int32_t* running,
-    float* bounds,
-    float* best,
-    bint is_deviance,
-    bint is_weighted,
+    const ListScreen* screen, const uint32_t** lists, intp n_lists, float* bounds, float* best,
+    bint is_deviance, bint is_weighted, bint is_single
+) noexcept nogil:
+    cdef intp _
+    for _ in range((n_lists + LANES - 1) // LANES):
+        store(best, screen_lanes(screen[0], lists, bounds, is_deviance, is_weighted, is_single))
+        lists, best = lists + LANES, best + LANES
+        bounds += (screen.n_rows + OVERRUN) * LANES
+
+
+cdef inline floats screen_lanes(
+    ListScreen screen, const uint32_t** lists, float* bounds, bint is_deviance, bint is_weighted,
+    bint is_single
 ) noexcept nogil:
     cdef intp n = screen.n_rows, first = 0, j, k
     cdef ints entries[BLOCK]
@@ -93,11 +106,9 @@ cdef inline void screen_lists_as(
     cdef floats right[BLOCK]
     cdef floats gains[BLOCK]
     cdef floats count = splat(0), highest = splat(0), deviation
-    cdef floats too_few = splat(screen.min_samples_leaf - 1)
-    cdef floats too_many = splat(n - screen.min_samples_leaf + 1)
-    cdef ints previous = splat_int(0), weight = splat_int(0), total, rank, allowed
-    cdef Channel channel
-    memset(running, 0, screen.n_channels * sizeof(ints))
+    cdef ints previous = splat_int(0), weight = splat_int(0), total = splat_int(0), rank, is_class
+    cdef ints positive = splat_int(0)
+    cdef Channel channel = screen.channels[0]
     while first < n:
         transpose(lists, first, entries)
         if is_weighted:
@@ -108,42 +119,44 @@ cdef inline void screen_lists_as(
                 left[j] = to_floats(weight)
                 right[j] = to_floats(minus(splat_int(screen.total_weight), weight))
                 weight = plus(weight, weights[j])
-            else:
-                left[j] = count + splat(j)
+            elif not is_single:
+                left[j], count = count, count + splat(1)
                 right[j] = splat(n) - left[j]
-        for k in range(screen.n_channels):
-            channel = screen.channels[k]
+        for k in range(1 if is_single else screen.n_channels):
+            if not is_single:
+                channel = screen.channels[k]
+                total = load_ints(screen.running + k * LANES) if first else splat_int(0)
             if k == 0 or channel.table != screen.channels[k - 1].table:
                 lookup(channel.table, n, lists, first, entries, found)
-            total = load_ints(running + k * LANES)
             for j in range(BLOCK):
                 deviation = to_floats(total)
-                if channel.label < 0:
+                if is_single or channel.label < 0:
                     total = plus(total, found[j])
                 else:
                     deviation = deviation - splat(channel.mean) * left[j]
-                    allowed = equal(found[j], splat_int(channel.label))
-                    if is_weighted:
-                        total = plus(total, allowed & weights[j])
-                    else:
-                        total = minus(total, allowed)
+                    is_class = equal(found[j], splat_int(channel.label))
+                    total = plus(total, is_class & weights[j]) if is_weighted else minus(total, is_class)
                 if is_deviance:
                     gains[j] += deviance(deviation, left[j], right[j], channel.mean, channel.error)
                 else:
                     gains[j] += deviation * deviation
-            store_ints(running + k * LANES, total)
+            if not is_single:
+                store_ints(screen.running + k * LANES, total)
         for j in range(BLOCK):
-            if not is_deviance:
+            if is_deviance and screen.n_positive:
+                gains[j] = keep(
+                    ~(equal(positive, splat_int(0)) | equal(positive, splat_int(screen.n_positive))),
+                    gains[j],
+                )
+                positive = plus(positive, found[j] & splat_int(1))
+            if is_weighted and not is_deviance:
                 gains[j] = gains[j] / larger(left[j] * right[j], splat(1e-6))
             rank = entries[j] >> 16
-            allowed = ~equal(rank, previous) & less(too_few, count) & less(count, too_many)
-            gains[j] = keep(allowed, gains[j])
+            gains[j] = keep(~equal(rank, previous), gains[j] * splat(screen.factors[first + j]))
             store(bounds + (first + j) * LANES, gains[j])
-            highest = larger(highest, gains[j])
-            previous = rank
-            count = count + splat(1)
+            highest, previous = larger(highest, gains[j]), rank
         first += BLOCK
-    store(best, highest)
+    return highest
 
 
 cdef inline floats corner(
@@ -251,18 +264,20 @@ cdef void find_cells(
 ) noexcept nogil:
     """Maps values, in order, to a grid that is logarithmic in their distance from a centre.
 
-    Distances of 1 / scale and more share the outermost cells.
+    Distances of 1 / scale and more share the outermost cells. Both arrays need padding.
     """
-    cdef int32_t nearest = (127 - GRID_OCTAVES) * GRID_STEPS, half = GRID_CELLS // 2
-    cdef int32_t bits, step
-    cdef float distance
-    cdef intp i
-    for i in range(n):
-        distance = <float>((values[i] - centre) * scale)
-        memcpy(&bits, &distance, 4)
-        step = min(max(((bits & 0x7FFFFFFF) >> 16) - nearest, 0), half - 1)
-        step = half - step if bits < 0 else half + step  # both zeros share the middle cell
-        cells[i] = GRID_CELLS if (bits & 0x7FFFFFFF) > 0x7F800000 else step
+    cdef ints middle = splat_int(GRID_CELLS // 2), step, sign, is_missing
+    cdef floats nearest = splat(2.0 ** -GRID_OCTAVES), distance
+    cdef intp i = 0
+    while i < n:
+        distance = load_scaled(values + i, centre, scale)
+        sign = bits_of(distance) >> 31
+        is_missing = less_ints(splat_int(0x7F800000), bits_of(absolute(distance)))
+        distance = larger(smaller(absolute(distance), splat(0.9999)), nearest)
+        step = minus(bits_of(distance), bits_of(nearest)) >> 16  # GRID_STEPS to an octave
+        step = plus(middle, minus(step ^ sign, sign))  # both zeros share the middle cell
+        store_ints(cells + i, is_missing & splat_int(GRID_CELLS) | ~is_missing & step)
+        i += LANES
 
 
 cdef void partition_column(

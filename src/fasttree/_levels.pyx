@@ -3,16 +3,17 @@
 A missing value counts as one more level, the last.
 """
 
-from libc.math cimport INFINITY, log2
+from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
 from ._criteria cimport (
-    CHANNELS, ROWS, WEIGHT, Ranked, add_sums, score, sum_groups, tolerance
+    ANY_SHAPE, CHANNELS, ONE_SQUARED_ERROR, ROWS, TWO_CLASSES, WEIGHT, Ranked, add_sums,
+    entropy_cost, score, sum_groups, tolerance
 )
 from ._medians cimport score_subset_medians
 from ._nodes cimport NO_BRANCH, LevelRecord
-from ._problem cimport ABSOLUTE_ERROR, Sequence, feature_hash, level_codes, mix
+from ._problem cimport ABSOLUTE_ERROR, POISSON, Sequence, feature_hash, level_codes, mix
 from ._scanner cimport Choice, is_large_enough, scan_groups, sequence_for, takes_lead
 from ._sorting cimport argsort
 from ._worker cimport Scratch, spend, take
@@ -32,6 +33,7 @@ cdef struct Levels:
     const uint16_t* group_of_row  # at `step * row`
     intp step
     bint has_missing
+    Sequence rules  # without items
     uint16_t* branches  # of the best cut so far
     Choice choice
 
@@ -81,8 +83,9 @@ cdef int try_order(
     cdef Scratch mark = worker.scratch
     cdef intp n = levels.count, i
     cdef int32_t* order = <int32_t*>take(worker, 3 * n * 4)
-    cdef Sequence sequence = sequence_for(summary, levels.feature, order + n, order + 2 * n)
+    cdef Sequence sequence = levels.rules
     cdef Choice choice
+    sequence.items, sequence.cuts = order + n, order + 2 * n
     argsort(worker, keys, n, order)
     for i in range(n):
         sequence.items[i], sequence.cuts[i] = ~levels.groups[order[i]], only_cut + i + (only_cut == 0)
@@ -94,7 +97,6 @@ cdef int try_order(
         levels.choice = choice
         for i in range(n):
             levels.branches[order[i]] = i >= choice.position
-    levels.choice.refused_gain = choice.refused_gain
     worker.scratch = mark
     return is_better
 
@@ -114,7 +116,7 @@ cdef int find_keys(
     if summary.criterion != ABSOLUTE_ERROR:
         for level in range(levels.count):
             sums = sums_of(summary, levels, level)
-            if summary.labels and summary.width == CHANNELS + 2:
+            if summary.shape == TWO_CLASSES:
                 keys[level] = rounded(sums[CHANNELS + 1] / sums[CHANNELS])
             else:
                 keys[level] = rounded(sums[CHANNELS + channel] / sums[WEIGHT])
@@ -199,9 +201,9 @@ cdef int try_all_subsets(Worker* worker, Summary* summary, Levels* levels) excep
     for subset in range(1, everything):
         for i in range(width):
             sums[i] = low[(subset & (1 << n_low) - 1) * width + i] + high[(subset >> n_low) * width + i]
-        scores[subset] = (
-            score(summary, sums) if is_large_enough(summary, sums[ROWS], sums[WEIGHT]) else -INFINITY
-        )
+        scores[subset] = -INFINITY
+        if is_large_enough(&levels.rules, sums):
+            scores[subset] = score(summary, sums, ANY_SHAPE)
     if summary.criterion == ABSOLUTE_ERROR:
         members = <uint16_t*>take(worker, summary.n_rows * 2)
         member_of_group = <uint16_t*>take(worker, levels.n_groups * 2)
@@ -229,56 +231,68 @@ cdef int choose_subset(Worker* worker, Summary* summary, Levels* levels) except 
         for level in range(levels.count):
             keys[level] = mix(seed, levels.codes[level] + 1) >> 11
         return try_order(worker, summary, levels, keys, 1 + mix(seed, 0) % <size_t>(levels.count - 1))
-    if summary.n_outputs == 1 and summary.criterion != ABSOLUTE_ERROR and (
-        summary.values or summary.width == CHANNELS + 2
-    ):
-        # The best subset is a prefix in order of mean, unless a limit rules that one out.
+    if summary.shape != ANY_SHAPE:
         find_keys(worker, summary, levels, 0, keys)
-        try_order(worker, summary, levels, keys, 0)
-        if not (is_few and improves(summary, levels, levels.choice.refused_gain)):
+        if try_prefixes(worker, summary, levels, keys) or not is_few:
             return 0
     elif not is_few:
         return try_heuristic(worker, summary, levels, keys)
     return try_all_subsets(worker, summary, levels)
 
 
-cdef inline double branch_on_each(const Summary* summary, Levels* levels) noexcept nogil:
-    """Scores a branch for each level. Returns the entropy of the branches' weights."""
-    cdef double gain = summary.base, entropy = 0, share
+cdef int try_prefixes(
+    Worker* worker, Summary* summary, Levels* levels, const double* keys
+) except -1 nogil:
+    """The best subset is a prefix in order of mean. Says whether the limits allowed that one."""
+    cdef Sequence rules = levels.rules
+    cdef double unlimited = -1
+    cdef intp level
+    if rules.min_rows > 1 or rules.min_weight > 0:
+        levels.rules.min_rows = levels.rules.min_weight = 0
+        try_order(worker, summary, levels, keys, 0)
+        unlimited, levels.rules, levels.choice.gain = levels.choice.gain, rules, -1
+    try_order(worker, summary, levels, keys, 0)
+    for level in range(levels.count if summary.criterion == POISSON else 0):
+        if sums_of(summary, levels, level)[CHANNELS + 1] == 0:  # no side may be all zeros
+            return False
+    return not improves(summary, levels, unlimited)
+
+
+cdef inline int branch_on_each(Worker* worker, const Summary* summary, Levels* levels) except -1 nogil:
+    cdef double* weights = <double*>take(worker, levels.count * 8)
+    cdef double gain = summary.base
     cdef const double* sums
     cdef intp level
     for level in range(levels.count):
         sums, levels.branches[level] = sums_of(summary, levels, level), level
-        if not is_large_enough(summary, sums[ROWS], sums[WEIGHT]):
+        if not is_large_enough(&levels.rules, sums):
             return 0
-        gain += score(summary, sums)
-        share = sums[WEIGHT] / summary.totals[WEIGHT]
-        if summary.problem.gain_ratio and share > 0:
-            entropy -= share * log2(share)
+        gain, weights[level] = gain + score(summary, sums, ANY_SHAPE), sums[WEIGHT]
     levels.choice.gain = max(gain, 0.0)
-    return entropy
+    if summary.problem.gain_ratio:
+        levels.choice.split_entropy = entropy_cost(weights, levels.count, summary.totals[WEIGHT])
+    return 0
 
 
 cdef int search_levels(Worker* worker, Summary* summary, intp feature, Cut* best) except -1 nogil:
     cdef Scratch mark = worker.scratch
     cdef Levels levels
-    cdef double entropy = 0, n_left = 0
     cdef intp level
-    levels.feature, levels.choice = feature, Choice(-1, -1, 0, 0, False, 0)
+    levels.feature, levels.choice = feature, Choice(-1, 0, 0, False, 0)
+    levels.rules = sequence_for(summary, feature, NULL, NULL)
     find_levels(worker, summary, &levels)
     levels.branches = <uint16_t*>take(worker, levels.count * 2)
     if levels.count > 1 and summary.problem.multiway:
-        entropy = branch_on_each(summary, &levels)
+        branch_on_each(worker, summary, &levels)
     elif levels.count > 1:
         choose_subset(worker, summary, &levels)
     if takes_lead(summary, feature, &levels.choice, best):
         best.n_levels, best.saw_missing = levels.count - levels.has_missing, levels.has_missing
         for level in range(best.n_levels):
             best.levels[level] = LevelRecord(0, levels.codes[level], levels.branches[level])
-            n_left += sums_of(summary, &levels, level)[ROWS] * (levels.branches[level] == 0)
-        best.missing_branch = 2 * n_left <= summary.n_rows
+        best.missing_branch = NO_BRANCH
         if summary.problem.multiway:
-            best.n_branches, best.missing_branch, best.split_entropy = levels.count, NO_BRANCH, entropy
+            best.n_branches = levels.count
         if levels.has_missing:
             best.missing_branch = levels.branches[levels.count - 1]
     worker.scratch = mark

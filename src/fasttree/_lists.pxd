@@ -6,11 +6,13 @@ from ._worker cimport Worker, intp
 
 
 cdef int sort_lists(Worker* worker, const Problem* problem, Node* node) except -1 nogil
+cdef int copy_lists(const Problem* problem, Node* node) except -1 nogil
 cdef void release_lists(Node* node) noexcept nogil
 cdef int screen_lists(Worker* worker, const Summary* summary, Screen* screen) except -1 nogil
 cdef int scan_list(
     Worker* worker, Summary* summary, const Screen* screen, intp candidate, float limit, Cut* best
 ) except -1 nogil
+cdef int scan_whole_list(Worker* worker, Summary* summary, intp feature, Cut* best) except -1 nogil
 cdef void mark_by_list(
     const Problem* problem, const Node* node, const Cut* cut, uint16_t* branches
 ) noexcept nogil

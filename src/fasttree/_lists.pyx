@@ -1,23 +1,22 @@
 """Method A: sort a subtree's rows once by each feature, and keep the lists sorted as it splits."""
 
-from libc.math cimport INFINITY, NAN, sqrt
+from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport INT32_MIN, int32_t, uint32_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
-from ._columns cimport value_at
+from ._columns cimport Column, value_at
 from ._criteria cimport (
-    CHANNELS, WEIGHT, can_screen, count_channels, deviation_of, is_deviance, mean_of, screen_unit,
-    weight_of
+    CHANNELS, WEIGHT, can_screen, count_channels, deviation_of, is_deviance, is_second_class,
+    mean_of, screen_unit, weight_of
 )
-from ._lanes cimport MAX_LANES, PADDING, Channel, ListScreen
+from ._lanes cimport MAX_LANES, OVERRUN, PADDING, Channel, ListScreen
 from ._problem cimport MISSING_RANK, Sequence, gather
 from ._scanner cimport Choice, scan, sequence_for, set_threshold, takes_lead
 from ._sorting cimport argsort
 from ._worker cimport Scratch, allocate, run_jobs, spend, take
 
 cdef enum:
-    OVERRUN = 8  # entries that a vector may touch past the end of a list
     LISTS_A_JOB = 16
     KEPT_LANES = 48  # with more, bounds would crowd the cache: they are computed again if needed
     FIXED_POINT = 1 << 30
@@ -37,7 +36,6 @@ cdef struct Details:
     # A feature that varies has a lane, and one with missing values a second, with those first.
     int32_t* lane_of
     const uint32_t** lists
-    intp n_lanes, bounds_a_group
     float* ceilings
     float* bounds
     bint is_screened
@@ -55,9 +53,14 @@ cdef inline uint32_t* list_of(const Node* node, intp index) noexcept nogil:
 
 
 cdef inline intp count_present(const uint32_t* entries, intp n) noexcept nogil:
-    while n > 0 and entries[n - 1] >> 16 == MISSING_RANK:
-        n -= 1
-    return n
+    cdef intp count = 0, half
+    if entries[n - 1] >> 16 != MISSING_RANK:
+        return n
+    while n > 1:  # a bisection without branches on the data
+        half = n // 2
+        count += half * (entries[count + half - 1] >> 16 != MISSING_RANK)
+        n -= half
+    return count
 
 
 cdef int sort_some(Worker* worker, void* context, intp job) except -1 nogil:
@@ -88,13 +91,33 @@ cdef inline int sort_features(Worker* worker, Sorting sorting) except -1 nogil:
     return run_jobs(worker, sort_some, &sorting, n_jobs, 4 * sorting.n_features * sorting.stride)
 
 
-cdef int sort_lists(Worker* worker, const Problem* problem, Node* node) except -1 nogil:
+cdef inline Lists* new_lists(const Problem* problem, const Node* node) except NULL nogil:
     cdef intp stride = node.n_rows + OVERRUN
-    node.lists = <Lists*>allocate(sizeof(Lists) + problem.n_ordered * stride * 4)
-    node.lists[0] = Lists(1, node.start, stride, <uint32_t*>(node.lists + 1))
+    cdef Lists* lists = <Lists*>allocate(sizeof(Lists) + problem.n_ordered * stride * 4)
+    lists[0] = Lists(1, node.start, stride, <uint32_t*>(lists + 1))
+    return lists
+
+
+cdef int sort_lists(Worker* worker, const Problem* problem, Node* node) except -1 nogil:
+    node.lists = new_lists(problem, node)
     return sort_features(worker, Sorting(
-        problem, node, problem.ordered_then_nominal, problem.n_ordered, stride, node.lists.entries
+        problem, node, problem.ordered_then_nominal, problem.n_ordered, node.lists.stride,
+        node.lists.entries,
     ))
+
+
+cdef int copy_lists(const Problem* problem, Node* node) except -1 nogil:
+    """Gives the node a block of its own, with its lists close together."""
+    cdef Lists* lists = new_lists(problem, node)
+    cdef uint32_t* entries
+    cdef intp index
+    for index in range(problem.n_ordered):
+        entries = lists.entries + index * lists.stride
+        memcpy(entries, list_of(node, index), node.n_rows * 4)
+        memset(entries + node.n_rows, 0, OVERRUN * 4)
+    release_lists(node)
+    node.lists = lists
+    return 0
 
 
 cdef void release_lists(Node* node) noexcept nogil:
@@ -112,6 +135,43 @@ cdef inline int32_t* take_table(Worker* worker, const Node* node) except NULL no
     )
 
 
+cdef inline const float* find_factors(Worker* worker, const Summary* summary) except NULL nogil:
+    cdef int32_t n = summary.n_rows, least = summary.problem.min_samples_leaf, i, j
+    cdef float* factors = <float*>take(worker, (n + 2 * OVERRUN) * 4)
+    cdef float divides = not (summary.weights or is_deviance(summary)), left, right
+    cdef float otherwise = 1 - divides + 1e-30
+    for i in range(n // 4 + 1):
+        for j in range(4):  # without branches, to become vector code
+            left, right = 4 * i + j, n - 4 * i - j
+            factors[4 * i + j] = <float>((4 * i + j >= least) & (4 * i + j <= n - least)) / (
+                divides * left * right + otherwise
+            )
+    return factors
+
+
+cdef inline void round_deviations(Summary summary, intp output, double step, int32_t* table) noexcept nogil:
+    """Each row's weighted deviation from the mean, or from the share of the second class."""
+    cdef double share = summary.totals[summary.width - 1] / summary.totals[WEIGHT]
+    cdef intp row
+    if summary.values:
+        for row in range(summary.n_rows):
+            table[row] = <int32_t>(weight_of(&summary, row) * deviation_of(&summary, output, row) * step)
+    else:
+        for row in range(summary.n_rows):
+            table[row] = <int32_t>(
+                weight_of(&summary, row) * (is_second_class(&summary, row) - share) * step
+            )
+
+
+cdef inline int32_t flag_positives(const Summary* summary, intp output, int32_t* table) noexcept nogil:
+    cdef int32_t count = 0, is_positive
+    cdef intp row
+    for row in range(summary.n_rows):
+        is_positive = summary.values[output * summary.stride + row] > 0
+        table[row], count = table[row] & ~1 | is_positive, count + is_positive
+    return count
+
+
 cdef inline double prepare_channels(
     Worker* worker, const Summary* summary, ListScreen* screen
 ) except -1 nogil:
@@ -127,25 +187,25 @@ cdef inline double prepare_channels(
             table[row] = <int32_t>(weight_of(summary, row) * weight_step)
             total += table[row]
     screen[0] = ListScreen(
-        n, summary.problem.min_samples_leaf, n_channels, is_deviance(summary), channels, table,
-        total, 1e-30
+        n, n_channels, is_deviance(summary), channels, table, total, 1e-20,
+        find_factors(worker, summary), 0, NULL,
     )
     # Cauchy-Schwarz keeps the sum of absolute deviations within the fixed point's range.
     step = weight_step if summary.labels else FIXED_POINT / sqrt(weight * summary.squares)
+    if summary.labels and n_channels == 1:
+        step = FIXED_POINT / weight
     for output in range(summary.n_outputs):
         table = take_table(worker, summary.node)
-        if summary.values:
-            for row in range(n):
-                table[row] = <int32_t>(
-                    weight_of(summary, row) * deviation_of(summary, output, row) * step
-                )
-            channels[output] = Channel(table, -1, mean_of(summary, output) * step / weight_step, n)
+        if summary.values or n_channels == 1:
+            round_deviations(summary[0], output, step, table)
+            channels[output] = Channel(table, -1, 0, n)
+            if screen.is_deviance:
+                channels[output] = Channel(table, -1, mean_of(summary, output) * step / weight_step, 2 * n)
+                screen.n_positive = flag_positives(summary, output, table)
             squared_error += <double>n * n
             continue
         memcpy(table, summary.labels + output * summary.stride, n * 4)
-        for slot in range(
-            summary.first_slot[output], min(summary.first_slot[output + 1], CHANNELS + n_channels)
-        ):
+        for slot in range(summary.first_slot[output], summary.first_slot[output + 1]):
             error = 4e-7 * summary.totals[slot] * step + (n if summary.weights else 0)
             channels[slot - CHANNELS] = Channel(
                 table, summary.class_of_slot[slot], summary.totals[slot] / weight, error
@@ -158,40 +218,59 @@ cdef inline double prepare_channels(
     return 1.001 * screen_unit(summary) * weight * (weight_step / step) ** 2
 
 
-cdef inline int screen_group(
-    Worker* worker, const Details* details, intp group, float* bounds
+cdef inline int screen_lanes(
+    Worker* worker, const Details* details, intp first, intp count, float* bounds
 ) except -1 nogil:
-    cdef intp width = details.problem.lanes.width
+    cdef ListScreen screen = details.screen
+    screen.running = <int32_t*>take(worker, screen.n_channels * MAX_LANES * 4)
     details.problem.lanes.screen_lists(
-        &details.screen, details.lists + group * width,
-        <int32_t*>take(worker, details.screen.n_channels * width * 4),
-        bounds, details.ceilings + group * width,
+        &screen, details.lists + first, count, bounds, details.ceilings + first
     )
-    return 0
+    return spend(worker, count * screen.n_rows * screen.n_channels)
 
 
-cdef int screen_and_forget(Worker* worker, void* context, intp group) except -1 nogil:
+cdef inline float* take_bounds(Worker* worker, const Details* details, intp n_lanes) except NULL nogil:
+    return <float*>take(worker, (details.screen.n_rows + OVERRUN) * (n_lanes + MAX_LANES) * 4)
+
+
+cdef int screen_and_forget(Worker* worker, void* context, intp job) except -1 nogil:
     cdef Details* details = <Details*>context
-    screen_group(worker, details, group, <float*>take(worker, details.bounds_a_group * 4))
-    return spend(worker, details.bounds_a_group * details.screen.n_channels)
+    return screen_lanes(worker, details, job * MAX_LANES, MAX_LANES, take_bounds(worker, details, 0))
+
+
+cdef inline void copy_entries(uint32_t* target, const uint32_t* source, intp n) noexcept nogil:
+    """May overrun both, so that a short copy is one move."""
+    if n <= OVERRUN:
+        memcpy(target, source, OVERRUN * 4)
+    else:
+        memcpy(target, source, n * 4)
+
+
+cdef inline const uint32_t* put_missing_first(
+    Worker* worker, const uint32_t* entries, intp n
+) except NULL nogil:
+    cdef intp n_present = count_present(entries, n)
+    cdef uint32_t* rotated = <uint32_t*>take(worker, (n + OVERRUN) * 4)
+    copy_entries(rotated, entries + n_present, n - n_present)
+    copy_entries(rotated + n - n_present, entries, n_present)
+    memset(rotated + n, 0, OVERRUN * 4)
+    return rotated
 
 
 cdef int screen_lists(Worker* worker, const Summary* summary, Screen* screen) except -1 nogil:
     cdef const Problem* problem = summary.problem
     cdef const Node* node = summary.node
-    cdef intp n = node.n_rows, count = screen.n_features, width = problem.lanes.width
-    cdef intp candidate, lane = 0, n_present, n_groups, group
+    cdef intp n = node.n_rows, count = screen.n_features
+    cdef intp candidate, lane = 0
     cdef Details* details = <Details*>take(worker, sizeof(Details))
     cdef int32_t* lane_of = <int32_t*>take(worker, (count + 1) * 4)
     cdef const uint32_t** lists = <const uint32_t**>take(
         worker, (2 * count + MAX_LANES) * sizeof(void*)
     )
     cdef uint32_t* entries
-    cdef uint32_t* rotated
     cdef uint32_t* own = NULL
     screen.details, details.problem, details.lane_of, details.lists = details, problem, lane_of, lists
-    # Two rows have one cut, which is as good as any.
-    cdef bint is_screened = n > 2 and can_screen(summary)
+    cdef bint is_screened = can_screen(summary)
     details.is_screened = is_screened
     if not node.lists:
         own = <uint32_t*>take(worker, count * (n + OVERRUN) * 4)
@@ -206,11 +285,7 @@ cdef int screen_lists(Worker* worker, const Summary* summary, Screen* screen) ex
             continue
         lane += 1
         if is_screened and entries[n - 1] >> 16 == MISSING_RANK:
-            n_present = count_present(entries, n)
-            lists[lane] = rotated = <uint32_t*>take(worker, (n + OVERRUN) * 4)
-            memcpy(rotated, entries + n_present, (n - n_present) * 4)
-            memcpy(rotated + n - n_present, entries, n_present * 4)
-            memset(rotated + n, 0, OVERRUN * 4)
+            lists[lane] = put_missing_first(worker, entries, n)
             lane += 1
     lane_of[count] = lane
     if not is_screened or lane == 0:
@@ -218,19 +293,16 @@ cdef int screen_lists(Worker* worker, const Summary* summary, Screen* screen) ex
             screen.ceilings[candidate] = INFINITY if lane_of[candidate + 1] > lane_of[candidate] else 0
         return 0
 
-    n_groups = (<uint32_t>(lane + width - 1)) // <uint32_t>width
-    for candidate in range(lane, n_groups * width):
-        lists[candidate] = lists[0]
+    for candidate in range(MAX_LANES):
+        lists[lane + candidate] = lists[0]
     screen.unit = prepare_channels(worker, summary, &details.screen)
-    details.bounds_a_group = (n + OVERRUN) * width
-    details.ceilings = <float*>take(worker, (n_groups * width + 1) * 4)
+    details.ceilings = <float*>take(worker, (lane + MAX_LANES) * 4)
     details.bounds = NULL
     if lane <= KEPT_LANES:
-        details.bounds = <float*>take(worker, n_groups * details.bounds_a_group * 4)
-        for group in range(n_groups):
-            screen_group(worker, details, group, details.bounds + group * details.bounds_a_group)
+        details.bounds = take_bounds(worker, details, lane)
+        screen_lanes(worker, details, 0, lane, details.bounds)
     else:
-        run_jobs(worker, screen_and_forget, details, n_groups, lane * n)
+        run_jobs(worker, screen_and_forget, details, (lane - 1) // MAX_LANES + 1, lane * n)
     cdef float ceiling, highest = 0
     for candidate in range(count):
         ceiling = 0
@@ -239,20 +311,20 @@ cdef int screen_lists(Worker* worker, const Summary* summary, Screen* screen) ex
                 details.ceilings[lane_of[candidate]], details.ceilings[lane_of[candidate + 1] - 1]
             )
         screen.ceilings[candidate], highest = ceiling, max(highest, ceiling)
-    screen.estimate = highest
-    return spend(worker, lane * n * details.screen.n_channels)
+    screen.estimate = 0.99 * highest
+    return 0
 
 
 cdef inline const float* bounds_of(Worker* worker, const Details* details, intp lane) except NULL nogil:
     """The bound on the cut before entry i is at `i * width`."""
-    cdef uint32_t width = details.problem.lanes.width, group = <uint32_t>lane // width
+    cdef intp width = details.problem.lanes.width, first = lane & -width
     cdef float* bounds
     if details.bounds:
-        bounds = details.bounds + group * details.bounds_a_group
+        bounds = details.bounds + first * (details.screen.n_rows + OVERRUN)
     else:
-        bounds = <float*>take(worker, details.bounds_a_group * 4)
-        screen_group(worker, details, group, bounds)
-    return bounds + (lane - group * width)
+        bounds = take_bounds(worker, details, 0)
+        screen_lanes(worker, details, first, width, bounds)
+    return bounds + (lane - first)
 
 
 cdef int scan_list(
@@ -260,44 +332,79 @@ cdef int scan_list(
 ) except -1 nogil:
     """Scores the cuts of one feature whose bounds reach `limit`."""
     cdef const Details* details = <Details*>screen.details
-    cdef intp n = summary.n_rows, feature = screen.features[candidate], i, n_cuts = 0
+    cdef intp n = summary.n_rows, feature = screen.features[candidate], i
     cdef intp lane = details.lane_of[candidate], width = summary.problem.lanes.width
     cdef const uint32_t* entries = details.lists[lane]
-    cdef intp n_present = count_present(entries, n), last_cut = min(n_present, n - 1)
+    if not details.is_screened:
+        return scan_all_cuts(worker, summary, feature, entries, best)
     cdef Scratch mark = worker.scratch
-    cdef int32_t* items = <int32_t*>take(worker, 2 * n * 4)
-    cdef int32_t* cuts = items + n
-    cdef const float* bounds
-    cdef const float* missing_first
-    if details.is_screened:
-        bounds = missing_first = bounds_of(worker, details, lane)
-        if n_present < n:
-            missing_first = bounds_of(worker, details, lane + 1) + (n - n_present) * width
-        for i in range(1, n_present):
-            cuts[n_cuts] = i
-            n_cuts += max(bounds[i * width], missing_first[i * width]) >= limit
-        cuts[n_cuts] = n_present
-        n_cuts += n_present < n
-    else:
-        for i in range(1, last_cut + 1):
-            cuts[n_cuts] = i
-            n_cuts += (entries[i] ^ entries[i - 1]) >> 16 != 0
-    for i in range(n):
-        items[i] = entries[i] & 0xFFFF
+    cdef Sequence sequence = list_sequence(summary, feature, entries, take_sequence(worker, summary))
+    cdef const float* bounds = bounds_of(worker, details, lane)
+    cdef const float* missing_first = bounds
+    cdef intp n_present = sequence.n_present, n_cuts = 0
+    if n_present < n:
+        missing_first = bounds_of(worker, details, lane + 1) + (n - n_present) * width
+    for i in range(1, n_present):
+        sequence.cuts[n_cuts] = i
+        n_cuts += max(bounds[i * width], missing_first[i * width]) >= limit
+    sequence.cuts[n_cuts], sequence.n_cuts = n_present, n_cuts + (n_present < n)
+    scan_sequence(worker, summary, feature, &sequence, best)
+    worker.scratch = mark
+    return 0
 
-    cdef Sequence sequence = sequence_for(summary, feature, items, cuts)
-    cdef Choice choice
+
+cdef inline int scan_all_cuts(
+    Worker* worker, Summary* summary, intp feature, const uint32_t* entries, Cut* best
+) except -1 nogil:
+    cdef Scratch mark = worker.scratch
+    cdef Sequence sequence = list_sequence(summary, feature, entries, take_sequence(worker, summary))
+    cdef intp i, n_cuts = 0
+    for i in range(1, summary.n_rows):
+        sequence.cuts[n_cuts] = i
+        n_cuts += (entries[i] ^ entries[i - 1]) >> 16 != 0
+    sequence.n_cuts = n_cuts
+    scan_sequence(worker, summary, feature, &sequence, best)
+    worker.scratch = mark
+    return 0
+
+
+cdef int scan_whole_list(Worker* worker, Summary* summary, intp feature, Cut* best) except -1 nogil:
+    """Scores every cut of one feature of a node that has lists."""
+    cdef const uint32_t* entries = list_of(summary.node, summary.problem.features[feature].index)
+    return scan_all_cuts(worker, summary, feature, entries, best)
+
+
+cdef inline int32_t* take_sequence(Worker* worker, const Summary* summary) except NULL nogil:
+    return <int32_t*>take(worker, 2 * (summary.n_rows + OVERRUN) * 4)
+
+
+cdef inline Sequence list_sequence(
+    const Summary* summary, intp feature, const uint32_t* entries, int32_t* room
+) noexcept nogil:
+    cdef intp n = summary.n_rows, i, j
+    cdef Sequence sequence = sequence_for(summary, feature, room, room + n + OVERRUN)
+    cdef uint32_t block[OVERRUN]
+    for i in range((n + OVERRUN - 1) // OVERRUN):  # whole vectors, which most nodes need one of
+        memcpy(block, entries + i * OVERRUN, sizeof(block))
+        for j in range(OVERRUN):
+            room[i * OVERRUN + j] = block[j] & 0xFFFF
+    sequence.n_items, sequence.n_present = n, count_present(entries, n)
+    return sequence
+
+
+cdef inline int scan_sequence(
+    Worker* worker, Summary* summary, intp feature, const Sequence* sequence, Cut* best
+) except -1 nogil:
     cdef const int32_t* ids = summary.problem.ids + summary.node.start
-    sequence.n_items, sequence.n_present, sequence.n_cuts = n, n_present, n_cuts
-    scan(worker, summary, &sequence, &choice)
+    cdef const Column* column = summary.problem.columns + feature
+    cdef Choice choice
+    scan(worker, summary, sequence, &choice)
     if takes_lead(summary, feature, &choice, best):
         best.locator = choice.position
         set_threshold(
-            best,
-            value_at(summary.problem.columns + feature, ids[items[choice.position - 1]]),
-            value_at(summary.problem.columns + feature, ids[items[choice.position]]),
+            best, value_at(column, ids[sequence.items[choice.position - 1]]),
+            value_at(column, ids[sequence.items[choice.position]]),
         )
-    worker.scratch = mark
     return 0
 
 

@@ -1,14 +1,14 @@
 from libc.stdint cimport uint16_t
 
 from ._criteria cimport Summary
-from ._problem cimport Sequence, Side
+from ._problem cimport Sequence, Sides
 from ._worker cimport Worker, intp
 
 
 cdef int plant_trees(Worker* worker, Summary* summary) except -1 nogil
 cdef int score_medians(
     Worker* worker, const Summary* summary, const Sequence* sequence, intp missing_branch,
-    Side* lefts, Side* rights
+    Sides left, Sides right
 ) except -1 nogil
 cdef int score_subset_medians(
     Worker* worker, const Summary* summary, const uint16_t* members, intp n_members, double* scores

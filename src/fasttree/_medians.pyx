@@ -10,6 +10,8 @@ from ._criteria cimport Ranked
 from ._worker cimport Scratch, spend, take
 
 cdef enum:
+    ABOVE = 0
+    BELOW = 1
     STEPS_A_ROW = 16  # what a walking median may take before the tree takes over
     CHECKPOINT = 16
     POLL_MASK = 0xFFFF
@@ -20,13 +22,14 @@ cdef struct Prefixes:
     intp output, n_items, n_lengths
     int32_t* ranks  # 0 stands for all the rows that are not listed
     int32_t* lengths
-    Side* sides
-    intp step  # through `sides`
+    double* scores
+    double* values
+    intp step  # through the last two
 
 
 cdef int score_medians(
     Worker* worker, const Summary* summary, const Sequence* sequence, intp missing_branch,
-    Side* lefts, Side* rights
+    Sides left, Sides right
 ) except -1 nogil:
     """Sets both sides' scores and values. The only group allowed is a sparse feature's zeros."""
     cdef intp n = sequence.n_items, n_cuts = sequence.n_cuts, i, item, output, side
@@ -43,7 +46,7 @@ cdef int score_medians(
             is_complete &= item >= 0
         for i in range(n_cuts):
             lengths[i] = n_first + sequence.cuts[i]
-        prefixes = Prefixes(output, n, n_cuts, ranks, lengths, lefts, 1)
+        prefixes = Prefixes(output, n, n_cuts, ranks, lengths, left.scores, left.values, 1)
         for side in range(2):
             if not (is_complete and walk_medians(worker, summary, &prefixes)):
                 search_medians(worker, summary, &prefixes)
@@ -52,7 +55,8 @@ cdef int score_medians(
                 reverse(lengths, n_cuts)
                 for i in range(n_cuts):
                     lengths[i] = n - lengths[i]
-                prefixes.sides, prefixes.step = rights + n_cuts - 1, -1
+                prefixes.scores, prefixes.values = right.scores + n_cuts - 1, right.values + n_cuts - 1
+                prefixes.step = -1
     worker.scratch = mark
     return 0
 
@@ -68,13 +72,13 @@ cdef int walk_medians(Worker* worker, const Summary* summary, Prefixes* prefixes
     cdef intp n = summary.n_rows, i, rank, scored = 0, steps_left = STEPS_A_ROW * n
     cdef Scratch mark = worker.scratch
     cdef Ranked* rows = <Ranked*>take(worker, (n + 2) * sizeof(Ranked))
-    cdef double* results = <double*>take(worker, 2 * prefixes.n_lengths * 8)
+    cdef double* costs = <double*>take(worker, prefixes.n_lengths * 8)
     memcpy(rows, summary.ranked + prefixes.output * (n + 2), (n + 2) * sizeof(Ranked))
     # Unlinking the rows backwards leaves each knowing its neighbours at the time when it joins.
     for i in range(n - 1, 0, -1):
         rank = prefixes.ranks[i]
-        rows[rows[rank].previous].next = rows[rank].next
-        rows[rows[rank].next].previous = rows[rank].previous
+        rows[rows[rank].links[BELOW]].links[ABOVE] = rows[rank].links[ABOVE]
+        rows[rows[rank].links[ABOVE]].links[BELOW] = rows[rank].links[BELOW]
         if i & POLL_MASK == 0:
             spend(worker, 4 * POLL_MASK)
 
@@ -83,21 +87,24 @@ cdef int walk_medians(Worker* worker, const Summary* summary, Prefixes* prefixes
     cdef double balance = 0  # weight below the median, less weight above it
     cdef double moment = 0  # weighted deviations above it, less those below it
     cdef double sign
+    cdef intp is_below
     for i in range(1, n + 1):
         while scored < prefixes.n_lengths and prefixes.lengths[scored] <= i:
-            results[2 * scored] = moment + median.deviation * balance
-            results[2 * scored + 1] = median_value(rows, median, balance, n)
+            costs[scored] = moment + median.deviation * balance
+            if summary.problem.monotonic:
+                prefixes.values[scored * prefixes.step] = median_value(rows, median, balance, n)
             scored += 1
         if scored == prefixes.n_lengths or steps_left < 0:
             break
         rank = prefixes.ranks[i]
         other = rows + rank
-        rows[other.previous].next = rows[other.next].previous = rank
-        sign = 2 * (other < median) - 1
+        rows[other.links[BELOW]].links[ABOVE] = rows[other.links[ABOVE]].links[BELOW] = rank
+        is_below = <size_t>(<char*>other - <char*>median) >> (8 * sizeof(size_t) - 1)
+        sign = 2 * is_below - 1
         balance += sign * other.weight
         moment -= sign * other.weight * other.deviation
         while sign * balance > median.weight:
-            rank = median.previous if sign > 0 else median.next
+            rank = median.links[is_below]
             if rank == 0 or rank > n:
                 break
             other = rows + rank
@@ -109,8 +116,7 @@ cdef int walk_medians(Worker* worker, const Summary* summary, Prefixes* prefixes
             spend(worker, 4 * POLL_MASK)
     if scored == prefixes.n_lengths:
         for i in range(scored):
-            prefixes.sides[i * prefixes.step].score -= results[2 * i]
-            prefixes.sides[i * prefixes.step].value = results[2 * i + 1]
+            prefixes.scores[i * prefixes.step] -= costs[i]
     worker.scratch = mark
     return scored == prefixes.n_lengths
 
@@ -119,7 +125,7 @@ cdef inline double median_value(
     const Ranked* rows, const Ranked* median, double balance, intp n
 ) noexcept nogil:
     """Midway to a neighbour if the weight halves exactly between them."""
-    cdef intp rank = median.previous if balance > 0 else median.next
+    cdef intp rank = median.links[balance > 0]
     cdef bint halves = max(balance, -balance) >= median.weight * (1 - 1e-12) and 0 < rank <= n
     return (median.deviation + rows[rank].deviation) / 2 if halves else median.deviation
 
@@ -184,15 +190,16 @@ cdef inline double cost_about(
 
 
 cdef void score_tree(
-    const Ranked* rows, intp n, const double* part, const double* whole, Side* side
+    const Ranked* rows, intp n, const double* part, const double* whole, Prefixes* prefixes,
+    intp cut
 ) noexcept nogil:
     """Scores the rows in `part` or, if `whole` is given, all the others."""
     cdef double below[2]
     cdef double weight = tree_sum(part, whole, 0)
     cdef double upper = rows[find_rank(part, whole, n, weight * (0.5 + 1e-13), below)].deviation
     cdef double lower = rows[find_rank(part, whole, n, weight * (0.5 - 1e-13), below)].deviation
-    side.score -= cost_about(lower, weight, tree_sum(part, whole, 1), below)
-    side.value = (lower + upper) / 2
+    prefixes.scores[cut * prefixes.step] -= cost_about(lower, weight, tree_sum(part, whole, 1), below)
+    prefixes.values[cut * prefixes.step] = (lower + upper) / 2
 
 
 cdef int search_medians(Worker* worker, const Summary* summary, Prefixes* prefixes) except -1 nogil:
@@ -207,7 +214,7 @@ cdef int search_medians(Worker* worker, const Summary* summary, Prefixes* prefix
         add_to_tree(part, n, prefixes.ranks[i], rows + prefixes.ranks[i])
         i += 1
         if prefixes.lengths[cut] == i:
-            score_tree(rows, n, part, NULL, prefixes.sides + cut * prefixes.step)
+            score_tree(rows, n, part, NULL, prefixes, cut)
             cut += 1
         spend(worker, 64)
     for i in range(i):
@@ -219,10 +226,7 @@ cdef int search_medians(Worker* worker, const Summary* summary, Prefixes* prefix
         while i > prefixes.lengths[cut]:
             i -= 1
             add_to_tree(part, n, prefixes.ranks[i], rows + prefixes.ranks[i])
-        score_tree(
-            rows, n, part, summary.trees + (prefixes.output + 1) * size,
-            prefixes.sides + cut * prefixes.step,
-        )
+        score_tree(rows, n, part, summary.trees + (prefixes.output + 1) * size, prefixes, cut)
     for i in range(i, prefixes.n_items):
         clear_from_tree(part, n, prefixes.ranks[i])
     worker.scratch = mark

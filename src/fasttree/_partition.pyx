@@ -78,7 +78,12 @@ cdef inline int32_t* find_destinations(
 ) except NULL nogil:
     cdef int32_t* destinations = <int32_t*>take(worker, (node.n_rows + node.n_children) * 4)
     cdef int32_t* slots = destinations + node.n_rows
-    cdef intp branch, row
+    cdef intp branch, row, n_right = 0, n_left = children[1].n_rows
+    if node.n_children == 2:
+        for row in range(node.n_rows):
+            destinations[row] = row - n_right + (-<intp>branches[row] & n_left + 2 * n_right - row)
+            n_right += branches[row]
+        return destinations
     for branch in range(node.n_children):
         slots[branch] = children[node.n_children - 1 - branch].start - node.start
     for row in range(node.n_rows):

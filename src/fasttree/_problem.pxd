@@ -19,6 +19,7 @@ cdef enum Criterion:
 cdef struct Feature:
     intp n_levels  # negative if ordered. Code `n_levels` is for missing values
     intp index  # among the ordered features, or among the nominal ones
+    uint64_t salt  # random bits, for priorities
     intp n_bins  # code `n_bins` is for missing values
     intp first_bin  # within a histogram
     double* lone_value  # the one value in each bin, or NaN if there may be several
@@ -40,6 +41,7 @@ cdef struct Problem:
     int32_t* labels  # a column an output; classes are numbered across outputs
     double* values  # a column an output
     double* weights  # NULL if all are equal
+    bint weights_are_counts  # each row stands for that many equal rows of X
     uint64_t* bin_words  # eight bin codes each; NULL without method B
     uint64_t* level_words  # four level codes each
     int32_t* positions  # sparse X only: where each row of X is in the store
@@ -49,7 +51,7 @@ cdef struct Problem:
     const intp* first_class  # of each output, and the end
 
     intp max_depth, min_samples_split, min_samples_leaf, max_features
-    double min_weight_leaf
+    double min_weight_split, min_weight_leaf
     bint random_splits, multiway, gain_ratio
     const int8_t* monotonic
 
@@ -95,8 +97,8 @@ cdef struct Cut:
     intp feature  # negative until a cut is found
     uint64_t priority
     double gain
-    double left_share, split_entropy  # of the weight, in a binary and a multiway cut
-    intp n_branches, missing_branch
+    double split_entropy  # of the branches, times the weight; only for the gain ratio
+    intp n_branches, missing_branch  # the latter only if `saw_missing`
     bint saw_missing
     double threshold, below, above
     intp locator  # lists: how many entries go left; bins: the bin of `below`
@@ -113,10 +115,12 @@ cdef struct Sequence:
     intp n_cuts
     intp missing_branch  # the one branch to try for missing values, or -1 for both
     int direction  # the monotonic constraint
+    double min_rows, min_weight  # of a side
 
 
-cdef struct Side:
-    double score, weight, value, n_rows
+cdef struct Sides:  # of each cut in a sequence, on one side
+    double* scores  # -inf if the side is not allowed
+    double* values  # only under a monotonic constraint
 
 
 cdef struct Screen:
@@ -124,7 +128,7 @@ cdef struct Screen:
     const int32_t* features
     intp n_features
     float* ceilings  # one a feature
-    float estimate  # of the best gain; nothing relies on it
+    float estimate  # a little under the best gain, most likely
     double unit, slack
     void* details  # the method's own
 

@@ -1,53 +1,86 @@
 """The one scanner: exact gains at chosen cuts of a sequence of rows and groups of rows."""
 
-from libc.math cimport INFINITY, fabs
+from libc.math cimport INFINITY
+from libc.string cimport memset
 
-from ._criteria cimport CHANNELS, ROWS, WEIGHT, add_row, add_sums, score
+from ._criteria cimport (
+    ANY_SHAPE, CHANNELS, FIXED_WIDTH, NO_CHANNELS, ONE_POISSON, ONE_SQUARED_ERROR, TWO_CLASSES,
+    Shape, add_row, add_sums, deviation_from,
+    entropy_cost, score, width_of
+)
 from ._medians cimport score_medians
-from ._problem cimport ABSOLUTE_ERROR, Side, mix
+from ._problem cimport ABSOLUTE_ERROR, Sides, feature_hash, mix
+from ._sorting cimport argsort
 from ._worker cimport Scratch, spend, take
 
 
 cdef inline void add_items(
-    const Summary* summary, const Sequence* sequence, intp first, intp end, double* sums
+    const Summary* summary, const Sequence* sequence, intp first, intp end, double* sums, Shape shape
 ) noexcept nogil:
-    cdef intp i, item
+    cdef intp i, item, width = width_of(summary, shape)
     for i in range(first, end):
         item = sequence.items[i]
         if item >= 0:
-            add_row(summary, item, sums)
+            add_row(summary, item, sums, shape)
         else:
-            add_sums(summary.width, sequence.groups + ~item * summary.width, sums)
-
-
-cdef inline Side side_of(const Summary* summary, const double* sums, int direction) noexcept nogil:
-    cdef double value = 0
-    if direction and summary.labels:
-        value = sums[CHANNELS + 1] / sums[WEIGHT]
-    elif direction:
-        value = sums[CHANNELS] / sums[WEIGHT]
-    return Side(score(summary, sums), sums[WEIGHT], value, sums[ROWS])
+            add_sums(width, sequence.groups + ~item * summary.width, sums)
 
 
 cdef inline void sweep(
-    const Summary* summary, const Sequence* sequence, intp missing_branch, double* sums,
-    Side* lefts, Side* rights
+    const Summary* summary, const Sequence* sequence, bint has_missing, intp branch, Sides sides,
+    double* room, Shape shape
 ) noexcept nogil:
-    """Scores the left of each cut going up, and its right coming down."""
-    cdef intp cut, done = 0, i
-    for i in range(2 * summary.width):
+    """Scores one side of each cut: the left going up, or the right coming down."""
+    cdef double fixed[FIXED_WIDTH]
+    cdef double* sums = room if shape == ANY_SHAPE else &fixed[0]
+    cdef intp cut, position, done = sequence.n_present * branch, width = width_of(summary, shape), i
+    for i in range(width):
         sums[i] = 0
-    add_items(
-        summary, sequence, sequence.n_present, sequence.n_items,
-        sums + missing_branch * summary.width,
-    )
-    for cut in range(sequence.n_cuts):
-        add_items(summary, sequence, done, sequence.cuts[cut], sums)
-        lefts[cut], done = side_of(summary, sums, sequence.direction), sequence.cuts[cut]
-    sums, done = sums + summary.width, sequence.n_present
-    for cut in range(sequence.n_cuts - 1, -1, -1):
-        add_items(summary, sequence, sequence.cuts[cut], done, sums)
-        rights[cut], done = side_of(summary, sums, sequence.direction), sequence.cuts[cut]
+    if has_missing:
+        add_items(summary, sequence, sequence.n_present, sequence.n_items, sums, shape)
+    for i in range(sequence.n_cuts):
+        cut = sequence.n_cuts - 1 - i if branch else i
+        position = sequence.cuts[cut]
+        if branch:
+            add_items(summary, sequence, position, done, sums, shape)
+        else:
+            add_items(summary, sequence, done, position, sums, shape)
+        done = position
+        sides.scores[cut] = score(summary, sums, shape) if is_large_enough(sequence, sums) else -INFINITY
+        if sequence.direction and shape != NO_CHANNELS:
+            sides.values[cut] = sums[CHANNELS + (shape == TWO_CLASSES)] / sums[WEIGHT]
+
+
+cdef inline void sweep_both(
+    const Summary* summary, const Sequence* sequence, intp missing_branch, Sides left, Sides right,
+    double* room, Shape shape
+) noexcept nogil:
+    sweep(summary, sequence, missing_branch == 0, 0, left, room, shape)
+    sweep(summary, sequence, missing_branch == 1, 1, right, room, shape)
+
+
+cdef void sum_rows(const Summary* summary, const int32_t* rows, intp n, double* sums) noexcept nogil:
+    cdef Sequence sequence
+    sequence.items, sequence.groups = <int32_t*>rows, NULL
+    if summary.shape == ONE_SQUARED_ERROR:
+        sum_items(summary, &sequence, n, sums, ONE_SQUARED_ERROR)
+    elif summary.shape == TWO_CLASSES:
+        sum_items(summary, &sequence, n, sums, TWO_CLASSES)
+    else:
+        sum_items(summary, &sequence, n, sums, ANY_SHAPE)
+
+
+cdef inline void sum_items(
+    const Summary* summary, const Sequence* sequence, intp n, double* total, Shape shape
+) noexcept nogil:
+    cdef double fixed[FIXED_WIDTH]
+    cdef double* sums = total if shape == ANY_SHAPE else &fixed[0]
+    cdef intp i
+    for i in range(width_of(summary, shape)):
+        sums[i] = 0
+    add_items(summary, sequence, 0, n, sums, shape)
+    for i in range(width_of(summary, shape)):
+        total[i] = sums[i]
 
 
 cdef bint is_monotonic(
@@ -56,8 +89,7 @@ cdef bint is_monotonic(
     """Whether both values, in the summary's units, are in order and within the node's bounds."""
     cdef double lower = summary.node.lower, upper = summary.node.upper, rounding = 1e-12
     if summary.values:
-        lower = (lower - summary.centre[0] - summary.residual[0]) * summary.scale
-        upper = (upper - summary.centre[0] - summary.residual[0]) * summary.scale
+        lower, upper = deviation_from(summary, 0, lower), deviation_from(summary, 0, upper)
     if direction < 0:
         left, right = right, left
     return lower - rounding <= left and left - rounding <= right and right - rounding <= upper
@@ -68,8 +100,7 @@ cdef int scan(
 ) except -1 nogil:
     """Chooses the best allowed cut: on a tie the lowest, with missing values on the right."""
     cdef intp n_cuts = sequence.n_cuts, cut, branch, first = 1, last = 1
-    choice.gain = choice.refused_gain = -1
-    choice.saw_missing = sequence.n_present < sequence.n_items
+    choice.gain, choice.saw_missing = -1, sequence.n_present < sequence.n_items
     if n_cuts == 0:
         return 0
     if choice.saw_missing and sequence.missing_branch >= 0:
@@ -77,42 +108,76 @@ cdef int scan(
     elif choice.saw_missing:
         first = 0
     cdef Scratch mark = worker.scratch
-    cdef double* sums = <double*>take(worker, 2 * summary.width * 8)
-    cdef Side* rights = <Side*>take(worker, (last - first + 2) * n_cuts * sizeof(Side))
-    cdef Side* lefts
-    cdef double gain
+    cdef double* room = <double*>take(worker, (summary.width + 5 * n_cuts) * 8)
+    cdef Sides right = Sides(room + summary.width, room + summary.width + 3 * n_cuts)
+    cdef Sides left = Sides(NULL, right.values + n_cuts)
+    cdef double* gains = right.scores + n_cuts  # for each branch that missing values may take
+    cdef double gain, highest = -INFINITY
     for branch in range(first, last + 1):
-        lefts = rights + (branch - first + 1) * n_cuts
-        sweep(summary, sequence, branch, sums, lefts, rights)
-        if summary.criterion == ABSOLUTE_ERROR:
-            score_medians(worker, summary, sequence, branch, lefts, rights)
+        left.scores = gains + (last - branch) * n_cuts
+        if summary.shape == ONE_SQUARED_ERROR:
+            sweep_both(summary, sequence, branch, left, right, room, ONE_SQUARED_ERROR)
+        elif summary.shape == TWO_CLASSES:
+            sweep_both(summary, sequence, branch, left, right, room, TWO_CLASSES)
+        elif summary.shape == ONE_POISSON:
+            sweep_both(summary, sequence, branch, left, right, room, ONE_POISSON)
+        elif summary.criterion == ABSOLUTE_ERROR:
+            sweep_both(summary, sequence, branch, left, right, room, NO_CHANNELS)
+            score_medians(worker, summary, sequence, branch, left, right)
+        else:
+            sweep_both(summary, sequence, branch, left, right, room, ANY_SHAPE)
         for cut in range(n_cuts):
-            gain = summary.base + lefts[cut].score + rights[cut].score
-            if (
-                gain > -INFINITY
-                and is_large_enough(summary, lefts[cut].n_rows, lefts[cut].weight)
-                and is_large_enough(summary, rights[cut].n_rows, rights[cut].weight)
-                and (not sequence.direction or is_monotonic(
-                    summary, sequence.direction, lefts[cut].value, rights[cut].value
-                ))
+            gain = summary.base + left.scores[cut] + right.scores[cut]
+            if sequence.direction and not is_monotonic(
+                summary, sequence.direction, left.values[cut], right.values[cut]
             ):
-                lefts[cut].score = max(gain, 0.0)
-                choice.gain = max(choice.gain, lefts[cut].score)
-            else:
-                lefts[cut].score = -INFINITY
-                choice.refused_gain = max(choice.refused_gain, fabs(gain))
+                gain = -INFINITY
+            left.scores[cut], highest = gain, max(highest, gain)
 
-    cdef double tied = choice.gain - tolerance(summary, choice.gain)
-    if choice.gain >= 0:
-        cut, branch = 0, last
-        while rights[(branch - first + 1) * n_cuts + cut].score < tied:
-            cut, branch = (cut + 1, last) if branch == first else (cut, first)
-        lefts = rights + (branch - first + 1) * n_cuts + cut
+    if highest > -INFINITY:
+        choice.gain = max(highest, 0.0)
+        highest -= tolerance(summary, choice.gain)
+        cut = 0
+        while not (gains[cut] >= highest or gains[(last - first) * n_cuts + cut] >= highest):
+            cut += 1
         choice.position = sequence.cuts[cut]
-        choice.left_share = lefts.weight / summary.totals[WEIGHT]
-        choice.missing_branch = branch if choice.saw_missing else 2 * lefts.n_rows <= summary.n_rows
+        choice.missing_branch = last if gains[cut] >= highest else first
+        if summary.problem.gain_ratio:
+            choice.split_entropy = split_entropy(summary, sequence, choice, room)
     worker.scratch = mark
     return spend(worker, sequence.n_items + n_cuts * summary.width)
+
+
+cdef double split_entropy(
+    const Summary* summary, const Sequence* sequence, const Choice* choice, double* sums
+) noexcept nogil:
+    cdef double weights[2]
+    cdef intp branch
+    for branch in range(2):
+        memset(sums, 0, summary.width * 8)
+        add_items(
+            summary, sequence, choice.position if branch else 0,
+            sequence.n_present if branch else choice.position, sums, ANY_SHAPE,
+        )
+        if branch == choice.missing_branch:
+            add_items(summary, sequence, sequence.n_present, sequence.n_items, sums, ANY_SHAPE)
+        weights[branch] = sums[WEIGHT]
+    return entropy_cost(weights, 2, summary.totals[WEIGHT])
+
+
+cdef double ideal_gain(Worker* worker, Summary* summary) except -2 nogil:
+    """What no cut can beat: for squared error, the best cut of the target itself."""
+    if summary.shape != ONE_SQUARED_ERROR or summary.n_rows == 2:
+        return summary.cost
+    cdef intp n = summary.n_rows, i
+    cdef int32_t* order = <int32_t*>take(worker, 2 * n * 4)
+    cdef Sequence sequence = Sequence(order, n, n, NULL, order + n, n - 1, -1, 0, 0, 0)
+    cdef Choice choice
+    argsort(worker, summary.values, n, order)
+    for i in range(1, n):
+        sequence.cuts[i - 1] = i
+    scan(worker, summary, &sequence, &choice)
+    return choice.gain
 
 
 cdef int scan_groups(

@@ -9,6 +9,7 @@ cdef class Setup:
     cdef list borrowed
     cdef intp forced_bins_above
 
+    cdef int set_size_limits(self, rules, weights, bint weights_are_counts) except -1
     cdef void* borrow(self, array) except? NULL
     cdef int describe_features(self, level_counts) except -1
     cdef int choose_methods(self, Worker* worker) except -1 nogil

@@ -8,7 +8,7 @@ from ._columns cimport Columns
 from ._histograms cimport bin_width
 from ._lanes cimport Lanes
 from ._problem cimport (
-    ABSOLUTE_ERROR, ENTROPY, GINI, MAX_BINS, MAX_LIST_ROWS, POISSON, SQUARED_ERROR, Feature
+    ABSOLUTE_ERROR, ENTROPY, GINI, MAX_BINS, MAX_LIST_ROWS, POISSON, SQUARED_ERROR, Feature, mix
 )
 from ._worker cimport Team, dismiss, take
 
@@ -33,14 +33,14 @@ CRITERIA = {
 }
 
 cdef enum:
-    BINS_FROM = 2048  # rows in the whole table
+    BINS_FROM = 4096  # rows in the whole table
     HISTOGRAM_BYTES = 1 << 26
 
 
 cdef class Setup:
     """Takes over `ids`, `targets` and `weights` as the row store, which growth reorders."""
 
-    def __init__(self, table, rules, ids, targets, n_classes, weights, double min_weight_leaf, paths):
+    def __init__(self, table, rules, ids, targets, n_classes, weights, weights_are_counts, paths):
         cdef Problem* problem = &self.problem
         cdef intp* first_class
         cdef intp n = len(ids), output
@@ -74,16 +74,30 @@ cdef class Setup:
 
         problem.criterion = CRITERIA[rules.criterion]
         problem.max_depth = n if rules.max_depth is None else min(rules.max_depth, n)
-        problem.min_samples_leaf = min(rules.min_samples_leaf, n)
-        problem.min_samples_split = max(min(rules.min_samples_split, n + 1), 2 * problem.min_samples_leaf)
+        self.set_size_limits(rules, weights, weights_are_counts)
         problem.max_features = min(rules.max_features or table.n_features, table.n_features)
-        problem.min_weight_leaf = min_weight_leaf
         problem.random_splits, problem.multiway = rules.random_splits, rules.multiway
         problem.gain_ratio = rules.gain_ratio
         problem.monotonic = <const int8_t*>self.borrow(rules.monotonic)
         problem.lanes = <Lanes*>PyCapsule_GetPointer(paths.loops, NULL)
         problem.screens = paths.screens and problem.criterion != ABSOLUTE_ERROR
         self.forced_bins_above = -1 if paths.bins_above is None else paths.bins_above
+
+    cdef int set_size_limits(self, rules, weights, bint weights_are_counts) except -1:
+        cdef Problem* problem = &self.problem
+        cdef intp n = problem.n_rows
+        leaf, split = rules.min_samples_leaf, max(rules.min_samples_split, 2 * rules.min_samples_leaf)
+        if rules.min_weight_fraction_leaf:
+            problem.min_weight_leaf = rules.min_weight_fraction_leaf * (n if weights is None else weights.sum())
+            if weights is not None and not weights_are_counts:
+                problem.min_weight_leaf *= 1 - 1e-11  # sums of weights carry rounding; counts do not
+        problem.weights_are_counts = weights_are_counts
+        if weights_are_counts:
+            problem.min_weight_leaf = max(problem.min_weight_leaf, min(leaf, 2**31))
+            problem.min_weight_split, leaf, split = min(split, 2**31), 1, 2
+        problem.min_weight_split = max(problem.min_weight_split, 2 * problem.min_weight_leaf)
+        problem.min_samples_leaf, problem.min_samples_split = min(leaf, n), min(split, n + 1)
+        return 0
 
     cdef void* borrow(self, array) except? NULL:
         if array is None or array.size == 0:
@@ -101,7 +115,8 @@ cdef class Setup:
         for feature in range(n):
             count = n_levels[feature] if n_levels else -1
             problem.features[feature] = Feature(
-                count, problem.n_ordered if count < 0 else problem.n_nominal, 0, 0, NULL
+                count, problem.n_ordered if count < 0 else problem.n_nominal, mix(1, feature), 0,
+                0, NULL
             )
             problem.n_ordered += count < 0
             problem.n_nominal += count >= 0
@@ -127,14 +142,18 @@ cdef class Setup:
             and (n > forced if forced >= 0 else n > BINS_FROM and problem.n_features <= 100 * drawn)
         ):
             return 0
+        cdef intp channels = problem.n_outputs
+        if problem.labels and not (problem.criterion == GINI and problem.n_classes == 2):
+            channels = problem.n_classes
+        cdef intp max_bins = min(max(768 // channels, 63), MAX_BINS - 1)
         problem.bin_words = <uint64_t*>take(&self.store, (problem.n_ordered + 7) // 8 * n * 8)
-        assign_bins(worker, problem, <double*>take(&self.store, problem.n_ordered * MAX_BINS * 8))
+        assign_bins(worker, problem, max_bins, <double*>take(&self.store, problem.n_ordered * MAX_BINS * 8))
         problem.keeps_histograms = problem.n_features <= 3 * drawn and (
             8 * problem.total_bins * bin_width(problem) <= max(<intp>HISTOGRAM_BYTES, n * problem.n_ordered)
         )
         cdef double bins = problem.total_bins / <double>problem.n_ordered
         problem.bins_above = forced if forced >= 0 else <intp>(
-            (32 + 5 * bins) * (1 if problem.keeps_lists else 0.25)
+            (32 + (6 + min(channels, 32) / 2.0) * bins) * (1 if problem.keeps_lists else 0.25)
         )
         return 0
 

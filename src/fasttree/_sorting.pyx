@@ -1,6 +1,6 @@
 """A stable argsort that runs without the GIL and is quick on a few hundred values.
 
-It sorts by a short key, in two counting passes, and then sorts each run of equal keys.
+It sorts by a short key in one or two counting passes, then mends the runs of equal keys.
 """
 
 from libc.math cimport INFINITY
@@ -17,16 +17,19 @@ cdef enum:
 cdef intp argsort(Worker* worker, const double* values, intp n, int32_t* order) except -1 nogil:
     """Puts NaN last, and returns how many values come before it."""
     cdef intp i, n_present = 0, n_placed
+    if n > INSERTION_UP_TO:
+        sort_by_keys(worker, values, n, order, True)
+        while n > 0 and values[order[n - 1]] != values[order[n - 1]]:
+            n -= 1
+        return n
     for i in range(n):
         order[n_present] = i
         n_present += values[i] == values[i]
-    n_placed = n_present
-    i = 0
+    insertion_sort(values, order, n_present)
+    n_placed, i = n_present, 0
     while n_placed < n:
         order[n_placed] = i
-        n_placed += values[i] != values[i]
-        i += 1
-    sort_run(worker, values, order, n_present, True)
+        n_placed, i = n_placed + (values[i] != values[i]), i + 1
     return n_present
 
 
@@ -41,6 +44,29 @@ cdef inline void insertion_sort(const double* values, int32_t* order, intp n) no
         order[hole] = moving
 
 
+cdef inline bint find_range(const double* values, intp n, double* low, double* high) noexcept nogil:
+    """Finds the extremes, unless the values are in order already."""
+    cdef intp i = 1
+    while i < n and values[i - 1] <= values[i]:
+        i += 1
+    if i == n:
+        return False
+    cdef double low1 = INFINITY, high1 = -INFINITY, low2 = low1, high2 = high1
+    for i in range((n + 1) // 2):  # two chains, because each comparison waits for the last
+        low1, high1 = min(low1, values[i]), max(high1, values[i])
+        low2, high2 = min(low2, values[n - 1 - i]), max(high2, values[n - 1 - i])
+    low[0], high[0] = min(low1, low2), max(high1, high2)
+    return True
+
+
+cdef inline void spread_evenly(
+    const double* values, intp n, double low, double scale, double last_key, int32_t* keys
+) noexcept nogil:
+    cdef intp i
+    for i in range(n):
+        keys[i] = <int32_t>min(last_key, (values[i] - low) * scale)  # NaN gets the last key
+
+
 cdef inline uint64_t ordered_bits(double value) noexcept nogil:
     cdef int64_t bits
     value += 0.0  # -0.0 equals 0.0
@@ -48,86 +74,128 @@ cdef inline uint64_t ordered_bits(double value) noexcept nogil:
     return <uint64_t>bits ^ (<uint64_t>(bits >> 63) | 1ULL << 63)
 
 
-cdef int sort_run(
-    Worker* worker, const double* values, int32_t* order, intp n, bint is_first
+cdef void spread_by_bits(
+    const double* values, intp n, double low, double high, int32_t last_key, int32_t* keys
+) noexcept nogil:
+    """Keys from the bits separate any values within a few rounds, however they are spread."""
+    cdef uint64_t lowest = ordered_bits(low)
+    cdef intp i, shift = 0
+    while (ordered_bits(high) - lowest) >> shift >= <uint64_t>last_key:
+        shift += 1
+    for i in range(n):
+        keys[i] = (ordered_bits(values[i]) - lowest) >> shift if values[i] == values[i] else last_key
+
+
+cdef inline bint is_whole(double value) noexcept nogil:
+    return -1e9 < value < 1e9 and value == <int32_t>value
+
+
+cdef int sort_by_keys(
+    Worker* worker, const double* values, intp n, int32_t* order, bint is_first
 ) except -1 nogil:
-    if n <= INSERTION_UP_TO:
-        insertion_sort(values, order, n)
+    cdef double low, high
+    cdef intp i, bits = 4
+    if not find_range(values, n, &low, &high):
+        for i in range(n):
+            order[i] = i
         return 0
-    cdef intp i = 1
-    while i < n and values[order[i - 1]] <= values[order[i]]:
-        i += 1
-    if i == n:
-        return 0
-
-    cdef double low = INFINITY, high = -INFINITY, low2 = low, high2 = high
-    for i in range((n + 1) // 2):  # two chains, because each comparison waits for the last
-        low, high = min(low, values[order[i]]), max(high, values[order[i]])
-        low2, high2 = min(low2, values[order[n - 1 - i]]), max(high2, values[order[n - 1 - i]])
-    low, high = min(low, low2), max(high, high2)
-
-    cdef int bits = 5, shift = 0
     while bits < MAX_DIGIT_BITS and 1LL << 2 * bits < 64 * <int64_t>n:
         bits += 1
-    cdef intp n_digits = 1 << bits, last_key = n_digits * n_digits - 1
+    cdef int32_t last_key = (1 << 2 * bits) - 1
+    cdef double scale = (last_key - 1) / (high - low)
     cdef Scratch mark = worker.scratch
-    cdef uint32_t* keys = <uint32_t*>take(worker, n * 4)
-    cdef double scale = last_key / (high - low)
-    cdef uint64_t lowest = ordered_bits(low)
-    if is_first and 0 < scale < INFINITY:
-        for i in range(n):
-            keys[i] = <uint32_t>((values[order[i]] - low) * scale)
+    cdef int32_t* keys = <int32_t*>take(worker, n * 4)
+    if is_first and is_whole(low) and is_whole(high) and is_whole(values[n // 2]) and (
+        high - low < min(2 * n + 64, 1 << 17)
+    ):
+        spread_evenly(values, n, low, 1, high - low + 1, keys)  # likely a key for each value
+        count_once(worker, keys, n, <intp>(high - low) + 2, order)
     else:
-        # Keys from the bits separate any values within a few rounds, however they are spread.
-        while (ordered_bits(high) - lowest) >> shift > <uint64_t>last_key:
-            shift += 1
-        for i in range(n):
-            keys[i] = <uint32_t>((ordered_bits(values[order[i]]) - lowest) >> shift)
-    sort_by_keys(worker, keys, order, n, bits)
+        if is_first and 0 < scale < INFINITY:
+            spread_evenly(values, n, low, scale, last_key, keys)
+        else:
+            spread_by_bits(values, n, low, high, last_key, keys)
+        count_twice(worker, keys, n, bits, order)
 
     cdef intp start
     i = 1
     while i < n:
-        if keys[i] == keys[i - 1]:
+        if values[order[i - 1]] > values[order[i]]:
             start = i - 1
-            while i < n and keys[i] == keys[start]:
+            while start > 0 and keys[order[start - 1]] == keys[order[i]]:
+                start -= 1
+            while i < n and keys[order[i]] == keys[order[start]]:
                 i += 1
-            sort_run(worker, values, order + start, i - start, False)
+            sort_run(worker, values, order + start, i - start)
         i += 1
+    worker.scratch = mark
+    return spend(worker, n)
+
+
+cdef int sort_run(Worker* worker, const double* values, int32_t* order, intp n) except -1 nogil:
+    if n <= INSERTION_UP_TO:
+        insertion_sort(values, order, n)
+        return 0
+    cdef Scratch mark = worker.scratch
+    cdef double* run = <double*>take(worker, n * 8)
+    cdef int32_t* within = <int32_t*>take(worker, n * 4)
+    cdef intp i
+    for i in range(n):
+        run[i] = values[order[i]]
+    sort_by_keys(worker, run, n, within, False)
+    for i in range(n):
+        within[i] = order[within[i]]
+    memcpy(order, within, n * 4)
     worker.scratch = mark
     return 0
 
 
-cdef inline int sort_by_keys(
-    Worker* worker, uint32_t* keys, int32_t* order, intp n, int bits
+cdef inline void counts_to_slots(uint32_t* counts, intp n) noexcept nogil:
+    cdef uint32_t total = 0
+    cdef intp i
+    for i in range(n):
+        counts[i], total = total, total + counts[i]
+
+
+cdef inline int count_once(
+    Worker* worker, const int32_t* keys, intp n, intp n_keys, int32_t* order
 ) except -1 nogil:
-    cdef Scratch mark = worker.scratch
-    cdef intp i, n_digits = 1 << bits, mask = n_digits - 1
-    cdef uint64_t* pairs = <uint64_t*>take(worker, n * 8)
-    cdef uint32_t* low_slots = <uint32_t*>take(worker, 2 * n_digits * 4)
+    cdef uint32_t* slots = <uint32_t*>memset(take(worker, n_keys * 4), 0, n_keys * 4)
+    cdef uint32_t* slot
+    cdef intp i
+    for i in range(n):
+        slots[keys[i]] += 1
+    counts_to_slots(slots, n_keys)
+    for i in range(n):
+        slot = slots + keys[i]
+        slot[0] += 1
+        order[slot[0] - 1] = i
+    return 0
+
+
+cdef inline int count_twice(
+    Worker* worker, const int32_t* keys, intp n, int bits, int32_t* order
+) except -1 nogil:
+    cdef intp i, n_digits = 1 << bits
+    cdef uint32_t* low_slots = <uint32_t*>memset(take(worker, 8 * n_digits), 0, 8 * n_digits)
     cdef uint32_t* high_slots = low_slots + n_digits
-    cdef uint32_t key, slot, low_total = 0, high_total = 0
+    cdef uint64_t* pairs = <uint64_t*>take(worker, n * 8)
+    cdef uint32_t key, slot, mask = n_digits - 1
     cdef uint64_t pair
-    memset(low_slots, 0, 2 * n_digits * 4)
     for i in range(n):
         key = keys[i]
         low_slots[key & mask] += 1
         high_slots[key >> bits] += 1
-    for i in range(n_digits):
-        low_slots[i], low_total = low_total, low_total + low_slots[i]
-        high_slots[i], high_total = high_total, high_total + high_slots[i]
+    counts_to_slots(low_slots, n_digits)
+    counts_to_slots(high_slots, n_digits)
     spend(worker, n)
     for i in range(n):
         key = keys[i]
         slot = low_slots[key & mask]
-        low_slots[key & mask] = slot + 1
-        pairs[slot] = <uint64_t>key << 32 | <uint32_t>order[i]
+        low_slots[key & mask], pairs[slot] = slot + 1, <uint64_t>(key >> bits) << 32 | i
     spend(worker, n)
     for i in range(n):
         pair = pairs[i]
-        key = pair >> 32
-        slot = high_slots[key >> bits]
-        high_slots[key >> bits] = slot + 1
-        keys[slot], order[slot] = key, <int32_t>pair
-    worker.scratch = mark
-    return spend(worker, n)
+        slot = high_slots[pair >> 32]
+        high_slots[pair >> 32], order[slot] = slot + 1, <int32_t>pair
+    return 0

@@ -23,22 +23,29 @@ of those applies, from sorting the column here.
 """
 
 from libc.float cimport FLT_MIN
-from libc.math cimport INFINITY, NAN, log2
+from libc.math cimport INFINITY, NAN
 from libc.stdint cimport UINT64_MAX, uint64_t
 
 from ._bin_search cimport mark_by_bins, scan_bins, screen_bins
-from ._criteria cimport ROWS, can_screen, sum_groups, tolerance
+from ._criteria cimport ONE_SQUARED_ERROR, ROWS, TWO_CLASSES, can_screen, sum_groups, tolerance
 from ._histograms cimport refresh_histogram, release_histogram
 from ._levels cimport mark_by_levels, search_levels
-from ._lists cimport mark_by_list, scan_list, screen_lists, sort_lists
+from ._lists cimport copy_lists, mark_by_list, scan_list, scan_whole_list, screen_lists, sort_lists
 from ._nodes cimport LevelRecord
 from ._problem cimport MAX_LIST_ROWS, Screen, Sequence, feature_hash, gather, mix
 from ._scanner cimport (
-    Choice, draw_threshold, priority_of, scan, scan_groups, sequence_for, set_threshold, takes_lead
+    Choice, draw_threshold, ideal_gain, priority_of, scan, scan_groups, sequence_for, set_threshold,
+    takes_lead
 )
 from ._sorting cimport argsort
 from ._entries cimport collect_entries, mark_by_entries, search_entries
 from ._worker cimport Scratch, intp, run_jobs, spend, take
+
+cdef enum:
+    TINY = 4  # rows; so few that one of the first features tried is likely to be ideal
+    TINY_TRIES = 8
+    CACHED_ENTRIES = 1 << 16
+    SMALL = 10  # rows; so few that several features often make the same cut
 
 cdef enum Method:
     SORTING, LISTS, BINS, ENTRIES
@@ -131,7 +138,7 @@ cdef int search_columns(
     for candidate in range(count):
         cut = sorting.cuts + candidate
         if cut.feature >= 0:
-            choice = Choice(cut.gain, -1, 0, cut.missing_branch, cut.saw_missing, cut.left_share)
+            choice = Choice(cut.gain, 0, cut.missing_branch, cut.saw_missing, cut.split_entropy)
             if takes_lead(summary, cut.feature, &choice, best):
                 best.threshold, best.below, best.above = cut.threshold, cut.below, cut.above
     return 0
@@ -146,12 +153,39 @@ cdef inline double floor_under(const Summary* summary, const Cut* best) noexcept
     return best.gain - 2 * tolerance(summary, best.gain)
 
 
+cdef inline bint is_ideal(const Summary* summary, const Cut* best, double ideal) noexcept nogil:
+    """Nothing beats an ideal cut, and only a lower priority takes its place."""
+    return best.feature >= 0 and best.gain + tolerance(summary, ideal) >= ideal
+
+
+cdef inline int find_ideal_cut(
+    Worker* worker, Summary* summary, const int32_t* features, intp count, Cut* best
+) except -1 nogil:
+    """Scans a few features in order of priority. Says whether that settled the search."""
+    cdef double ideal = ideal_gain(worker, summary)
+    cdef uint64_t tried = 0, first, distance
+    cdef intp _, candidate, feature = 0
+    for _ in range(min(count, <intp>TINY_TRIES)):
+        first = UINT64_MAX
+        for candidate in range(count):
+            distance = priority_of(summary, features[candidate]) - tried  # wraps for those tried
+            feature, first = features[candidate] if distance < first else feature, min(first, distance)
+        scan_whole_list(worker, summary, feature, best)
+        if is_ideal(summary, best, ideal) and best.feature == feature:
+            return True
+        tried += first + 1
+    return count <= TINY_TRIES
+
+
 cdef inline int scan_contenders(
     Worker* worker, Summary* summary, const Screen* screen, ScanFeature scan_feature, double floor,
-    int32_t* contenders, Cut* best
+    Cut* best
 ) except -1 nogil:
     """Scans the features that might reach the floor, the likeliest winner first."""
+    cdef uint64_t* priorities = <uint64_t*>take(worker, (screen.n_features + 1) * 12)
+    cdef int32_t* contenders = <int32_t*>(priorities + screen.n_features)
     cdef float limit = limit_for(screen, floor), highest = 0
+    cdef double ideal = summary.cost
     cdef intp candidate, i, count = 0, leader = 0
     cdef uint64_t priority, first_priority = UINT64_MAX
     for candidate in range(screen.n_features):
@@ -162,40 +196,42 @@ cdef inline int scan_contenders(
             highest = max(highest, screen.ceilings[contenders[i]])
         highest *= 0.9999
         for i in range(count):
-            priority = priority_of(summary, screen.features[contenders[i]])
+            priorities[i] = priority = priority_of(summary, screen.features[contenders[i]])
             priority |= -<uint64_t>(screen.ceilings[contenders[i]] < highest)
-            leader, first_priority = (i, priority) if priority < first_priority else (leader, first_priority)
+            if priority < first_priority:
+                leader, first_priority = i, priority
         contenders[0], contenders[leader] = contenders[leader], contenders[0]
+        priorities[leader] = priorities[0]
+        if count > 2 and summary.n_rows <= SMALL:
+            ideal = ideal_gain(worker, summary)
     for i in range(count):
-        candidate = contenders[i]
-        if screen.ceilings[candidate] < limit:
+        if i and priorities[i] > best.priority and is_ideal(summary, best, ideal):
             continue
-        # Nothing beats a cut that leaves no cost, and only a lower priority ties with it.
-        if best.gain + tolerance(summary, best.gain) >= summary.cost and (
-            priority_of(summary, screen.features[candidate]) > best.priority
-        ):
-            continue
-        scan_feature(worker, summary, screen, candidate, limit, best)
-        limit = limit_for(screen, max(floor, floor_under(summary, best)))
+        if screen.ceilings[contenders[i]] >= limit:
+            scan_feature(worker, summary, screen, contenders[i], limit, best)
+            limit = limit_for(screen, max(floor, floor_under(summary, best)))
     return 0
 
 
 cdef inline int search_screened(
     Worker* worker, Summary* summary, Method method, const int32_t* features, intp count, Cut* best
 ) except -1 nogil:
+    if summary.node.lists != NULL and summary.n_rows <= TINY and (
+        summary.n_rows == 2 or summary.shape == ONE_SQUARED_ERROR or summary.shape == TWO_CLASSES
+    ) and find_ideal_cut(worker, summary, features, count, best):
+        return 0
     cdef Screen screen = Screen(features, count, <float*>take(worker, count * 4), 0, 1, 0, NULL)
-    cdef int32_t* contenders = <int32_t*>take(worker, (count + 1) * 4)
     cdef ScanFeature scan_feature = scan_list if method == LISTS else scan_bins
     if method == LISTS:
         screen_lists(worker, summary, &screen)
     else:
         screen_bins(worker, summary, &screen)
     # Screens know nothing of most limits on a cut, so their estimate is only a hope.
-    cdef double floor = max(0.99 * screen.estimate * screen.unit, floor_under(summary, best))
-    scan_contenders(worker, summary, &screen, scan_feature, floor, contenders, best)
+    cdef double floor = max(screen.estimate * screen.unit, floor_under(summary, best))
+    scan_contenders(worker, summary, &screen, scan_feature, floor, best)
     if floor > max(floor_under(summary, best), 0.0):
         floor = floor_under(summary, best)
-        scan_contenders(worker, summary, &screen, scan_feature, floor, contenders, best)
+        scan_contenders(worker, summary, &screen, scan_feature, floor, best)
     return 0
 
 
@@ -250,21 +286,19 @@ cdef int search_by_gain_ratio(
     cdef intp n = summary.problem.n_features, feature, n_cuts = 0, chosen = -1
     cdef double* gains = <double*>take(worker, 2 * n * 8)
     cdef double* entropies = gains + n
-    cdef double total = 0, share, highest = -1
+    cdef double total = 0, margin, highest = -1
     for feature in range(n):
         clear_cut(best)
         search_features(worker, summary, method, features + feature, 1, best)
         gains[feature] = best.gain
         if best.feature >= 0:
-            total, n_cuts, entropies[feature] = total + best.gain, n_cuts + 1, best.split_entropy
-            if summary.problem.features[feature].n_levels < 0:
-                share = min(max(best.left_share, 1e-300), 1 - 1e-16)
-                entropies[feature] = -share * log2(share) - (1 - share) * log2(1 - share)
+            total, n_cuts = total + best.gain, n_cuts + 1
+            entropies[feature] = max(best.split_entropy, 1e-300)
     clear_cut(best)
     for feature in range(n if n_cuts else 0):
-        share = tolerance(summary, gains[feature])
-        if gains[feature] >= max(total / n_cuts - share, 0.0) and (
-            chosen < 0 or gains[feature] - share > highest * entropies[feature]
+        margin = tolerance(summary, gains[feature])
+        if gains[feature] >= max(total / n_cuts - margin, 0.0) and (
+            chosen < 0 or gains[feature] - margin > highest * entropies[feature]
         ):
             chosen, highest = feature, gains[feature] / entropies[feature]
     if chosen >= 0:
@@ -279,6 +313,10 @@ cdef inline int prepare_method(Worker* worker, const Summary* summary, Node* nod
             collect_entries(worker, problem, node)
         return ENTRIES
     if node.lists:
+        if problem.n_ordered * node.lists.stride > CACHED_ENTRIES and (
+            4 * TINY < node.n_rows < node.lists.stride // 6
+        ):
+            copy_lists(problem, node)
         return LISTS
     if problem.bin_words and node.n_rows > problem.bins_above and can_screen(summary):
         if problem.keeps_histograms:
@@ -325,7 +363,7 @@ cdef int mark_branches(
     elif node.lists:
         mark_by_list(problem, node, cut, branches)
     elif cut.locator >= 0:
-        mark_by_bins(problem, node, cut, branches)
+        mark_by_bins(worker, problem, node, cut, branches)
     else:
         values = <double*>take(worker, node.n_rows * 8)
         gather(problem, cut.feature, problem.ids + node.start, node.n_rows, values)

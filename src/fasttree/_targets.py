@@ -30,6 +30,7 @@ _MOST_BYTES_NEEDED = 4 * 2**30
 _MOST_BYTES_RISKED = 16 * 2**30
 
 _MISSING_Y = "Input y contains NaN or another missing value. Drop the rows that have no target."
+_NO_COUNTS = "The weighted sum of y is not positive, as Poisson regression needs."
 _INFINITE_Y = "Input y contains infinity or a value too large for dtype('float64')."
 
 
@@ -58,15 +59,20 @@ def read_values(
     y: Any, n_rows: int, sample_weight: Any = None, *, poisson: bool = False
 ) -> Targets:
     """Regression targets and weights."""
-    columns = [_quantities(column, "y") for column in _outputs(y, n_rows, keep_types=False)]
+    # As in scikit-learn, whose tests rely on it, Poisson's checks come before that of the length.
+    outputs = _outputs(y, None if poisson else n_rows, keep_types=False)
+    columns = [_quantities(column, "y") for column in outputs]
     values = columns[0][None] if len(columns) == 1 else np.stack(columns)
     if not np.isfinite(values).all():
         raise ValueError(_MISSING_Y if np.isnan(values).any() else _INFINITE_Y)
-    weights = read_weights(sample_weight, n_rows)
-    if poisson and values.min() < 0:
+    if poisson and (values < 0).any():
         raise ValueError("Some values of y are negative, which Poisson regression does not allow.")
-    if poisson and not values.any(where=True if weights is None else weights > 0):
-        raise ValueError("The weighted sum of y is not positive, as Poisson regression needs.")
+    if poisson and not values.any():
+        raise ValueError(_NO_COUNTS)
+    _check_length(values.shape[1], n_rows)
+    weights = read_weights(sample_weight, n_rows)
+    if poisson and weights is not None and not values.any(where=weights > 0):
+        raise ValueError(_NO_COUNTS)
     return Targets(values, None, weights)
 
 
@@ -113,7 +119,12 @@ def check_class_memory(targets: Targets, max_nodes: int) -> None:
     )
 
 
-def _outputs(y: Any, n_rows: int, *, keep_types: bool) -> list[Any]:
+def _check_length(n_labels: int, n_rows: int) -> None:
+    if n_labels != n_rows:
+        raise ValueError(f"Number of labels={n_labels} does not match number of samples={n_rows}.")
+
+
+def _outputs(y: Any, n_rows: int | None, *, keep_types: bool) -> list[Any]:
     if y is None:
         raise ValueError("Fitting a tree requires y to be passed, but the target y is None.")
     if issparse(y):
@@ -122,8 +133,8 @@ def _outputs(y: Any, n_rows: int, *, keep_types: bool) -> list[Any]:
     shape = source.shape
     if len(shape) not in (1, 2) or 0 in shape[1:]:
         raise ValueError(f"y should be a 1d array, or have a column an output. Got shape {shape}.")
-    if shape[0] != n_rows:
-        raise ValueError(f"Number of labels={shape[0]} does not match number of samples={n_rows}.")
+    if n_rows is not None:
+        _check_length(shape[0], n_rows)
     return list(source.columns())
 
 

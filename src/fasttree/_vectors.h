@@ -26,8 +26,10 @@
 #endif
 #endif
 typedef float ft_floats __attribute__((vector_size(4 * FT_LANES)));
+typedef double ft_doubles __attribute__((vector_size(8 * FT_LANES)));
 typedef int32_t ft_ints __attribute__((vector_size(4 * FT_LANES)));
 typedef uint32_t ft_unsigned __attribute__((vector_size(4 * FT_LANES)));
+#define FT_UNROLLED _Pragma("GCC unroll 4")
 #define FT_MASK(condition) (condition)
 #define FT_LANE(vector, lane) (vector)[lane]
 #define ft_to_floats(a) __builtin_convertvector(a, ft_floats)
@@ -35,14 +37,16 @@ typedef uint32_t ft_unsigned __attribute__((vector_size(4 * FT_LANES)));
 #define FT_INLINE static inline
 #define FT_LANES 1
 typedef float ft_floats;
+typedef double ft_doubles;
 typedef int32_t ft_ints;
 typedef uint32_t ft_unsigned;
+#define FT_UNROLLED
 #define FT_MASK(condition) (-(int32_t)(condition))
 #define FT_LANE(vector, lane) (vector)
 #define ft_to_floats(a) ((float)(a))
 #endif
 
-#define FT_BLOCK 8 /* entries taken from each list at a time */
+#define FT_BLOCK 4 /* entries taken from each list at a time */
 #define FT_EACH_LANE for (int lane = 0; lane < FT_LANES; lane++)
 
 FT_INLINE ft_floats ft_splat(float a) { ft_floats zero = {0}; return a - zero; }
@@ -54,27 +58,42 @@ FT_INLINE void ft_store_ints(void *p, ft_ints a) { memcpy(p, &a, sizeof a); }
 FT_INLINE ft_ints ft_bits(ft_floats a) { ft_ints b; memcpy(&b, &a, sizeof a); return b; }
 FT_INLINE ft_floats ft_from_bits(ft_ints a) { ft_floats b; memcpy(&b, &a, sizeof a); return b; }
 
+/* (p[lane] - centre) * scale, narrowed only afterwards. */
+FT_INLINE ft_floats ft_load_scaled(const double *p, double centre, double scale) {
+    ft_doubles a;
+    memcpy(&a, p, sizeof a);
+    return ft_to_floats((a - centre) * scale);
+}
+
 /* Lanes past the end of a list hold anything, so integer sums wrap. */
 FT_INLINE ft_ints ft_plus(ft_ints a, ft_ints b) { return (ft_ints)((ft_unsigned)a + (ft_unsigned)b); }
 FT_INLINE ft_ints ft_minus(ft_ints a, ft_ints b) { return (ft_ints)((ft_unsigned)a - (ft_unsigned)b); }
 
 /* A mask has all bits set in the lanes where the comparison holds. */
 FT_INLINE ft_ints ft_less(ft_floats a, ft_floats b) { return FT_MASK(a < b); }
+FT_INLINE ft_ints ft_less_ints(ft_ints a, ft_ints b) { return FT_MASK(a < b); }
 FT_INLINE ft_ints ft_equal(ft_ints a, ft_ints b) { return FT_MASK(a == b); }
 FT_INLINE ft_floats ft_keep(ft_ints mask, ft_floats a) { return ft_from_bits(mask & ft_bits(a)); }
 FT_INLINE ft_floats ft_abs(ft_floats a) { return ft_keep(ft_splat_int(INT32_MAX), a); }
 FT_INLINE ft_floats ft_select(ft_ints mask, ft_floats a, ft_floats b) {
+#if defined(FT_AVX2)
+    return _mm256_blendv_ps(b, a, ft_from_bits(mask));
+#else
     return ft_from_bits((mask & ft_bits(a)) | (~mask & ft_bits(b)));
+#endif
 }
 
 #if defined(FT_X86)
 #define ft_max(a, b) FT_X86(max_ps)(a, b)
+#define ft_min(a, b) FT_X86(min_ps)(a, b)
 #define ft_sqrt(a) FT_X86(sqrt_ps)(a)
 #elif defined(FT_NEON)
 #define ft_max(a, b) ((ft_floats)vmaxq_f32((float32x4_t)(a), (float32x4_t)(b)))
+#define ft_min(a, b) ((ft_floats)vminq_f32((float32x4_t)(a), (float32x4_t)(b)))
 #define ft_sqrt(a) ((ft_floats)vsqrtq_f32((float32x4_t)(a)))
 #else
 FT_INLINE ft_floats ft_max(ft_floats a, ft_floats b) { return ft_select(ft_less(a, b), b, a); }
+FT_INLINE ft_floats ft_min(ft_floats a, ft_floats b) { return ft_select(ft_less(a, b), a, b); }
 FT_INLINE ft_floats ft_sqrt(ft_floats a) {
     FT_EACH_LANE FT_LANE(a, lane) = sqrtf(FT_LANE(a, lane));
     return a;
@@ -103,19 +122,13 @@ FT_INLINE void ft_add4(double *p, double a, double b, double c, double d) {
 /* Sets lane i of out[j] to lists[i][first + j]. */
 FT_INLINE void ft_transpose(const uint32_t *const *lists, ptrdiff_t first, ft_ints *out) {
 #if defined(FT_AVX2)
-    for (int half = 0; half < 8; half += 4) {
-        __m256 r[4];
-        for (int i = 0; i < 4; i++)
-            r[i] = _mm256_insertf128_ps(
-                _mm256_castps128_ps256(_mm_loadu_ps((const float *)lists[i] + first + half)),
-                _mm_loadu_ps((const float *)lists[i + 4] + first + half), 1);
-        __m256 a = _mm256_unpacklo_ps(r[0], r[1]), b = _mm256_unpackhi_ps(r[0], r[1]);
-        __m256 c = _mm256_unpacklo_ps(r[2], r[3]), d = _mm256_unpackhi_ps(r[2], r[3]);
-        out[half] = (ft_ints)_mm256_shuffle_ps(a, c, 0x44);
-        out[half + 1] = (ft_ints)_mm256_shuffle_ps(a, c, 0xee);
-        out[half + 2] = (ft_ints)_mm256_shuffle_ps(b, d, 0x44);
-        out[half + 3] = (ft_ints)_mm256_shuffle_ps(b, d, 0xee);
-    }
+    __m256 r[4];
+    for (int i = 0; i < 4; i++)
+        r[i] = _mm256_loadu2_m128((const float *)lists[i + 4] + first, (const float *)lists[i] + first);
+    __m256 a = _mm256_unpacklo_ps(r[0], r[1]), b = _mm256_unpackhi_ps(r[0], r[1]);
+    __m256 c = _mm256_unpacklo_ps(r[2], r[3]), d = _mm256_unpackhi_ps(r[2], r[3]);
+    out[0] = (ft_ints)_mm256_shuffle_ps(a, c, 0x44), out[1] = (ft_ints)_mm256_shuffle_ps(a, c, 0xee);
+    out[2] = (ft_ints)_mm256_shuffle_ps(b, d, 0x44), out[3] = (ft_ints)_mm256_shuffle_ps(b, d, 0xee);
 #else
     for (int j = 0; j < FT_BLOCK; j++)
         FT_EACH_LANE FT_LANE(out[j], lane) = (int32_t)lists[lane][first + j];
@@ -123,26 +136,31 @@ FT_INLINE void ft_transpose(const uint32_t *const *lists, ptrdiff_t first, ft_in
 }
 
 #if defined(FT_AVX2)
-/* table[id], where ids past n give any value. Tables of up to 32 values stay in registers. */
+/* table[id] in a table of up to 16 values, which stays in registers. */
 FT_INLINE __m256i ft_pick(const int32_t *table, ptrdiff_t n, __m256i id) {
-#define FT_PART(k) _mm256_permutevar8x32_ps(_mm256_loadu_ps((const float *)table + 8 * (k)), id)
-#define FT_BLEND(a, b, bit) _mm256_blendv_ps(a, b, (__m256)_mm256_slli_epi32(id, 31 - (bit)))
-    if (n <= 8) return (__m256i)FT_PART(0);
-    if (n <= 16) return (__m256i)FT_BLEND(FT_PART(0), FT_PART(1), 3);
-    if (n <= 32)
-        return (__m256i)FT_BLEND(FT_BLEND(FT_PART(0), FT_PART(1), 3),
-                                 FT_BLEND(FT_PART(2), FT_PART(3), 3), 4);
-    return _mm256_i32gather_epi32(table, _mm256_and_si256(id, _mm256_set1_epi32(0xffff)), 4);
+    __m256 low = _mm256_permutevar8x32_ps(_mm256_loadu_ps((const float *)table), id);
+    if (n <= 8) return (__m256i)low;
+    __m256 high = _mm256_permutevar8x32_ps(_mm256_loadu_ps((const float *)table + 8), id);
+    return (__m256i)_mm256_blendv_ps(low, high, (__m256)_mm256_slli_epi32(id, 28));
 }
+
+/* Eight loads, which on many processors are quicker than the gather instruction. */
+#define FT_ONE(id) _mm256_castps_si256(_mm256_broadcast_ss((const float *)table + (uint16_t)(id)))
+#define FT_PAIR(ID, a, bit) _mm256_blend_epi32(FT_ONE(ID(a)), FT_ONE(ID(a + 1)), bit)
+#define FT_GATHER(ID) _mm256_blend_epi32( \
+    _mm256_blend_epi32(FT_PAIR(ID, 0, 0x02), FT_PAIR(ID, 2, 0x08), 0x0c), \
+    _mm256_blend_epi32(FT_PAIR(ID, 4, 0x20), FT_PAIR(ID, 6, 0x80), 0xc0), 0xf0)
+#define FT_ACROSS(lane) lists[lane][first + j]
+#define FT_ALONG(k) list[i + k]
 #endif
 
 /* Looks up the low 16 bits of a block of entries, given also as lists[lane][first + j].
- * The table must be readable at every such id, and for 32 values. */
+ * The table must be readable at every such id, and for 16 values. */
 FT_INLINE void ft_lookup(const int32_t *table, ptrdiff_t n, const uint32_t *const *lists,
                          ptrdiff_t first, const ft_ints *entries, ft_ints *out) {
-    for (int j = 0; j < FT_BLOCK; j++) {
+    FT_UNROLLED for (int j = 0; j < FT_BLOCK; j++) {
 #if defined(FT_AVX2)
-        out[j] = (ft_ints)ft_pick(table, n, (__m256i)entries[j]);
+        out[j] = (ft_ints)(n <= 16 ? ft_pick(table, n, (__m256i)entries[j]) : FT_GATHER(FT_ACROSS));
 #else
         ft_ints found = {0};
         FT_EACH_LANE FT_LANE(found, lane) = table[(uint16_t)lists[lane][first + j]];
@@ -211,7 +229,7 @@ FT_INLINE void ft_partition_renumber(uint32_t *list, ptrdiff_t n, ptrdiff_t n_le
 #if defined(FT_AVX2)
     ft_ints after = ft_load_ints(list + n);
     for (ptrdiff_t i = 0; i < n; i += 8) {
-        __m256i entries = (__m256i)ft_load_ints(list + i), found = ft_pick(table, n, entries);
+        __m256i entries = (__m256i)ft_load_ints(list + i), found = n <= 16 ? ft_pick(table, n, entries) : FT_GATHER(FT_ALONG);
         int mask = _mm256_movemask_ps((__m256)found) | (i + 8 > n ? 0xff << (n - i) & 0xff : 0);
         entries = _mm256_blend_epi16(entries, found, 0x55);
         ft_put(list + i - right, entries, ft_order32[mask]);

@@ -30,8 +30,8 @@ cdef struct Block:
 
 cdef struct Scratch:  # a stack: assigning an earlier copy frees all that was taken since
     Block* block
-    char* top
     char* end
+    char* top
 
 
 cdef struct Worker:

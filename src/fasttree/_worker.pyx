@@ -59,7 +59,7 @@ cdef void* take_from_next_block(Worker* worker, size_t size) except NULL nogil:
         block.next = link[0].next if link[0] else NULL
         free(link[0])
         link[0] = block
-    worker.scratch = Scratch(block, block_start(block) + padded, block.end)
+    worker.scratch = Scratch(block, block.end, block_start(block) + padded)
     return block_start(block)
 
 
