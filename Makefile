@@ -4,7 +4,7 @@ VENV ?= .venv
 ARGS ?=
 
 BIN := $(VENV)/bin
-KERNELS := $(wildcard $(addprefix src/fasttree/*.,pyx pxd pxi h))
+KERNELS := $(wildcard $(foreach kind,pyx pxd pxi h,src/fasttree/*.$(kind) src/fasttree/_kernels/*.$(kind)))
 SANITIZED := build/sanitized
 
 .PHONY: help demo test lint sanitize benchmark wheel clean
@@ -23,7 +23,7 @@ lint: $(VENV)/lint.group $(VENV)/fasttree ## Check style, types, stubs and Cytho
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml \
-		$(patsubst src/fasttree/%.pyx,fasttree.%,$(filter %.pyx,$(KERNELS)))
+		$(subst /,.,$(patsubst src/%.pyi,%,$(wildcard src/fasttree/_kernels/*.pyi)))
 	$(BIN)/cython-lint $(filter-out %.h,$(KERNELS))
 
 # Python itself is not instrumented, so the runtime is preloaded, with libstdc++ for packages that
@@ -42,7 +42,7 @@ wheel: $(VENV)/wheel.group ## Build a Linux wheel from the sdist into dist/, and
 	PATH="$(abspath $(BIN)):$$PATH" bash .ci/check-wheel
 
 clean: ## Remove the virtual environment and all that was built
-	rm -rf $(VENV) build dist src/*.egg-info src/fasttree/*.so
+	rm -rf $(VENV) build dist src/*.egg-info src/fasttree/*.so src/fasttree/_kernels/*.so
 
 $(VENV)/pip:
 	$(PYTHON) -m venv $(VENV)

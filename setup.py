@@ -44,6 +44,8 @@ class BuildKernels(build_ext):
     def add_gcc_flags(extension: Extension) -> None:
         # Fused multiply-adds would make scores, and so ties, depend on the processor.
         extension.extra_compile_args += ["-O3", "-ffp-contract=off", "-fno-math-errno"]
+        # The kernels specialise their loops by calling inline functions with constants.
+        extension.define_macros.append(("CYTHON_INLINE", "inline __attribute__((always_inline))"))
         if X86_64 and extension.name.endswith("_avx2"):
             # Imported only after a processor check. Its arithmetic yields bounds, not scores.
             extension.extra_compile_args += ["-mavx2", "-mfma", "-ffp-contract=fast"]
@@ -56,19 +58,19 @@ class BuildKernels(build_ext):
 
 
 def kernel(source: Path) -> Extension:
-    shared = [path for kind in ("*.pxd", "*.pxi", "*.h") for path in PACKAGE.glob(kind)]
+    shared = [path for kind in ("*.pxd", "*.pxi", "*.h") for path in PACKAGE.rglob(kind)]
     return Extension(
-        f"fasttree.{source.stem}",
+        ".".join(source.relative_to("src").with_suffix("").parts),
         [source.as_posix()],
         depends=sorted(path.as_posix() for path in shared),
-        include_dirs=[PACKAGE.as_posix()],
+        include_dirs=[(PACKAGE / "_kernels").as_posix()],
         define_macros=[("Py_LIMITED_API", "0x030B0000")],
         py_limited_api=True,
     )
 
 
 setup(
-    ext_modules=[kernel(source) for source in sorted(PACKAGE.glob("*.pyx"))],
+    ext_modules=[kernel(source) for source in sorted(PACKAGE.rglob("*.pyx"))],
     cmdclass={"build_ext": BuildKernels},
     options={"bdist_wheel": {"py_limited_api": "cp311"}},
 )

@@ -11,6 +11,7 @@ ID3_CRITERIA = ["information_gain", "gain_ratio"]
 
 PATHS = {
     "unscreened": {"bins_above": 10**9, "screens": False},
+    "equal rows merged": {"merges_above": 0},
     "two threads": {"parallel_above": 0},
     "binned on three threads": {"bins_above": 16, "parallel_above": 0},
     **{f"sorted {level}": {"bins_above": 10**9, "vectors": level} for level in VECTOR_LEVELS},

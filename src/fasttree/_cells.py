@@ -14,7 +14,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._distinct import encode_items, encode_objects, mark_codes, translate
+from fasttree._kernels.distinct import encode_items, encode_objects, mark_codes, translate
 from fasttree._schema import as_numpy_time
 
 Content = Literal[

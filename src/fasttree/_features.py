@@ -20,7 +20,7 @@ from fasttree._cells import (
     recode,
     used_positions,
 )
-from fasttree._distinct import encode_items
+from fasttree._kernels.distinct import encode_items
 from fasttree._records import MAX_LEVELS
 from fasttree._schema import Feature
 from fasttree._values import plain_values, sorted_values

@@ -4,18 +4,19 @@ import importlib
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._chunk import join_chunks
-from fasttree._duplicates import count_duplicates
-from fasttree._grower import Grower
+from fasttree._kernels.chunk import join_chunks
+from fasttree._kernels.duplicates import count_duplicates
+from fasttree._kernels.grower import Grower
+from fasttree._kernels.planning import HAS_AVX2, Plan
+from fasttree._kernels.worker import Team
 from fasttree._records import LEVEL, NODE, Rules, SparseRows, Table, Targets
-from fasttree._setup import HAS_AVX2, Setup
 from fasttree._tree import Tree
-from fasttree._worker import Team
 
 VECTOR_LEVELS = ("portable", "avx2") if HAS_AVX2 else ("portable",)
 
@@ -39,56 +40,63 @@ class Paths(NamedTuple):
     def loops(self) -> object:
         if self.vectors not in VECTOR_LEVELS:
             raise ValueError(f"This processor runs {VECTOR_LEVELS}, not {self.vectors!r}.")
-        return importlib.import_module(f"fasttree._lanes_{self.vectors}").loops
+        return importlib.import_module(f"fasttree._kernels.lanes_{self.vectors}").loops
 
 
-_paths = Paths()
+_paths = ContextVar("paths", default=Paths())  # noqa: B039 (a tuple cannot change)
 
 
 @contextmanager
 def forced(**choices: Any) -> Iterator[None]:
     """Override fields of `Paths`, for tests and benchmarks."""
-    global _paths
-    previous, _paths = _paths, _paths._replace(**choices)
+    token = _paths.set(_paths.get()._replace(**choices))
     try:
         yield
     finally:
-        _paths = previous
+        _paths.reset(token)
 
 
 def grow(
     table: Table, targets: Targets, rules: Rules, *, n_threads: int = 1, verbose: bool = False
 ) -> Tree:
     """Grow an unpruned tree from checked input, which is left as it is."""
+    paths = _paths.get()
     ids, weights, weight_unit = _weigh_rows(table.n_rows, targets.weights)
-    merged = _merge_duplicates(table, targets) if weights is None and len(ids) == table.n_rows else None
-    if merged is not None:
-        ids, weights = merged
+    merged = None
+    if weights is None and len(ids) == table.n_rows > paths.merges_above:
+        merged = _merge_duplicates(table, targets)
+    ids, weights = merged or (ids, weights)
     values, value_unit = _copy_targets(targets, ids)
-    setup = Setup(table, rules, ids, values, targets.n_classes, weights, merged is not None, _paths)
+    plan = Plan(table, rules, ids, values, targets.n_classes, weights, merged is not None, paths)
 
-    is_sparse = isinstance(table.data, SparseRows)
-    n_cells = len(table.data[2]) * 8 if is_sparse else len(ids) * (table.n_features + 8)
-    records = []
+    n_threads = min(n_threads, _work_at_root(table, len(ids)) // max(paths.parallel_above, 1) + 1)
+    records: list[memoryview] = []
     with _progress_bar(len(ids), verbose) as progress:
-        team = Team(n_threads if n_cells > _paths.parallel_above else 1, _paths.parallel_above, progress)
-        grower = Grower(setup, rules, team, weight_unit, value_unit)
-        value_size = 8 * len(values) * setup.max_classes
+        team = Team(n_threads, paths.parallel_above, progress)
+        grower = Grower(plan, rules, team, weight_unit, value_unit)
+        value_size = 8 * len(values) * plan.max_classes
         team.run(
-            lambda: setup.prepare(team),
+            lambda: plan.prepare(team),
             grower.grow,
             lambda: records.extend(join_chunks(grower.chunks, value_size, team)),
         )
     nodes, node_values, levels = records
     return Tree(
         np.frombuffer(nodes, NODE),
-        np.frombuffer(node_values).reshape(-1, len(values), setup.max_classes),
+        np.frombuffer(node_values).reshape(-1, len(values), plan.max_classes),
         np.frombuffer(levels, LEVEL),
         n_features=table.n_features,
         n_classes=targets.n_classes,
         multiway=rules.multiway,
         trusted=True,
     )
+
+
+def _work_at_root(table: Table, n_rows: int) -> int:
+    """In dense cells, of which a stored entry costs several, as does a row's own upkeep."""
+    if isinstance(table.data, SparseRows):
+        return 8 * (n_rows + len(table.data.values))
+    return n_rows * (table.n_features + 8)
 
 
 def _weigh_rows(
@@ -112,9 +120,7 @@ def _merge_duplicates(
 ) -> tuple[NDArray[np.int32], NDArray[np.float64]] | None:
     """Return the first of each set of equal rows and its count, if such sets are few."""
     labels = targets.values
-    if table.n_rows <= _paths.merges_above or isinstance(table.data, SparseRows):
-        return None
-    if targets.n_classes is None or len(labels) > 1:
+    if isinstance(table.data, SparseRows) or targets.n_classes is None or len(labels) > 1:
         return None
     # A sample comes first: a table without repeats shows it at once.
     step = max(table.n_rows // _DUPLICATE_SAMPLE, 1)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree import _held_out
+from fasttree._kernels.held_out import split_effects, step_losses
 from fasttree._tree import Tree
 
 Floats = NDArray[np.float64]
@@ -83,7 +83,7 @@ class Losses:
         return np.equal.outer(self.shares.argmax(axis=1), np.arange(self.shares.shape[1]))
 
     def _sum(self, table: NDArray[Any], power: int, output: int) -> Floats:
-        effects = _held_out.split_effects(
+        effects = split_effects(
             self._parents,
             self._ends,
             self.held_out.values[output],
@@ -91,7 +91,7 @@ class Losses:
             np.ascontiguousarray(table, dtype=np.float64),
             power,
         )
-        return np.concatenate([_held_out.step_losses(effects, *each) for each in self._sequences])
+        return np.concatenate([step_losses(effects, *each) for each in self._sequences])
 
 
 def _over_outputs(scores: Floats) -> Floats:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree import _topology, _weakest_link
+from fasttree._kernels import topology, weakest_link
 from fasttree._records import LEAF, NO_BRANCH
 from fasttree._tree import Tree
 
@@ -56,7 +56,7 @@ def cut_back(
     )
     if ccp_alpha > 0:
         splits = collapse_alphas(tree, splits) > ccp_alpha
-        order = _topology.preorder(tree.parents)
+        order = topology.preorder(tree.parents)
     if merge_same_class:
         splits = _splits_between_classes(tree, splits)
     return _extract(tree, splits, order)
@@ -78,7 +78,7 @@ def kept_splits(
 
 def stand_ins(tree: Tree, splits: Mask) -> NDArray[np.int32]:
     """Return, for each node, the node of the cut-back at which its rows stop."""
-    return _topology.stand_ins(tree.parents, splits)
+    return topology.stand_ins(tree.parents, splits)
 
 
 def collapse_alphas(tree: Tree, splits: Mask | None = None) -> NDArray[np.float64]:
@@ -88,13 +88,13 @@ def collapse_alphas(tree: Tree, splits: Mask | None = None) -> NDArray[np.float6
     rounding being included. No entry exceeds its parent's, and those of leaves are 0.
     """
     splits = ~tree.is_leaf if splits is None else splits
-    return _weakest_link.Links(tree.parents, tree.decreases, splits).collapse_alphas()
+    return weakest_link.Links(tree.parents, tree.decreases, splits).collapse_alphas()
 
 
 def pruning_path(tree: Tree, splits: Mask | None = None) -> PruningPath:
     """Return the cost-complexity path of the tree, or of a cut-back."""
     splits = ~tree.is_leaf if splits is None else splits
-    alphas, rises = _weakest_link.Links(tree.parents, tree.decreases, splits).collapses()
+    alphas, rises = weakest_link.Links(tree.parents, tree.decreases, splits).collapses()
 
     # Alphas equal up to rounding become equal, and collapse in order of id.
     order = np.argsort(alphas)
@@ -124,11 +124,11 @@ def _regrow(
     if min_samples_split > 2:
         splits &= tree.n_node_samples >= min_samples_split
     if min_impurity_decrease > 0:
-        splits &= _weakest_link.gaining_enough(tree.nodes, min_impurity_decrease)
+        splits &= weakest_link.gaining_enough(tree.nodes, min_impurity_decrease)
     if max_leaf_nodes is None:
-        return _topology.reachable(tree.parents, splits), None
+        return topology.reachable(tree.parents, splits), None
     budget = min(max_leaf_nodes, tree.node_count)
-    return _weakest_link.best_first(tree.nodes, tree.child_starts, tree.child_ids, splits, budget)
+    return weakest_link.best_first(tree.nodes, tree.child_starts, tree.child_ids, splits, budget)
 
 
 def _present(tree: Tree, splits: Mask) -> Mask:
@@ -141,7 +141,7 @@ def _splits_between_classes(tree: Tree, splits: Mask) -> Mask:
     """Keep the splits under which some node predicts other classes than its parent."""
     classes = tree.value.argmax(axis=2)
     differs = (classes != classes[tree.parents]).any(axis=1)
-    return _topology.ancestors(tree.parents, differs & _present(tree, splits))
+    return topology.ancestors(tree.parents, differs & _present(tree, splits))
 
 
 def _extract(tree: Tree, splits: Mask, order: NDArray[np.int32] | None) -> Tree:

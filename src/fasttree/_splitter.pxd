@@ -1,8 +1,8 @@
 from libc.stdint cimport int32_t, uint16_t
 
-from ._criteria cimport Summary
-from ._problem cimport Cut, Node, Problem
-from ._worker cimport Worker
+from ._kernels.criteria cimport Summary
+from ._kernels.problem cimport Cut, Node, Problem
+from ._kernels.worker cimport Worker
 
 
 cdef int find_cut(

@@ -17,8 +17,8 @@ Invariants
     search went. A cut lies between two distinct values, or before the missing ones. Random draws
     and ties depend on the node's path alone.
 
-Sequences come from sorted lists in small nodes (method A, `_lists`), from bins in large ones
-(method B, `_bin_search`), from stored entries (`_entries`), from levels (`_levels`) or, when none
+Sequences come from sorted lists in small nodes (method A, `lists`), from bins in large ones
+(method B, `bin_search`), from stored entries (`entries`), from levels (`levels`) or, when none
 of those applies, from sorting the column here.
 """
 
@@ -26,20 +26,24 @@ from libc.float cimport FLT_MIN
 from libc.math cimport INFINITY, NAN
 from libc.stdint cimport UINT64_MAX, uint64_t
 
-from ._bin_search cimport mark_by_bins, scan_bins, screen_bins
-from ._criteria cimport ONE_SQUARED_ERROR, ROWS, TWO_CLASSES, can_screen, sum_groups, tolerance
-from ._histograms cimport refresh_histogram, release_histogram
-from ._levels cimport mark_by_levels, search_levels
-from ._lists cimport copy_lists, mark_by_list, scan_list, scan_whole_list, screen_lists, sort_lists
-from ._nodes cimport LevelRecord
-from ._problem cimport MAX_LIST_ROWS, Screen, Sequence, feature_hash, gather, mix
-from ._scanner cimport (
+from ._kernels.bin_search cimport mark_by_bins, scan_bins, screen_bins
+from ._kernels.criteria cimport (
+    ONE_SQUARED_ERROR, ROWS, TWO_CLASSES, can_screen, sum_groups, tolerance
+)
+from ._kernels.histograms cimport refresh_histogram, release_histogram
+from ._kernels.levels cimport mark_by_levels, search_levels
+from ._kernels.lists cimport (
+    copy_lists, mark_by_list, scan_list, scan_whole_list, screen_lists, sort_lists
+)
+from ._kernels.nodes cimport LevelRecord
+from ._kernels.problem cimport MAX_LIST_ROWS, Screen, Sequence, feature_hash, gather, mix
+from ._kernels.scanner cimport (
     Choice, draw_threshold, ideal_gain, priority_of, scan, scan_groups, sequence_for, set_threshold,
     takes_lead
 )
-from ._sorting cimport argsort
-from ._entries cimport collect_entries, mark_by_entries, search_entries
-from ._worker cimport Scratch, intp, run_jobs, spend, take
+from ._kernels.sorting cimport argsort
+from ._kernels.entries cimport collect_entries, mark_by_entries, search_entries
+from ._kernels.worker cimport Scratch, intp, run_jobs, spend, take
 
 cdef enum:
     TINY = 4  # rows; so few that one of the first features tried is likely to be ideal
@@ -61,6 +65,7 @@ cdef struct Sorting:
 
 cdef inline void clear_cut(Cut* cut) noexcept nogil:
     cut.feature, cut.priority, cut.gain, cut.locator = -1, UINT64_MAX, -1, -1
+    cut.top_gain, cut.is_unsettled = -1, False
 
 
 cdef int sort_and_scan(Worker* worker, Summary* summary, intp feature, Cut* best) except -1 nogil:
@@ -150,7 +155,7 @@ cdef inline float limit_for(const Screen* screen, double floor) noexcept nogil:
 
 cdef inline double floor_under(const Summary* summary, const Cut* best) noexcept nogil:
     """No cut that gains less can tie with the best so far."""
-    return best.gain - 2 * tolerance(summary, best.gain)
+    return best.top_gain - 2 * tolerance(summary, best.top_gain)
 
 
 cdef inline bint is_ideal(const Summary* summary, const Cut* best, double ideal) noexcept nogil:
@@ -169,7 +174,9 @@ cdef inline int find_ideal_cut(
         first = UINT64_MAX
         for candidate in range(count):
             distance = priority_of(summary, features[candidate]) - tried  # wraps for those tried
-            feature, first = features[candidate] if distance < first else feature, min(first, distance)
+            feature, first = features[candidate] if distance < first else feature, min(
+                first, distance
+            )
         scan_whole_list(worker, summary, feature, best)
         if is_ideal(summary, best, ideal) and best.feature == feature:
             return True
@@ -235,7 +242,16 @@ cdef inline int search_screened(
     return 0
 
 
-cdef int search_features(
+cdef inline int search_features(
+    Worker* worker, Summary* summary, Method method, const int32_t* features, intp count, Cut* best
+) except -1 nogil:
+    search_once(worker, summary, method, features, count, best)
+    if best.is_unsettled:  # with the top gain known, the order of the search no longer matters
+        search_once(worker, summary, method, features, count, best)
+    return 0
+
+
+cdef int search_once(
     Worker* worker, Summary* summary, Method method, const int32_t* features, intp count, Cut* best
 ) except -1 nogil:
     cdef const Problem* problem = summary.problem

@@ -1,10 +1,15 @@
-"""How many threads a call may use."""
+"""How many threads a call may use, and their pool, which lives for that call alone."""
 
+import mmap
 import os
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from numbers import Integral
 
 import joblib
+
+_BYTES_A_THREAD = 1 << 24
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -21,6 +26,21 @@ def thread_count(n_jobs: int | None) -> int:
     if not isinstance(n_jobs, Integral) or isinstance(n_jobs, bool) or n_jobs == 0:
         raise ValueError(f"n_jobs must be None or a non-zero integer. Got {n_jobs!r} instead.")
     return int(n_jobs) if n_jobs > 0 else max(_usable_cores(os.getpid()) + 1 + int(n_jobs), 1)
+
+
+def start_pool(n_threads: int) -> ThreadPoolExecutor:
+    """Start all the threads now, so that no later `submit` can fail with its task queued."""
+    pool, gate = ThreadPoolExecutor(n_threads), threading.Event()
+    try:
+        # CPython waits for ever on a thread that gets a stack but no room for its first frame.
+        mmap.mmap(-1, n_threads * _BYTES_A_THREAD, access=mmap.ACCESS_COPY).close()
+        for _ in range(n_threads):
+            pool.submit(gate.wait)
+    except (OSError, RuntimeError) as error:
+        raise MemoryError(f"Unable to start {n_threads} threads. Lower n_jobs.") from error
+    finally:
+        gate.set()
+    return pool
 
 
 @cache

@@ -1,6 +1,5 @@
 """A fitted tree: flat arrays under scikit-learn's names, and the routing of rows through them."""
 
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import Any, NoReturn
 
@@ -9,10 +8,11 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from scipy.sparse import csr_array, csr_matrix
 from sklearn import get_config
 
-from fasttree import _topology
+from fasttree._kernels import topology
+from fasttree._kernels.routing import Router
 from fasttree._records import LEAF, Table
-from fasttree._routing import Router
 from fasttree._table import read_training
+from fasttree._threads import start_pool
 from fasttree._tree_checks import checked_arrays
 
 PICKLE_VERSION = 1
@@ -170,17 +170,17 @@ class Tree:
     @cached_property
     def depths(self) -> NDArray[np.int32]:
         """Each node's depth; 0 at the root."""
-        return _frozen(_topology.depths(self.parents))
+        return _frozen(topology.depths(self.parents))
 
     @cached_property
     def child_starts(self) -> NDArray[np.int32]:
         """Where each node's children begin in `child_ids`, and where the last node's end."""
-        return _frozen(_topology.child_starts(self.parents))
+        return _frozen(topology.child_starts(self.parents))
 
     @cached_property
     def child_ids(self) -> NDArray[np.int32]:
         """Every node but the root, ordered by parent and then by branch."""
-        return _frozen(_topology.child_ids(self.parents, self.child_starts))
+        return _frozen(topology.child_ids(self.parents, self.child_starts))
 
     def children(self, node: int) -> NDArray[np.int32]:
         """Return a node's children.
@@ -375,7 +375,7 @@ class Tree:
         else:
             # A few tasks a thread even out the load when some cores are busy.
             edges = np.linspace(0, n_rows, 4 * n_threads + 1).astype(np.intp).tolist()
-            with ThreadPoolExecutor(n_threads) as pool:
+            with start_pool(n_threads) as pool:
                 list(pool.map(lambda *span: route(data, stops, *span), edges, edges[1:]))
         return stops
 
@@ -397,7 +397,7 @@ class Tree:
         stops = self.route(table, n_threads)
         starts = np.zeros(len(stops) + 1, np.int64)
         np.cumsum(self.depths[stops] + 1, dtype=np.int64, out=starts[1:])
-        visited = _topology.lineages(self.parents, stops, starts)
+        visited = topology.lineages(self.parents, stops, starts)
         if starts[-1] < 2**31:
             starts = starts.astype(np.int32)  # or SciPy would widen `visited` to match
         container = csr_array if get_config().get("sparse_interface") == "sparray" else csr_matrix

@@ -1,0 +1,1 @@
+"""The compiled kernels around `_splitter`. docs/architecture.md maps them."""

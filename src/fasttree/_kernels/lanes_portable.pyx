@@ -1,0 +1,3 @@
+"""The vector loops for any processor."""
+
+include "lanes.pxi"

@@ -1,0 +1,327 @@
+"""Cuts on nominal features: a subset of the levels, or a branch for each.
+
+A missing value counts as one more level, the last.
+"""
+
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t
+from libc.string cimport memcpy, memset
+
+from .criteria cimport (
+    ANY_SHAPE, CHANNELS, ONE_SQUARED_ERROR, ROWS, TWO_CLASSES, WEIGHT, Ranked, add_sums,
+    entropy_cost, score, sum_groups, tolerance
+)
+from .medians cimport score_subset_medians
+from .nodes cimport NO_BRANCH, LevelRecord
+from .problem cimport ABSOLUTE_ERROR, POISSON, Sequence, feature_hash, level_codes, mix
+from .scanner cimport Choice, is_large_enough, scan_groups, sequence_for, takes_lead
+from .sorting cimport argsort
+from .worker cimport Scratch, spend, take
+
+cdef enum:
+    EXHAUSTIVE_UP_TO = 14
+    MAX_STARTS = 8
+    MAX_REFINEMENTS = 4
+
+
+cdef struct Levels:
+    # The levels present in a node, in order of code.
+    intp feature, count, n_groups
+    int32_t* codes
+    int32_t* groups  # where each level's sums are
+    double* sums
+    const uint16_t* group_of_row  # at `step * row`
+    intp step
+    bint has_missing
+    Sequence rules  # without items
+    uint16_t* branches  # of the best cut so far
+    Choice choice
+
+
+cdef inline const double* sums_of(
+    const Summary* summary, const Levels* levels, intp level
+) noexcept nogil:
+    return levels.sums + levels.groups[level] * summary.width
+
+
+cdef inline int find_levels(Worker* worker, const Summary* summary, Levels* levels) except -1 nogil:
+    cdef intp n = summary.n_rows, missing = summary.problem.features[levels.feature].n_levels, i
+    cdef const uint16_t* codes = level_codes(summary.problem, levels.feature, summary.node.start)
+    cdef intp room = min(n, missing + 1) + 1, count = 0
+    cdef double* values
+    cdef int32_t* order
+    cdef uint16_t* renumbered = NULL
+    levels.codes = levels.groups = <int32_t*>take(worker, room * 4)
+    levels.group_of_row, levels.step, levels.n_groups = codes, 4, missing + 1
+    if missing > 4 * n:  # most levels are absent: number those that are not
+        values, order = <double*>take(worker, n * 8), <int32_t*>take(worker, n * 4)
+        renumbered, levels.groups = <uint16_t*>take(worker, n * 2), <int32_t*>take(worker, room * 4)
+        for i in range(n):
+            values[i] = codes[4 * i]
+        argsort(worker, values, n, order)
+        for i in range(n):
+            levels.codes[count], levels.groups[count] = codes[4 * order[i]], count
+            count += i == 0 or values[order[i]] > values[order[i - 1]]
+            renumbered[order[i]] = count - 1
+        levels.group_of_row, levels.step, levels.n_groups = renumbered, 1, count
+    levels.sums = <double*>take(worker, levels.n_groups * summary.width * 8)
+    sum_groups(summary, levels.group_of_row, levels.step, levels.n_groups, levels.sums)
+    if renumbered == NULL:
+        for i in range(missing + 1):
+            levels.codes[count] = i
+            count += levels.sums[i * summary.width + ROWS] > 0
+    levels.count, levels.has_missing = count, levels.codes[count - 1] == missing
+    return spend(worker, n + levels.n_groups * summary.width)
+
+
+cdef inline bint improves(const Summary* summary, const Levels* levels, double gain) noexcept nogil:
+    return gain > levels.choice.gain + tolerance(summary, gain) and gain >= 0
+
+
+cdef int try_order(
+    Worker* worker, Summary* summary, Levels* levels, const double* keys, intp only_cut
+) except -1 nogil:
+    """Scans the levels in order of key, at one cut or, given 0, all. Says if that improved."""
+    cdef Scratch mark = worker.scratch
+    cdef intp n = levels.count, i
+    cdef int32_t* order = <int32_t*>take(worker, 3 * n * 4)
+    cdef Sequence sequence = levels.rules
+    cdef Choice choice
+    sequence.items, sequence.cuts = order + n, order + 2 * n
+    argsort(worker, keys, n, order)
+    for i in range(n):
+        sequence.items[i], sequence.cuts[i] = (
+            ~levels.groups[order[i]], only_cut + i + (only_cut == 0)
+        )
+    sequence.n_items = sequence.n_present = n
+    sequence.groups, sequence.n_cuts = levels.sums, 1 if only_cut else n - 1
+    scan_groups(
+        worker, summary, &sequence, levels.group_of_row, levels.step, levels.n_groups, &choice
+    )
+    cdef bint is_better = improves(summary, levels, choice.gain)
+    if is_better:
+        levels.choice = choice
+        for i in range(n):
+            levels.branches[order[i]] = i >= choice.position
+    worker.scratch = mark
+    return is_better
+
+
+cdef inline double rounded(double key) noexcept nogil:
+    """Drops the last bits, so that keys equal up to rounding keep the order of their codes."""
+    cdef double coarse = key * 16385
+    return coarse - (coarse - key) if -1e300 < key < 1e300 else key
+
+
+cdef int find_keys(
+    Worker* worker, const Summary* summary, const Levels* levels, intp channel, double* keys
+) except -1 nogil:
+    """Each level's mean in a channel; its odds for one of two classes; or its median."""
+    cdef intp level, row, n = summary.n_rows
+    cdef const double* sums
+    if summary.criterion != ABSOLUTE_ERROR:
+        for level in range(levels.count):
+            sums = sums_of(summary, levels, level)
+            if summary.shape == TWO_CLASSES:
+                keys[level] = rounded(sums[CHANNELS + 1] / sums[CHANNELS])
+            else:
+                keys[level] = rounded(sums[CHANNELS + channel] / sums[WEIGHT])
+        return 0
+    cdef const Ranked* ranked = summary.ranked + channel * (n + 2) + 1
+    cdef Scratch mark = worker.scratch
+    cdef uint16_t* group_at = <uint16_t*>take(worker, n * 2)
+    cdef double* medians = <double*>take(worker, 2 * levels.n_groups * 8)
+    cdef double* unspent = medians + levels.n_groups
+    for level in range(levels.n_groups):
+        medians[level], unspent[level] = 0, levels.sums[level * summary.width + WEIGHT] / 2
+    for row in range(n):
+        group_at[summary.ranks[channel * n + row] - 1] = levels.group_of_row[levels.step * row]
+    for row in range(n):
+        if unspent[group_at[row]] > 0:
+            medians[group_at[row]] = ranked[row].deviation
+        unspent[group_at[row]] -= ranked[row].weight
+    for level in range(levels.count):
+        keys[level] = medians[levels.groups[level]]
+    worker.scratch = mark
+    return 0
+
+
+cdef int refine(Worker* worker, Summary* summary, Levels* levels, double* keys) except -1 nogil:
+    """Reorders the levels along the line between the means of the best cut's sides."""
+    cdef intp width = summary.width, level, channel
+    cdef intp end = CHANNELS + summary.n_outputs if summary.values else width
+    cdef double* left = <double*>memset(take(worker, 2 * width * 8), 0, 2 * width * 8)
+    cdef double* right = left + width
+    cdef const double* sums
+    for level in range(levels.count):
+        add_sums(width, sums_of(summary, levels, level), left + levels.branches[level] * width)
+    for level in range(levels.count):
+        sums, keys[level] = sums_of(summary, levels, level), 0
+        for channel in range(CHANNELS, end):
+            keys[level] += sums[channel] / sums[WEIGHT] * (
+                right[channel] / right[WEIGHT] - left[channel] / left[WEIGHT]
+            )
+        keys[level] = rounded(keys[level])
+    return try_order(worker, summary, levels, keys, 0)
+
+
+cdef int try_heuristic(
+    Worker* worker, Summary* summary, Levels* levels, double* keys
+) except -1 nogil:
+    """Orders by each of the heaviest classes or first outputs, then refines the best cut."""
+    cdef intp n_channels = summary.n_outputs if summary.values else summary.width - CHANNELS, i
+    cdef double* lightness = <double*>take(worker, n_channels * 8)
+    cdef int32_t* channels = <int32_t*>take(worker, n_channels * 4)
+    for i in range(n_channels):
+        lightness[i] = 0 if summary.values else -rounded(summary.totals[CHANNELS + i])
+    argsort(worker, lightness, n_channels, channels)
+    for i in range(min(n_channels, <intp>MAX_STARTS)):
+        find_keys(worker, summary, levels, channels[i], keys)
+        try_order(worker, summary, levels, keys, 0)
+    for i in range(MAX_REFINEMENTS):
+        if levels.choice.gain < 0 or not refine(worker, summary, levels, keys):
+            break
+    return 0
+
+
+cdef double* sum_subsets(
+    Worker* worker, const Summary* summary, const Levels* levels, intp first, intp count
+) except NULL nogil:
+    cdef intp width = summary.width, level, subset
+    cdef double* table = <double*>memset(take(worker, (width << count) * 8), 0, width * 8)
+    for level in range(count):
+        memcpy(table + (width << level), table, (width << level) * 8)
+        for subset in range(1 << level, 2 << level):
+            add_sums(width, sums_of(summary, levels, first + level), table + subset * width)
+    return table
+
+
+cdef int try_all_subsets(Worker* worker, Summary* summary, Levels* levels) except -1 nogil:
+    """Each subset's sums are those of a subset of the low levels and one of the high."""
+    cdef intp n = levels.count, n_low = n // 2, width = summary.width, everything = (1 << n) - 1
+    cdef intp subset, i, chosen = 0
+    cdef const double* low = sum_subsets(worker, summary, levels, 0, n_low)
+    cdef const double* high = sum_subsets(worker, summary, levels, n_low, n - n_low)
+    cdef double* scores = <double*>take(worker, (everything + 1) * 8)
+    cdef double* sums = <double*>take(worker, width * 8)
+    cdef uint16_t* members
+    cdef uint16_t* member_of_group
+    for subset in range(1, everything):
+        for i in range(width):
+            sums[i] = (
+                low[(subset & (1 << n_low) - 1) * width + i] + high[(subset >> n_low) * width + i]
+            )
+        scores[subset] = -INFINITY
+        if is_large_enough(&levels.rules, sums):
+            scores[subset] = score(summary, sums, ANY_SHAPE)
+    if summary.criterion == ABSOLUTE_ERROR:
+        members = <uint16_t*>take(worker, summary.n_rows * 2)
+        member_of_group = <uint16_t*>take(worker, levels.n_groups * 2)
+        for i in range(n):
+            member_of_group[levels.groups[i]] = i
+        for i in range(summary.n_rows):
+            members[i] = member_of_group[levels.group_of_row[levels.step * i]]
+        score_subset_medians(worker, summary, members, n, scores)
+    cdef double gain
+    for subset in range(2, everything, 2):  # the right side; the first level stays left
+        gain = summary.base + scores[subset] + scores[everything - subset]
+        if gain > -INFINITY and improves(summary, levels, max(gain, 0.0)):
+            levels.choice.gain, chosen = max(gain, 0.0), subset
+    for i in range(n if chosen else 0):
+        levels.branches[i] = chosen >> i & 1
+    return spend(worker, width << n)
+
+
+cdef int choose_subset(Worker* worker, Summary* summary, Levels* levels) except -1 nogil:
+    cdef double* keys = <double*>take(worker, levels.count * 8)
+    cdef bint is_few = levels.count - levels.has_missing <= EXHAUSTIVE_UP_TO
+    cdef intp level
+    cdef unsigned long long seed = feature_hash(summary.node, levels.feature)
+    if summary.problem.random_splits:
+        for level in range(levels.count):
+            keys[level] = mix(seed, levels.codes[level] + 1) >> 11
+        return try_order(
+            worker, summary, levels, keys, 1 + mix(seed, 0) % <size_t>(levels.count - 1)
+        )
+    if summary.shape != ANY_SHAPE:
+        find_keys(worker, summary, levels, 0, keys)
+        if try_prefixes(worker, summary, levels, keys) or not is_few:
+            return 0
+    elif not is_few:
+        return try_heuristic(worker, summary, levels, keys)
+    return try_all_subsets(worker, summary, levels)
+
+
+cdef int try_prefixes(
+    Worker* worker, Summary* summary, Levels* levels, const double* keys
+) except -1 nogil:
+    """The best subset is a prefix in order of mean. Says whether the limits allowed that one."""
+    cdef Sequence rules = levels.rules
+    cdef double unlimited = -1
+    cdef intp level
+    if rules.min_rows > 1 or rules.min_weight > 0:
+        levels.rules.min_rows = levels.rules.min_weight = 0
+        try_order(worker, summary, levels, keys, 0)
+        unlimited, levels.rules, levels.choice.gain = levels.choice.gain, rules, -1
+    try_order(worker, summary, levels, keys, 0)
+    for level in range(levels.count if summary.criterion == POISSON else 0):
+        if sums_of(summary, levels, level)[CHANNELS + 1] == 0:  # no side may be all zeros
+            return False
+    return not improves(summary, levels, unlimited)
+
+
+cdef inline int branch_on_each(
+    Worker* worker, const Summary* summary, Levels* levels
+) except -1 nogil:
+    cdef double* weights = <double*>take(worker, levels.count * 8)
+    cdef double gain = summary.base
+    cdef const double* sums
+    cdef intp level
+    for level in range(levels.count):
+        sums, levels.branches[level] = sums_of(summary, levels, level), level
+        if not is_large_enough(&levels.rules, sums):
+            return 0
+        gain, weights[level] = gain + score(summary, sums, ANY_SHAPE), sums[WEIGHT]
+    levels.choice.gain = max(gain, 0.0)
+    if summary.problem.gain_ratio:
+        levels.choice.split_entropy = entropy_cost(weights, levels.count, summary.totals[WEIGHT])
+    return 0
+
+
+cdef int search_levels(Worker* worker, Summary* summary, intp feature, Cut* best) except -1 nogil:
+    cdef Scratch mark = worker.scratch
+    cdef Levels levels
+    cdef intp level
+    levels.feature, levels.choice = feature, Choice(-1, 0, 0, False, 0)
+    levels.rules = sequence_for(summary, feature, NULL, NULL)
+    find_levels(worker, summary, &levels)
+    levels.branches = <uint16_t*>take(worker, levels.count * 2)
+    if levels.count > 1 and summary.problem.multiway:
+        branch_on_each(worker, summary, &levels)
+    elif levels.count > 1:
+        choose_subset(worker, summary, &levels)
+    if takes_lead(summary, feature, &levels.choice, best):
+        best.n_levels, best.saw_missing = levels.count - levels.has_missing, levels.has_missing
+        for level in range(best.n_levels):
+            best.levels[level] = LevelRecord(0, levels.codes[level], levels.branches[level])
+        best.missing_branch = NO_BRANCH
+        if summary.problem.multiway:
+            best.n_branches = levels.count
+        if levels.has_missing:
+            best.missing_branch = levels.branches[levels.count - 1]
+    worker.scratch = mark
+    return 0
+
+
+cdef int mark_by_levels(
+    Worker* worker, const Problem* problem, const Node* node, const Cut* cut, uint16_t* branches
+) except -1 nogil:
+    cdef const uint16_t* codes = level_codes(problem, cut.feature, node.start)
+    cdef intp missing = problem.features[cut.feature].n_levels, i
+    cdef uint16_t* branch_of = <uint16_t*>take(worker, (missing + 1) * 2)
+    for i in range(cut.n_levels):
+        branch_of[cut.levels[i].code] = cut.levels[i].branch
+    branch_of[missing] = cut.missing_branch
+    for i in range(node.n_rows):
+        branches[i] = branch_of[codes[4 * i]]
+    return 0

@@ -1,0 +1,105 @@
+# What one thread carries through the kernels: scratch memory, and a line to its team.
+#
+# Kernels run without the GIL. Those that can run out of memory or be interrupted are declared
+# `except`, and take the GIL only to raise.
+
+from cpython.object cimport PyObject
+from libc.stddef cimport ptrdiff_t
+
+ctypedef ptrdiff_t intp
+
+cdef extern from *:
+    """
+    #if defined(__SANITIZE_ADDRESS__)
+    #define FT_CHECKED_SCRATCH 1
+    #else
+    #define FT_CHECKED_SCRATCH 0
+    #endif
+    """
+    # Under the address sanitizer each request gets its own block, so that overruns show.
+    const bint CHECKED_SCRATCH "FT_CHECKED_SCRATCH"
+
+cdef enum:
+    WORK_BETWEEN_POLLS = 1 << 20
+
+
+cdef struct Block:
+    Block* next
+    char* end
+
+
+cdef struct Scratch:  # a stack: assigning an earlier copy frees all that was taken since
+    Block* block
+    char* end
+    char* top
+
+
+cdef struct Worker:
+    Scratch scratch
+    Block* blocks
+    intp work  # cells visited since the last poll
+    double rows_done  # progress not yet reported
+    PyObject* team
+    const intp* n_idle
+    intp parallel_above
+
+
+ctypedef int (*Job)(Worker* worker, void* context, intp index) except -1 nogil
+
+
+cdef class Team:
+    cdef intp n_threads, n_idle, parallel_above
+    cdef bint cancelled
+    cdef object pool, tasks, progress
+    cdef double rows_done
+
+    cdef void enlist(self, Worker* worker) noexcept
+    cdef int check_in(self, double rows_done) except -1
+    cdef submit(self, task, tuple arguments)
+    cdef finish_tasks(self)
+
+
+cdef void dismiss(Worker* worker) noexcept nogil
+cdef void* allocate(size_t size) except NULL nogil
+cdef void* reallocate(void* memory, size_t size) except NULL nogil
+cdef void* take_from_next_block(Worker* worker, size_t size) except NULL nogil
+cdef int poll(Worker* worker) except -1 nogil
+cdef int share_jobs(Worker* worker, Job job, void* context, intp count) except -1 nogil
+
+
+cdef inline void* take(Worker* worker, size_t size) except NULL nogil:
+    """Uninitialised scratch memory, aligned to 32 bytes."""
+    cdef char* memory = worker.scratch.top
+    if CHECKED_SCRATCH or size >= <size_t>(worker.scratch.end - memory):
+        return take_from_next_block(worker, size)
+    worker.scratch.top += (size + 31) >> 5 << 5
+    return memory
+
+
+cdef inline int spend(Worker* worker, intp work) except -1 nogil:
+    """Counts work, and every few milliseconds' worth looks for Ctrl-C and reports progress."""
+    worker.work += work
+    return poll(worker) if worker.work > WORK_BETWEEN_POLLS else 0
+
+
+cdef inline bint can_share(const Worker* worker, intp work) noexcept nogil:
+    return work > worker.parallel_above and worker.n_idle[0] > 0
+
+
+cdef inline int run_job(Worker* worker, Job job, void* context, intp index) except -1 nogil:
+    cdef Scratch mark = worker.scratch
+    job(worker, context, index)
+    worker.scratch = mark
+    return 0
+
+
+cdef inline int run_jobs(
+    Worker* worker, Job job, void* context, intp count, intp work
+) except -1 nogil:
+    """Runs independent jobs, on idle threads too if their total `work` repays waking them."""
+    cdef intp index
+    if count > 1 and can_share(worker, work):
+        return share_jobs(worker, job, context, count)
+    for index in range(count):
+        run_job(worker, job, context, index)
+    return 0
