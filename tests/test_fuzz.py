@@ -132,6 +132,7 @@ def another_layout(rng, X, model):
 def random_path(rng):
     return {
         "bins_above": pick(rng, 4, 4, 40, 300, 10**9),
+        "merges_above": pick(rng, 0, 10**9),
         "screens": pick(rng, True, True, False),
         "vectors": pick(rng, *VECTOR_LEVELS),
         "parallel_above": pick(rng, 0, 10**9),

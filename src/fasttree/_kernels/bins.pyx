@@ -171,9 +171,8 @@ cdef int assign_bins(
 ) except -1 nogil:
     """Fills `bin_words`. `lone_values` is room for MAX_BINS values an ordered feature."""
     cdef Scratch mark = worker.scratch
-    cdef intp n = (
-        problem.n_rows, size = min(n, 8 * max_bins + n // 256, <intp>SAMPLE), gap = n // size, i
-    )
+    cdef intp n = problem.n_rows, size = min(n, 8 * max_bins + n // 256, <intp>SAMPLE)
+    cdef intp gap = n // size, i
     cdef int32_t* sample = <int32_t*>take(worker, size * 4)
     cdef Feature* feature
     cdef Binning binning = Binning(

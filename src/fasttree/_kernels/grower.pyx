@@ -8,7 +8,7 @@ from libc.stdlib cimport free
 from libc.string cimport memcpy, memmove, memset
 
 from .chunk cimport Chunk, Link, Pile, Records, deduct_cost, extend
-from .criteria cimport CHANNELS, WEIGHT, Summary, summarize, tolerance
+from .criteria cimport WEIGHT, Summary, summarize, tolerance
 from .heap cimport HeapEntry, heap_pop, heap_push
 from .histograms cimport hand_down_histogram, release_histogram
 from .lists cimport copy_lists, release_lists

@@ -8,7 +8,7 @@ from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
 from .criteria cimport (
-    ANY_SHAPE, CHANNELS, ONE_SQUARED_ERROR, ROWS, TWO_CLASSES, WEIGHT, Ranked, add_sums,
+    ANY_SHAPE, CHANNELS, ROWS, TWO_CLASSES, WEIGHT, Ranked, add_sums,
     entropy_cost, score, sum_groups, tolerance
 )
 from .medians cimport score_subset_medians
@@ -169,7 +169,7 @@ cdef int try_heuristic(
     Worker* worker, Summary* summary, Levels* levels, double* keys
 ) except -1 nogil:
     """Orders by each of the heaviest classes or first outputs, then refines the best cut."""
-    cdef intp n_channels = summary.n_outputs if summary.values else summary.width - CHANNELS, i
+    cdef intp n_channels = summary.n_outputs if summary.values else summary.width - CHANNELS, i, _
     cdef double* lightness = <double*>take(worker, n_channels * 8)
     cdef int32_t* channels = <int32_t*>take(worker, n_channels * 4)
     for i in range(n_channels):
@@ -178,7 +178,7 @@ cdef int try_heuristic(
     for i in range(min(n_channels, <intp>MAX_STARTS)):
         find_keys(worker, summary, levels, channels[i], keys)
         try_order(worker, summary, levels, keys, 0)
-    for i in range(MAX_REFINEMENTS):
+    for _ in range(MAX_REFINEMENTS):
         if levels.choice.gain < 0 or not refine(worker, summary, levels, keys):
             break
     return 0

@@ -70,9 +70,8 @@ cdef class Plan:
             )
             first_class[0] = 0
             for output in range(problem.n_outputs):
-                problem.n_classes = (
-                    first_class[output + 1] = first_class[output] + n_classes[output]
-                )
+                problem.n_classes += n_classes[output]
+                first_class[output + 1] = problem.n_classes
         else:
             problem.values = <double*>self.borrow(targets)
 
