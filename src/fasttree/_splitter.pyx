@@ -17,7 +17,7 @@ Invariants
     search went. A cut lies between two distinct values, or before the missing ones. Random draws
     and ties depend on the node's path alone.
 
-Sequences come from sorted lists in small nodes (method A, `lists`), from bins in large ones
+Sequences come from sorted lists in small nodes (method A, `list_search`), from bins in large ones
 (method B, `bin_search`), from stored entries (`entries`), from levels (`levels`) or, when none
 of those applies, from sorting the column here.
 """
@@ -32,9 +32,8 @@ from ._kernels.criteria cimport (
 )
 from ._kernels.histograms cimport refresh_histogram, release_histogram
 from ._kernels.levels cimport mark_by_levels, search_levels
-from ._kernels.lists cimport (
-    copy_lists, mark_by_list, scan_list, scan_whole_list, screen_lists, sort_lists
-)
+from ._kernels.list_search cimport scan_list, scan_whole_list, screen_lists
+from ._kernels.lists cimport copy_lists, mark_by_list, sort_lists
 from ._kernels.nodes cimport LevelRecord
 from ._kernels.problem cimport MAX_LIST_ROWS, Screen, Sequence, feature_hash, gather, mix
 from ._kernels.scanner cimport (
@@ -334,7 +333,7 @@ cdef inline int prepare_method(Worker* worker, const Summary* summary, Node* nod
         ):
             copy_lists(problem, node)
         return LISTS
-    if problem.bin_words and node.n_rows > problem.bins_above and can_screen(summary):
+    if node.is_binned and can_screen(summary):
         if problem.keeps_histograms:
             refresh_histogram(worker, summary, node)
         return BINS
@@ -344,6 +343,7 @@ cdef inline int prepare_method(Worker* worker, const Summary* summary, Node* nod
         return SORTING
     if problem.keeps_lists:
         sort_lists(worker, problem, node)
+        node.is_binned = False
     return LISTS
 
 

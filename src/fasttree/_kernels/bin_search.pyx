@@ -177,10 +177,10 @@ cdef int zoom(
             first_code[code] + count, opening.first_part[code] + count
         )
 
-    cdef double* tallied = <double*>memset(take(worker, n_open * width * 8), 0, n_open * width * 8)
+    cdef double* tallied = <double*>take(worker, n_open * width * 8)
     cdef double* sums = <double*>take(worker, n_fine * width * 8)
     cdef double* lone_value = <double*>take(worker, (n_fine + 1) * 8)  # the last is a sink
-    tally_rows(worker, frame.summary, frame.histogram, opening.rows, n, part_codes, tallied)
+    tally_rows(worker, frame.summary, frame.histogram, opening.rows, n, part_codes, tallied, n_open)
     for code in range(coarse.n_bins + 1):
         i, count = opening.first_part[code], opening.first_part[code + 1] - opening.first_part[code]
         if lowest[code] <= highest[code]:

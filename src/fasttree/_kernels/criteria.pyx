@@ -1,8 +1,9 @@
 """A node's summary: its value, its cost and the units in which its cuts are scored."""
 
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
 
+from .counts cimport count_one, finish_counts
 from .problem cimport ABSOLUTE_ERROR
 from .sorting cimport argsort
 from .worker cimport Scratch, spend, take
@@ -237,21 +238,14 @@ cdef void sum_groups(
 cdef inline void count_groups(
     const Summary* summary, const code_t* groups, intp step, intp n_groups, double* sums
 ) noexcept nogil:
-    """Counts in the doubles' own memory as integers, whose additions wait less for each other."""
     cdef intp row, slot, _, width = summary.width
-    cdef double* cell
-    cdef int64_t count, total
     for row in range(summary.n_rows):
-        cell = sums + groups[step * row] * width + summary.slot_of_class[summary.labels[row]]
-        memcpy(&count, cell, 8)
-        count += 1
-        memcpy(cell, &count, 8)
+        count_one(sums + groups[step * row] * width + summary.slot_of_class[summary.labels[row]])
+    finish_counts(sums, n_groups * width)
     for _ in range(n_groups):
-        total = 0
         for slot in range(CHANNELS, width):
-            memcpy(&count, sums + slot, 8)
-            sums[slot], total = count, total + count
-        sums[ROWS] = sums[WEIGHT] = total
+            sums[ROWS] += sums[slot]
+        sums[WEIGHT] = sums[ROWS]
         sums += width
 
 

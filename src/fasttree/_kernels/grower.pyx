@@ -14,7 +14,7 @@ from .histograms cimport hand_down_histogram, release_histogram
 from .lists cimport copy_lists, release_lists
 from .nodes cimport LEAF, NO_BRANCH, LevelRecord, NodeRecord, best_first_key, gains_enough
 from .partition cimport divide_rows
-from .problem cimport SQUARED_ERROR, Cut, Node, Problem, may_split, mix
+from .problem cimport SQUARED_ERROR, Cut, Node, Problem, may_split, mix, suits_bins
 from .planning cimport Plan
 from .entries cimport release_entries
 from .._splitter cimport find_cut, mark_branches
@@ -212,8 +212,8 @@ cdef int examine(Task* task) except -1 nogil:
         children = <Node*>extend(&task.waiting, cut.n_branches * sizeof(Node))
         for i in range(cut.n_branches):
             children[i] = Node(
-                0, 0, node.depth + 1, 0, node.lower, node.upper, NULL, NULL, NULL, 0, index,
-                task.records.index, cost,
+                0, 0, node.depth + 1, 0, node.lower, node.upper, False, NULL, NULL, NULL, 0,
+                index, task.records.index, cost,
             )
         divide_rows(worker, problem, node, branches, children)
         if not (cut.saw_missing or problem.multiway and cut.n_levels):
@@ -397,8 +397,10 @@ cdef class Grower:
         return True
 
     def grow(self):
-        cdef Node root = Node(
-            0, self.growth.problem.n_rows, 0, mix(self.seed, 0), -INFINITY, INFINITY, NULL, NULL,
-            NULL, 0, -1, 0, 0,
-        )
+        cdef const Problem* problem = self.growth.problem
+        cdef Node root
+        memset(&root, 0, sizeof(Node))
+        root.n_rows, root.path, root.parent = problem.n_rows, mix(self.seed, 0), -1
+        root.lower, root.upper = -INFINITY, INFINITY
+        root.is_binned = problem.bin_words != NULL and suits_bins(problem, problem.n_rows, 0)
         self.take_over(&root, 1).grow(self)

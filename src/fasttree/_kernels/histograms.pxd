@@ -37,7 +37,7 @@ cdef int tally_features(
 ) except -1 nogil
 cdef int tally_rows(
     Worker* worker, const Summary* summary, const Histogram* histogram, const int32_t* rows, intp n,
-    const uint8_t* codes, double* bins
+    const uint8_t* codes, double* bins, intp n_bins
 ) except -1 nogil
 cdef int refresh_histogram(Worker* worker, const Summary* summary, Node* node) except -1 nogil
 cdef int hand_down_histogram(

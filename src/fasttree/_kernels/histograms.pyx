@@ -7,9 +7,10 @@ from libc.math cimport sqrt
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
+from .counts cimport finish_counts
 from .criteria cimport WEIGHT
 from .lanes cimport Tally
-from .problem cimport bin_codes, may_split
+from .problem cimport bin_codes
 from .worker cimport allocate, run_jobs, spend, take
 
 cdef enum:
@@ -66,6 +67,11 @@ cdef inline Tally start_tally(
     return tally
 
 
+cdef inline void finish_tally(const Problem* problem, double* bins, intp n_bins) noexcept nogil:
+    if problem.labels and not problem.weights:
+        finish_counts(bins, n_bins * problem.n_classes)
+
+
 cdef int tally_features(
     Worker* worker, const Problem* problem, const Node* node, const Histogram* histogram,
     const int32_t* features, intp n_features, double** bins
@@ -89,14 +95,16 @@ cdef int tally_features(
             problem.lanes.tally(&tally)
             spend(worker, tally.n_rows * n_features)
         start += tally.n_rows
+    for i in range(n_features):
+        finish_tally(problem, bins[i], problem.features[features[i]].n_bins + 1)
     return 0
 
 
 cdef int tally_rows(
     Worker* worker, const Summary* summary, const Histogram* histogram, const int32_t* rows, intp n,
-    const uint8_t* codes, double* bins
+    const uint8_t* codes, double* bins, intp n_bins
 ) except -1 nogil:
-    """Adds some of a node's rows, the i-th to bin `codes[8 * i]`."""
+    """Sums some of a node's rows, the i-th in bin `codes[8 * i]`."""
     cdef int32_t* labels = <int32_t*>take(worker, n * 4) if summary.labels else NULL
     cdef double* values = <double*>take(worker, n * 8) if summary.values else NULL
     cdef double* weights = <double*>take(worker, n * 8) if summary.weights else NULL
@@ -104,6 +112,7 @@ cdef int tally_rows(
     cdef intp output, i
     tally.n_rows, tally.labels, tally.values, tally.weights = n, labels, values, weights
     tally.codes[0] = codes
+    memset(bins, 0, n_bins * tally.width * 8)
     for i in range(n if weights else 0):
         weights[i] = summary.weights[rows[i]]
     for output in range(summary.n_outputs):
@@ -115,6 +124,7 @@ cdef int tally_rows(
         tally.centre = histogram.centre[output] if values else 0
         tally.bins[0] = bins + (4 * output if values else 0)
         summary.problem.lanes.tally(&tally)
+    finish_tally(summary.problem, bins, n_bins)
     return 0
 
 
@@ -166,17 +176,13 @@ cdef int refresh_histogram(Worker* worker, const Summary* summary, Node* node) e
     return tally_node(worker, summary.problem, node, NULL)
 
 
-cdef inline bint needs_histogram(const Problem* problem, const Node* node) noexcept nogil:
-    return node.n_rows > problem.bins_above and may_split(problem, node.n_rows, node.depth)
-
-
 cdef int hand_down_histogram(
     Worker* worker, const Problem* problem, Node* parent, Node* children
 ) except -1 nogil:
     cdef Node* smaller = children + (children[1].n_rows < children[0].n_rows)
     cdef Node* larger = children + (smaller == children)
     cdef Histogram* histogram
-    if parent.n_children == 2 and needs_histogram(problem, larger):
+    if parent.n_children == 2 and larger.is_binned:
         smaller.histogram = histogram = new_histogram(problem)
         memcpy(histogram.centre, parent.histogram.centre, problem.n_outputs * 8)
         histogram[0] = Histogram(
@@ -185,7 +191,7 @@ cdef int hand_down_histogram(
         )
         tally_node(worker, problem, smaller, parent.histogram)
         larger.histogram, parent.histogram = parent.histogram, NULL
-        if not needs_histogram(problem, smaller):
+        if not smaller.is_binned:
             release_histogram(smaller)
     release_histogram(parent)
     return 0

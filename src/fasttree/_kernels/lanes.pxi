@@ -8,6 +8,7 @@ from libc.string cimport memcpy, memset
 from .lanes cimport (
     GRID_CELLS, GRID_OCTAVES, OVERRUN, BinScreen, Channel, Lanes, ListScreen, Tally
 )
+from .counts cimport count_one
 from .worker cimport intp
 
 cdef extern from "vectors.h" nogil:
@@ -225,7 +226,7 @@ cdef void screen_bins(const BinScreen* given, float* edges, float* bounds) noexc
 
 
 cdef void tally(const Tally* rows) noexcept nogil:
-    """Adds each row's weight to its class, or (1, w, w d, w d d) for a real deviation d."""
+    """Adds a count or a weight to each row's class, or (1, w, w d, w d d) for a deviation d."""
     cdef intp feature
     if rows.n_features == 4:
         tally_features(rows[0], 0, 4)
@@ -242,7 +243,7 @@ cdef inline void tally_features(Tally rows, intp first, intp end) noexcept nogil
         for row in range(rows.n_rows):
             label = rows.labels[row]
             for feature in range(first, end):
-                rows.bins[feature][rows.codes[feature][8 * row] * rows.width + label] += 1
+                count_one(rows.bins[feature] + rows.codes[feature][8 * row] * rows.width + label)
     elif rows.labels:
         for row in range(rows.n_rows):
             label, weight = rows.labels[row], rows.weights[row] * rows.weight_scale

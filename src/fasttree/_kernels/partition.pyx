@@ -5,7 +5,7 @@ from libc.string cimport memcpy
 
 from .lanes cimport PADDING
 from .lists cimport release_lists, split_lists
-from .problem cimport may_split, mix
+from .problem cimport may_split, mix, suits_bins
 from .entries cimport hand_down_entries
 from .worker cimport intp, run_jobs, spend, take
 
@@ -102,16 +102,15 @@ cdef int divide_rows(
     Worker* worker, const Problem* problem, Node* node, const uint16_t* branches, Node* children
 ) except -1 nogil:
     """Gives the children their rows and the node's lists or entries. They start with no rows."""
-    cdef intp n = node.n_rows, stride = problem.n_rows, i, count = 0, largest = 0
+    cdef intp n = node.n_rows, stride = problem.n_rows, i, count = 0, largest = 0, n_bin_words = 0
     place_children(node, branches, children)
     for i in range(node.n_children):
         largest = max(largest, children[i].n_rows)
+        if node.is_binned and suits_bins(problem, children[i].n_rows, node.depth + 1):
+            children[i].is_binned, n_bin_words = True, (problem.n_ordered + 7) // 8
     # Leaves need only their targets and weights.
     cdef bint goes_on = may_split(problem, largest, node.depth + 1)
     cdef intp n_level_words = (problem.n_nominal + 3) // 4 if goes_on else 0
-    cdef intp n_bin_words = 0
-    if goes_on and problem.bin_words and largest > problem.bins_above:
-        n_bin_words = (problem.n_ordered + 7) // 8
 
     cdef Division division = Division(n, problem, branches, NULL, <void**>take(
         worker, (problem.n_outputs + n_level_words + n_bin_words + 2) * sizeof(void*)

@@ -8,7 +8,7 @@ from .columns cimport Columns
 from .histograms cimport bin_width
 from .lanes cimport Lanes
 from .problem cimport (
-    ABSOLUTE_ERROR, ENTROPY, GINI, MAX_BINS, MAX_LIST_ROWS, POISSON, SQUARED_ERROR, Feature, mix
+    ABSOLUTE_ERROR, ENTROPY, GINI, MAX_BINS, POISSON, SQUARED_ERROR, Feature, mix
 )
 from .worker cimport Team, dismiss, take
 

@@ -86,6 +86,7 @@ cdef struct Node:
     intp start, n_rows, depth
     uint64_t path  # a hash of the seed and the branches taken
     double lower, upper  # monotonic bounds on the value
+    bint is_binned  # whether method B suits it; its bin codes are stale if not
     Lists* lists
     Histogram* histogram
     Entries* entries
@@ -148,6 +149,13 @@ cdef inline uint64_t feature_hash(const Node* node, intp feature) noexcept nogil
 
 cdef inline bint may_split(const Problem* problem, intp n_rows, intp depth) noexcept nogil:
     return n_rows >= problem.min_samples_split and depth < problem.max_depth
+
+
+cdef inline bint suits_bins(const Problem* problem, intp n_rows, intp depth) noexcept nogil:
+    """Sorting repays its cost only over several levels, so bins serve longer near the last."""
+    cdef intp levels_left = problem.max_depth - depth
+    cdef intp advantage = 6 if levels_left == 1 else 2 if levels_left <= 3 else 1
+    return n_rows * advantage > problem.bins_above and may_split(problem, n_rows, depth)
 
 
 cdef inline void gather(
