@@ -6,6 +6,8 @@ ARGS ?=
 BIN := $(VENV)/bin
 KERNELS := $(wildcard $(foreach kind,pyx pxd pxi h,src/fasttree/*.$(kind) src/fasttree/_kernels/*.$(kind)))
 SANITIZED := build/sanitized
+# Some tools call others by name.
+export PATH := $(abspath $(BIN)):$(PATH)
 
 .PHONY: help demo test lint sanitize benchmark wheel clean
 
@@ -39,7 +41,7 @@ benchmark: $(VENV)/benchmark.group $(VENV)/fasttree ## Time fasttree and its pee
 	$(BIN)/python -m benchmarks $(ARGS)
 
 wheel: $(VENV)/wheel.group ## Build a Linux wheel from the sdist into dist/, and try it
-	PATH="$(abspath $(BIN)):$$PATH" bash .ci/check-wheel
+	bash .ci/check-wheel
 
 clean: ## Remove the virtual environment and all that was built
 	rm -rf $(VENV) build dist src/*.egg-info src/fasttree/*.so src/fasttree/_kernels/*.so
