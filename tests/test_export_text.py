@@ -282,6 +282,7 @@ def test_bad_arguments():
     for options, message in [
         ({"feature_names": ["a", "b"]}, "feature_names must contain 1 elements, got 2"),
         ({"feature_names": "a"}, "list of 1 names"),
+        ({"class_names": {0: "a", 1: "b"}}, "list of 2 names"),
         ({"class_names": ["a"]}, "class_names must contain 2"),
         ({"max_depth": -1}, "max_depth"),
         ({"spacing": 0}, "spacing"),

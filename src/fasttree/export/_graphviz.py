@@ -7,6 +7,7 @@ from typing import IO, Any
 
 from fasttree.export._atomic import write_atomically
 from fasttree.export._captions import MOST_LEVELS, Captions
+from fasttree.export._foreign import drawable
 from fasttree.export._literals import one_line
 from fasttree.export._subject import Subject, check_integer
 from fasttree.export._wording import Wording
@@ -39,7 +40,7 @@ def export_graphviz(
     Parameters
     ----------
     decision_tree : estimator
-        A fitted tree, or a Pipeline or search that ends in one.
+        A fitted tree, or a Pipeline or search that ends in one; or one of scikit-learn's trees.
     out_file : path or text file, optional
         Where to write. By default the graph is returned.
     max_depth : int, optional
@@ -78,7 +79,7 @@ def export_graphviz(
         The graph, unless it went to `out_file`.
     """
     check_integer("max_depth", max_depth, optional=True)
-    subject = Subject(decision_tree, feature_names, class_names, unnamed="x[{}]")
+    subject = Subject(drawable(decision_tree), feature_names, class_names, unnamed="x[{}]")
     wording = Wording(subject, precision, most_levels=MOST_LEVELS)
     captions = Captions(wording, label, impurity, node_ids, proportion)
     as_label = _html_label if special_characters else _plain_label

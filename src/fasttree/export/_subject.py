@@ -1,6 +1,6 @@
 """The tree that a view is about: found inside a Pipeline or a search, with its names."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from numbers import Integral
 from typing import Any
@@ -123,7 +123,7 @@ def check_integer(
 
 
 def _checked_names(argument: str, names: Any, count: int) -> list[str]:
-    if isinstance(names, str) or not isinstance(names, Iterable):
+    if isinstance(names, str | Mapping | set) or not isinstance(names, Iterable):
         raise ValueError(f"{argument} must be a list of {count} names. Got {names!r} instead.")
     texts = [str(name) for name in names]
     if len(texts) != count:

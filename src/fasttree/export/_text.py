@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+from fasttree.export._foreign import drawable
 from fasttree.export._literals import folded
 from fasttree.export._subject import Subject, check_integer
 from fasttree.export._wording import Wording
@@ -24,7 +25,7 @@ def export_text(
     Parameters
     ----------
     decision_tree : estimator
-        A fitted tree, or a Pipeline or search that ends in one.
+        A fitted tree, or a Pipeline or search that ends in one; or one of scikit-learn's trees.
     feature_names : list of str, optional
         Names to use instead of the fitted ones.
     class_names : list of str, optional
@@ -59,7 +60,7 @@ def export_text(
     """
     check_integer("max_depth", max_depth, optional=True)
     check_integer("spacing", spacing, least=1)
-    subject = Subject(decision_tree, feature_names, class_names, unnamed="feature_{}")
+    subject = Subject(drawable(decision_tree), feature_names, class_names, unnamed="feature_{}")
     wording = Wording(subject, decimals, padded=True, show_missing=show_missing)
     lines = []
 

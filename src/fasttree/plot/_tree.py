@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from fasttree.export._captions import MOST_LEVELS, Captions
 from fasttree.export._explain import read_row
+from fasttree.export._foreign import drawable
 from fasttree.export._subject import Subject, check_integer
 from fasttree.export._wording import Wording
 from fasttree.plot._style import axes_or_current
@@ -45,7 +46,7 @@ def plot_tree(
     Parameters
     ----------
     decision_tree : estimator
-        A fitted tree, or a Pipeline or search that ends in one.
+        A fitted tree, or a Pipeline or search that ends in one; or one of scikit-learn's trees.
     max_depth : int, optional
         How many levels to show below `root`, up to 2,000 nodes. By default a tree of up to 40
         leaves is shown whole, and a larger one shows its top and says so.
@@ -76,7 +77,7 @@ def plot_tree(
         The id of the node whose subtree to show.
     highlight : dict, pandas Series, sequence, or table of one row, optional
         A row whose path to mark. Unless `max_depth` is given, the path is shown beyond the top of
-        a large tree, for up to 30 levels.
+        a large tree, for up to 30 levels. For fasttree's trees only.
 
     Returns
     -------
@@ -87,7 +88,8 @@ def plot_tree(
 
     from fasttree.plot._diagram import Diagram
 
-    subject = Subject(decision_tree, feature_names, class_names, unnamed="x[{}]")
+    model = drawable(decision_tree) if highlight is None else decision_tree
+    subject = Subject(model, feature_names, class_names, unnamed="x[{}]")
     tree, branches = subject.tree, subject.branches
     check_integer("max_depth", max_depth, optional=True)
     check_integer("root", root, most=tree.node_count - 1)

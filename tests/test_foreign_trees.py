@@ -1,0 +1,68 @@
+"""The views that stand in for scikit-learn's functions take scikit-learn's own trees."""
+
+import inspect
+import re
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+import sklearn.tree
+from sklearn.datasets import load_iris
+from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
+from sklearn.exceptions import NotFittedError
+
+import fasttree
+
+X, y = load_iris(return_X_y=True, as_frame=True)
+
+MODELS = {
+    "classifier": lambda: sklearn.tree.DecisionTreeClassifier(random_state=0).fit(X, y),
+    "best first": lambda: sklearn.tree.DecisionTreeRegressor(max_leaf_nodes=6).fit(X, y),
+    "extra": lambda: sklearn.tree.ExtraTreeClassifier(max_depth=3, random_state=0).fit(X, y),
+    "outputs": lambda: sklearn.tree.DecisionTreeClassifier(max_depth=3).fit(X, np.c_[y, y % 2]),
+    "forest": lambda: RandomForestClassifier(1, max_depth=3, random_state=0).fit(X, y)[0],
+    "boosted": lambda: GradientBoostingClassifier(n_estimators=2).fit(X, y)[1][0],
+    "one leaf": lambda: sklearn.tree.DecisionTreeRegressor().fit(X, 0 * y),
+}
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_views_show_what_scikit_learns_show(name):
+    model, names = MODELS[name](), [*"abcd"]
+    ours, theirs = (
+        re.findall(r"^(.*--- [a-d] (?:<=|>)) +(\S+)", text, re.MULTILINE)
+        for text in (
+            each.export_text(model, feature_names=names) for each in (fasttree, sklearn.tree)
+        )
+    )
+    assert ours == theirs
+    edges = (
+        sorted(re.findall(r"\d+ -> \d+", each.export_graphviz(model)))
+        for each in (fasttree, sklearn.tree)
+    )
+    assert next(edges) == next(edges)
+    assert len(fasttree.plot_tree(model)) >= model.tree_.node_count
+    plt.close("all")
+
+
+def test_names_classes_and_missing_values_are_kept():
+    model = sklearn.tree.DecisionTreeClassifier().fit(X[:100], ["no"] * 50 + ["yes"] * 50)
+    assert re.fullmatch(r"(?s)\|--- petal .*no \(100%, 50.*yes .*", fasttree.export_text(model))
+    model = sklearn.tree.DecisionTreeClassifier().fit([[1], [2], [np.nan]], [0, 0, 1])
+    assert "feature_0 is missing\n|   |--- class: 1" in fasttree.export_text(model)
+
+
+def test_what_would_route_rows_is_refused():
+    model = MODELS["classifier"]()
+    with pytest.raises(TypeError, match="one of fasttree's trees"):
+        fasttree.export_sql(model)
+    with pytest.raises(TypeError, match="one of fasttree's trees"):
+        fasttree.plot_tree(model, highlight=X.iloc[0])
+    with pytest.raises(NotFittedError):
+        fasttree.export_text(sklearn.tree.DecisionTreeClassifier())
+
+
+@pytest.mark.parametrize("name", ["export_text", "export_graphviz", "plot_tree"])
+def test_every_argument_of_scikit_learns_is_taken(name):
+    ours, theirs = (inspect.signature(getattr(each, name)) for each in (fasttree, sklearn.tree))
+    assert ours.parameters.keys() >= theirs.parameters.keys()
