@@ -196,6 +196,15 @@ def test_pruning_curve_marks_the_choice(grid):
     assert drawn.max() == (means + results["sem_test_score"]).max()
 
 
+@pytest.mark.filterwarnings("ignore:.*(fits failed|non-finite)")
+def test_pruning_curve_of_failed_fits():
+    X, y = np.arange(20)[:, np.newaxis], np.arange(20) < 2
+    search = TreeSearchCV(DecisionTreeRegressor(), {"criterion": ["poisson", "squared_error"]})
+    assert plot_pruning(search.fit(X, y)).has_data()
+    with pytest.raises(ValueError, match="no candidate has a finite mean"):
+        plot_pruning(search.set_params(param_grid={"criterion": ["poisson"]}).fit(X, y))
+
+
 def test_pruning_curve_of_several_metrics():
     search = TreeSearchCV(DecisionTreeClassifier(), scoring=["accuracy", "f1_macro"], refit=False)
     search.fit(*load_iris(return_X_y=True))

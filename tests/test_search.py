@@ -8,12 +8,14 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import sklearn
 from distributed import Client, LocalCluster, get_task_stream
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.exceptions import FitFailedWarning
 from sklearn.metrics import f1_score, make_scorer
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, ShuffleSplit, TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
@@ -25,11 +27,13 @@ from fasttree import (
     ID3Classifier,
     TreeSearchCV,
     _growth,
+    _pruning,
 )
 
 N_ROWS = 80
 DEPTHS = {"max_depth": [1, 3, None]}
 WEIGHTS = np.random.default_rng(0).choice([0, 0.3, 1, 4], N_ROWS)
+GRID_SEARCH_WEIGHTS_SCORES = not sklearn.__version__.startswith("1.6.")
 
 EVERY_TREE = {
     "max_depth": [None, 1, 2, 3, 5],
@@ -67,6 +71,8 @@ def labels(values):
 
 
 def assert_equals_grid_search(estimator, grid, X, y, fit_arguments=None, **options):
+    if (fit_arguments or {}).get("sample_weight") is not None and not GRID_SEARCH_WEIGHTS_SCORES:
+        pytest.skip("This GridSearchCV weights only the fits, so its scores are no reference.")
     ours = TreeSearchCV(estimator, grid, **options).fit(X, y, **fit_arguments or {})
     if grid is None:
         grid = {"ccp_alpha": [each["ccp_alpha"] for each in ours.cv_results_["params"]]}
@@ -92,7 +98,11 @@ def grids(tree):
 
 @pytest.mark.parametrize("tree", CHOICES)
 @settings(max_examples=30)
-@given(data=st.data(), seed=st.integers(0, 99), weighted=st.booleans())
+@given(
+    data=st.data(),
+    seed=st.integers(0, 99),
+    weighted=st.sampled_from([False, GRID_SEARCH_WEIGHTS_SCORES]),
+)
 def test_random_grids(tree, data, seed, weighted):
     X, y = table(seed)
     own = {name: each[-1] for name, each in data.draw(grids(tree))[0].items()}
@@ -138,6 +148,60 @@ def test_metrics_of_labels(tree, weights):
     assert_array_equal(ours.predict_proba(X), theirs.predict_proba(X))
 
 
+AVERAGED = [
+    f"{name}_{average}"
+    for name in ("precision", "recall", "f1")
+    for average in ("micro", "macro", "weighted")
+]
+RANKED = ["roc_auc_ovr", "roc_auc_ovr_weighted"]
+
+
+@pytest.mark.parametrize("weights", [None, WEIGHTS], ids=["unweighted", "weighted"])
+@pytest.mark.parametrize("tree", [DecisionTreeClassifier, ID3Classifier])
+@pytest.mark.parametrize(
+    ("classes", "scoring"),
+    [
+        ([-1, 1], ["roc_auc", "average_precision", "f1", "neg_brier_score", "roc_auc_ovr"]),
+        (["no", "yes"], ["roc_auc", "matthews_corrcoef"]),
+        (["a", "b", "c"], [*AVERAGED, *RANKED, "matthews_corrcoef"]),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:Precision is ill-defined")
+def test_a_whole_path_is_scored_without_building_it(monkeypatch, tree, weights, classes, scoring):
+    X, y = table()
+    y = np.take(classes, pd.qcut(y, len(classes), labels=False))
+    options = {"scoring": scoring, "refit": False, "cv": 2}
+    assert_equals_grid_search(tree(), None, X, y, {"sample_weight": weights}, **options)
+    monkeypatch.delattr(_pruning, "cut_back")
+    TreeSearchCV(tree(), **options).fit(X, y, sample_weight=weights)
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_scores_do_not_depend_on_the_unit_of_weight(unit):
+    X, y = table()
+    search = TreeSearchCV(DecisionTreeClassifier(), {"max_depth": [1, 2]}, scoring="roc_auc")
+    plain, scaled = (
+        search.fit(X, labels(y), sample_weight=WEIGHTS * each).cv_results_["mean_test_score"]
+        for each in (1, unit)
+    )
+    assert_allclose(scaled, plain)
+
+
+def test_a_fit_that_fails_on_a_fold_scores_nan():
+    X, _ = table()
+    y = np.where(np.arange(N_ROWS) < 10, 1.0, 0.0)  # the first fold trains on zeros alone
+    grid = DEPTHS | {"criterion": ["poisson", "squared_error"]}
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        ours, theirs = assert_equals_grid_search(DecisionTreeRegressor(), grid, X, y)
+    ours_said, _ = (str(each.message) for each in caught if each.category is FitFailedWarning)
+    assert "3 fits failed out of 30" in ours_said
+    assert "Poisson" in ours_said
+    assert ours.best_params_ == theirs.best_params_
+    one_fold = [(np.arange(10, N_ROWS), np.arange(10))]
+    with pytest.raises(ValueError, match=r"All the \d+ fits failed:\n.*Poisson"):
+        TreeSearchCV(DecisionTreeRegressor(criterion="poisson"), cv=one_fold).fit(X, y)
+
+
 def test_several_label_outputs():
     X, y = table()
     Y = np.column_stack([labels(y), X["count"] % 2])
@@ -150,7 +214,9 @@ def test_a_perfect_tree_has_no_error_at_all():
     assert search.fit(X, np.array([0.125, 1e9, 3.5, -7])[X[:, 0]]).best_score_ == 0
 
 
-@pytest.mark.parametrize("scoring", ["accuracy", "balanced_accuracy", "neg_log_loss"])
+@pytest.mark.parametrize(
+    "scoring", ["accuracy", "balanced_accuracy", "neg_log_loss", *AVERAGED[-2:], *RANKED[:1]]
+)
 def test_a_class_that_a_fold_lacks(scoring):
     X, y = table()
     y = np.where(y > 1, "high", "low")
@@ -221,7 +287,7 @@ def test_a_generator_seeds_every_fit_alike():
 @pytest.mark.parametrize("fast", [True, False], ids=["usual metric", "other metric"])
 def test_the_whole_path(tree, fast):
     X, y = table()
-    y, other = (y, "neg_max_error") if tree is DecisionTreeRegressor else (labels(y), "roc_auc")
+    y, other = (y, "neg_max_error") if tree is DecisionTreeRegressor else (labels(y), "jaccard")
     estimator = tree(min_samples_leaf=3, ccp_alpha=9.0)
     ours, theirs = assert_equals_grid_search(estimator, None, X, y, scoring=None if fast else other)
     assert ours.best_params_ == theirs.best_params_

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.exceptions import FitFailedWarning
 
 from fasttree._folds import FoldResult
-from fasttree._metrics import Floats
+from fasttree._ranking import Floats
 
 Results = dict[str, Any]
 
@@ -37,6 +38,7 @@ def grid_columns(candidates: list[dict[str, Any]]) -> Results:
 
 def tabulate(folds: list[FoldResult], parameters: Results, keys: list[str | None]) -> Results:
     """The whole of `cv_results_`, for the scorers `keys`."""
+    _report_failures(folds)
     results: Results = {}
     _summarise(results, "fit_time", [fold.fit_times for fold in folds])
     _summarise(results, "score_time", [fold.score_times for fold in folds])
@@ -67,6 +69,18 @@ def choose(results: Results, metric: str, select: str) -> int:
     sizes = results["n_leaves" if "n_leaves" in results else "mean_n_leaves"][close]
     smallest = close[sizes == sizes.min()]
     return int(smallest[ranks[smallest].argmin()])
+
+
+def _report_failures(folds: list[FoldResult]) -> None:
+    """As GridSearchCV does: warn if some fits failed, and raise if all did."""
+    errors = "\n".join(dict.fromkeys(error for fold in folds for error in fold.failures))
+    if not errors:
+        return
+    failed = np.isnan([fold.n_leaves for fold in folds])
+    if failed.all():
+        raise ValueError(f"All the {failed.size} fits failed:\n{errors}")
+    message = f"{failed.sum()} fits failed out of {failed.size}, and score NaN:\n{errors}"
+    warnings.warn(message, FitFailedWarning, stacklevel=5)
 
 
 def _summarise(results: Results, name: str, folds: list[Floats]) -> tuple[Floats, Floats]:

@@ -14,7 +14,7 @@ from sklearn.utils import _safe_indexing
 from fasttree import _metrics, _pruning, _table
 from fasttree._base import BaseTree, Classes, Training
 from fasttree._candidates import Chain, Family, leaf_counts, with_parameters
-from fasttree._metrics import Floats
+from fasttree._ranking import Floats
 from fasttree._records import Table, Targets
 from fasttree._schema import Schema
 from fasttree._scorers import Scorers
@@ -61,9 +61,10 @@ class FoldResult(NamedTuple):
     """Arrays with one entry a candidate. A family's members share its times equally."""
 
     scores: dict[str | None, Floats]
-    n_leaves: NDArray[np.intp]
+    n_leaves: Floats  # NaN where the fit failed
     fit_times: Floats
     score_times: Floats
+    failures: list[str]  # the error of each family that could not be fitted
 
 
 def score_fold(job: Job, train: NDArray[np.intp], test: NDArray[np.intp]) -> FoldResult:
@@ -78,26 +79,33 @@ class _Fold:
         self.test_tables: dict[int, Table] = {}
         size = sum(len(chain.values) for family in job.families for chain in family.chains)
         self.scores: dict[str | None, Floats] = defaultdict(lambda: np.full(size, np.nan))
-        self.n_leaves = np.empty(size, np.intp)
+        self.n_leaves = np.full(size, np.nan)
 
     def run(self) -> FoldResult:
         # Targets are read from the fold's own rows, which decide its classes and their weights.
         weights = None if self.job.weights is None else self.job.weights[self.train]
         conversions = Conversions(self.train_table, _safe_indexing(self.job.y, self.train), weights)
-        fit_times, score_times = np.empty((2, len(self.n_leaves)))
+        fit_times, score_times = np.zeros((2, len(self.n_leaves)))
+        failures = []
         for estimator, chains in self.job.families:
+            members = np.concatenate([chain.candidates for chain in chains])
             started = perf_counter()
-            training = conversions.read_by(estimator)
-            tree = estimator._grow(training.table, training.targets)
+            try:
+                training = conversions.read_by(estimator)
+                tree = estimator._grow(training.table, training.targets)
+            except (TypeError, ValueError) as error:  # these rows do not suit these parameters
+                failures.append(repr(error))
+                continue
             grown = perf_counter()
-            members = self.score(tree, training, chains)
+            self.score(tree, training, chains, members)
             fit_times[members] = (grown - started) / len(members)
             score_times[members] = (perf_counter() - grown) / len(members)
-        return FoldResult(dict(self.scores), self.n_leaves, fit_times, score_times)
+        return FoldResult(dict(self.scores), self.n_leaves, fit_times, score_times, failures)
 
-    def score(self, tree: Tree, training: Training, chains: list[Chain]) -> NDArray[np.intp]:
-        """Record the scores and sizes of a tree's cut-backs, and return whose they are."""
-        members = np.concatenate([chain.candidates for chain in chains])
+    def score(
+        self, tree: Tree, training: Training, chains: list[Chain], members: NDArray[np.intp]
+    ) -> None:
+        """Record the scores and sizes of a tree's cut-backs, which are the candidates `members`."""
         sequences = [(c.opening_steps(tree, len(self.train)), len(c.values)) for c in chains]
         self.n_leaves[members] = np.concatenate([leaf_counts(tree, *each) for each in sequences])
         ends = tree.route(self.test_table(training.schema))
@@ -111,7 +119,6 @@ class _Fold:
                 remaining[key] = scorer
         for chain in chains if remaining else ():
             self.call_scorers(remaining, tree, training, chain)
-        return members
 
     def call_scorers(self, scorers: Scorers, tree: Tree, training: Training, chain: Chain) -> None:
         """Score a chain by building its cut-backs, each distinct one once if the scorers allow."""

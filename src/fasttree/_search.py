@@ -31,7 +31,7 @@ from fasttree._scorers import Scorers, read_scoring
 _CONSTRAINTS = {
     "estimator": Constraint(
         lambda value: isinstance(value, BaseTree),
-        "one of fasttree's trees (in a Pipeline, make the search the last step)",
+        "a tree imported from fasttree (in a Pipeline, make the search the last step)",
     ),
     "param_grid": Constraint(
         lambda value: value is None or (isinstance(value, (Mapping, list, tuple)) and value != []),

@@ -51,6 +51,8 @@ def plot_pruning(search: Any, *, ax: "Axes | None" = None, metric: str | None = 
     metric = _chosen_metric(search, metric)
     sizes = results.get("n_leaves", results["mean_n_leaves"])
     means, errors = results[f"mean_test_{metric}"], results[f"sem_test_{metric}"]
+    if not np.isfinite(means).any():
+        raise ValueError(f"There is nothing to draw: no candidate has a finite mean {metric}.")
     order = np.argsort(sizes, kind="stable")
     x, y, error = sizes[order], means[order], errors[order]
 
@@ -66,7 +68,8 @@ def plot_pruning(search: Any, *, ax: "Axes | None" = None, metric: str | None = 
     best = results[f"rank_test_{metric}"].argmin()
     floor = ax.axhline(means[best] - errors[best], color=LINE, linestyle=":", linewidth=1)
     entries.append((floor, "best less one standard error"))
-    if (chosen := getattr(search, "best_index_", None)) is not None:
+    chosen = getattr(search, "best_index_", None)
+    if chosen is not None and np.isfinite(means[chosen]):
         (mark,) = ax.plot(sizes[chosen], means[chosen], "o", ms=10, mew=2, mfc="none", mec=ACCENT)
         leaves = counted(round(float(sizes[chosen])), "leaf", "leaves")
         entries.append((mark, f"chosen: {leaves}, {number_text(float(means[chosen]), 3)}"))
