@@ -67,6 +67,31 @@ def test_any_library_predicts_for_any_other(column, library):
         assert model.predict(other({"x": [None]})).tolist() == [len(values)]
 
 
+@pytest.mark.parametrize("library", LIBRARIES)
+@pytest.mark.parametrize("gaps", [False, True])
+def test_short_and_long_frames_are_read_alike(library, gaps):
+    """Short ones are copied whole or boxed, and long ones are read a column at a time."""
+    rng = np.random.default_rng(0)
+    arrays = {
+        "single": rng.random(5000, np.float32),
+        "id": rng.integers(2**24, 2**24 + 99, 5000, np.int32),
+        "byte": rng.integers(255, size=5000, dtype=np.uint8),
+        "flag": rng.random(5000) < 0.5,
+        "text": rng.choice(["", "a", "a long level, kept out of line"], 5000),
+    }
+    for names in (["single", "id"], ["flag"], ["byte", "flag", "single"], [*arrays]):
+        columns = {
+            name: pa.array(arrays[name], mask=gaps & (rng.random(5000) < 0.1)) for name in names
+        }
+        whole = pa.table(columns)
+        model = DecisionTreeRegressor().fit(whole, rng.random(5000))
+        for n_rows in (1, 50, 600, 5000):
+            part = whole[:n_rows]
+            native = {"polars": pl.from_arrow, "pyarrow": pa.table, "pandas": pa.Table.to_pandas}
+            X = native[library](part) if library in native else LIBRARIES[library](part.to_pydict())
+            assert_array_equal(model.apply(X), model.apply(whole)[:n_rows])
+
+
 @pytest.mark.parametrize("column", COLUMNS)
 def test_schema_gives_values_back_and_survives_json_and_pickle(column):
     values, _ = COLUMNS[column]
@@ -327,3 +352,8 @@ def test_the_level_limit():
         with pytest.raises(ValueError, match="Column 0 has more than 65,534 levels"):
             model.fit(column[:, None], ids % 2)
         assert model.fit(column[1:, None], ids[1:] % 2).score(column[1:, None], ids[1:] % 2) == 1
+
+
+def test_a_list_of_dicts_is_refused_with_the_way_out():
+    with pytest.raises(TypeError, match="Make a data frame"):
+        memorise([{"a": 1}, {"a": 2}])

@@ -101,8 +101,8 @@ def array_cells(array: NDArray[Any], label: str) -> Cells:
         whole_days = np.can_cast(array.dtype, "M8[D]")
         return Cells("date" if whole_days else "datetime", array)
     if kind in "US":
-        codes, distinct = distinct_items(array)
-        return Cells("text", codes, distinct.tolist())
+        codes, firsts = first_rows(array)
+        return Cells("text", codes, array[firsts].tolist())
     return object_cells(array.tolist(), label)
 
 
@@ -114,11 +114,11 @@ def _masked_cells(array: np.ma.MaskedArray[Any, Any], label: str) -> Cells:
     return object_cells(array.tolist(), label)
 
 
-def distinct_items(array: NDArray[Any]) -> tuple[NDArray[np.int32], NDArray[Any]]:
-    """Codes for a 1-D array of fixed-width items, and the items that they stand for."""
+def first_rows(array: NDArray[Any]) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+    """Codes for a 1-D array of fixed-width items, and the first row with each code."""
     encoded = encode_items(array, len(array))
     assert encoded is not None
-    return encoded[0], array[encoded[1]]
+    return encoded
 
 
 def coded_cells(content: Content, codes: NDArray[Any], values: list[Any]) -> Cells:

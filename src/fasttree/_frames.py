@@ -1,6 +1,7 @@
 """The containers that tables come in, behind one interface: names, a shape and columns."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import count
 from typing import Any, Protocol
 
 import narwhals.stable.v2 as nw
@@ -10,9 +11,10 @@ from numpy.typing import NDArray
 
 from fasttree._cells import (
     Cells,
+    Content,
     array_cells,
     coded_cells,
-    distinct_items,
+    first_rows,
     hashed_cells,
     object_cells,
     zone_name,
@@ -23,6 +25,13 @@ _MOST_ROWS_COPIED = 4096
 _MOST_ROWS_BOXED = 1024
 
 _NUMBER_TYPES = (int, float, np.integer, np.floating)
+
+# As polars and pyarrow name them. Beside a signed type, polars widens UInt64 past NumPy's reach.
+_NUMBER_NAMES = frozenset(
+    {"float32", "float64", "float", "double"}
+    | {"int8", "int16", "int32", "int64", "uint8", "uint16", "uint32"}
+)
+_BOOLEAN_NAMES = frozenset({"boolean", "bool"})
 
 
 class Source(Protocol):
@@ -37,8 +46,11 @@ class Source(Protocol):
     def select(self, positions: list[int]) -> "Source":
         """The named columns at these positions."""
 
-    def numbers(self) -> Any:
-        """All columns as one numeric array or sparse matrix, if that is cheap; else None."""
+    def numbers(self, *, booleans: bool = False) -> Any:
+        """All columns as one numeric array or sparse matrix, if that is cheap; else None.
+
+        A frame's boolean columns lose their type in it, so they are let in only on request.
+        """
 
     def columns(self) -> Iterable[Any]:
         """The columns, in forms that `column_cells` reads."""
@@ -56,7 +68,7 @@ class _Array:
         assert self.names is not None
         return _Array(self.array[[self.names[position] for position in positions]])
 
-    def numbers(self) -> Any:
+    def numbers(self, *, booleans: bool = False) -> Any:
         is_plain = self.array.dtype.kind in "fiub" and type(self.array) is np.ndarray
         return self.array if is_plain else None
 
@@ -76,7 +88,7 @@ class _Series:
     def select(self, positions: list[int]) -> Source:
         return self
 
-    def numbers(self) -> Any:
+    def numbers(self, *, booleans: bool = False) -> Any:
         return None
 
     def columns(self) -> Iterable[Any]:
@@ -94,12 +106,16 @@ class _PandasFrame:
     def select(self, positions: list[int]) -> Source:
         return _PandasFrame(self.frame.iloc[:, positions])
 
-    def numbers(self) -> Any:
+    def numbers(self, *, booleans: bool = False) -> Any:
         dtypes = set(self.frame.dtypes.tolist())
         if all(dtype.kind in "fiub" and getattr(dtype, "fill_value", 1) == 0 for dtype in dtypes):
             return self.frame.sparse.to_coo()
-        is_plain = all(isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in dtypes)
-        return self.frame.to_numpy() if is_plain and self.shape[0] <= _MOST_ROWS_COPIED else None
+        kinds = "fiub" if booleans else "fiu"
+        if self.shape[0] > _MOST_ROWS_COPIED or any(dtype.kind not in kinds for dtype in dtypes):
+            return None
+        if all(isinstance(dtype, np.dtype) and dtype.kind != "b" for dtype in dtypes):
+            return self.frame.to_numpy()
+        return self.frame.to_numpy(np.float64, na_value=np.nan)
 
     def columns(self) -> Iterator[Any]:
         return (series for _, series in self.frame.items())
@@ -114,11 +130,17 @@ class _Frame:
     def select(self, positions: list[int]) -> Source:
         return _Frame(self.frame[:, positions])
 
-    def numbers(self) -> Any:
+    def numbers(self, *, booleans: bool = False) -> Any:
         if self.shape[0] > _MOST_ROWS_COPIED:
             return None
-        dtypes = set(self.frame.schema.values())
-        return self.frame.to_numpy() if dtypes <= {nw.Float32(), nw.Float64()} else None
+        # Narwhals translates types a column at a time, which costs more than the copy.
+        native = self.frame.to_native()
+        types = native.dtypes if self.frame.implementation.is_polars() else native.schema.types
+        names = {str(each).lower() for each in set(types)}
+        if not names <= (_NUMBER_NAMES | _BOOLEAN_NAMES if booleans else _NUMBER_NAMES):
+            return None
+        array = self.frame.to_numpy() if self.frame.implementation.is_polars() else np.array(native)
+        return None if array.dtype.kind == "O" else array  # as booleans with gaps make it
 
     def columns(self) -> Iterable[Any]:
         return self.frame.iter_columns()
@@ -156,6 +178,8 @@ def open_source(data: Any, name: str, *, keep_types: bool = False) -> Source:
 def _sequence_array(rows: Sequence[Any], name: str, keep_types: bool) -> NDArray[Any]:
     """A list as an array. Left to itself, NumPy turns all of a mixed list into text or floats."""
     first = rows[0] if rows else ()
+    if isinstance(first, Mapping):
+        raise TypeError(f"{name} is a list of dicts. Make a data frame of it first.")
     cells = first if isinstance(first, list | tuple) else [first]
     try:
         if isinstance(first, np.ndarray):
@@ -200,12 +224,16 @@ def _pandas_cells(series: Any, label: str) -> Cells:
     if dtype.kind in "fiub":
         filled = array.to_numpy(dtype.type, na_value=dtype.type(0))
         return array_cells(filled, label)._replace(gaps=array.isna())
+    if isinstance(array, pandas.arrays.ArrowStringArray):
+        return _arrow_text(array.__arrow_array__(), label)
     codes, values = array.factorize()
     return coded_cells("text", codes, np.asarray(values, dtype=object).tolist())
 
 
 def _series_cells(series: nw.Series[Any], label: str) -> Cells:
-    dtype = series.dtype
+    dtype, is_polars = series.dtype, series.implementation.is_polars()
+    if dtype == nw.String:
+        return (_polars_text if is_polars else _arrow_text)(series.to_native(), label)
     if dtype in (nw.Float64, nw.Float32, nw.Date, nw.Duration):
         return array_cells(series.to_numpy(), label)
     if dtype == nw.Boolean or (dtype.is_integer() and dtype not in (nw.Int128, nw.UInt128)):
@@ -217,47 +245,66 @@ def _series_cells(series: nw.Series[Any], label: str) -> Cells:
         return Cells("datetime", series.to_numpy(), zone=dtype.time_zone)
     if dtype == nw.Decimal:
         return Cells("float", series.cast(nw.Float64).to_numpy())
-    if series.implementation.is_polars():
+    if is_polars:
         cells = _polars_cells(series.to_native(), dtype)
     else:
         cells = _arrow_cells(series.to_arrow(), dtype)
-    if cells is not None:
-        return cells
-    return (hashed_cells if dtype == nw.String else object_cells)(series.to_list(), label)
+    return object_cells(series.to_list(), label) if cells is None else cells
 
 
 def _times_of_day(nanoseconds: Any) -> Cells:
     return Cells("time", np.asarray(nanoseconds.fill_null(-(2**63))).view("m8[ns]"))
 
 
+def _polars_text(series: Any, label: str) -> Cells:
+    """Numbers the strings' hashes, which is several times faster than polars' own encodings."""
+    if len(series) <= _MOST_ROWS_BOXED:
+        return hashed_cells(series.to_list(), label)
+    for seed in count():
+        codes, firsts = first_rows(series.hash(seed).to_numpy())
+        distinct = series[firsts.view(np.uint32)]
+        if distinct[codes.view(np.uint32)].equals(series):  # else two shared a hash
+            break
+    return coded_cells("text", codes, distinct.to_list())
+
+
 def _polars_cells(series: Any, dtype: Any) -> Cells | None:
     """The types whose codes or counts narwhals does not expose."""
-    polars = get_polars()
     if dtype == nw.Time:
         return _times_of_day(series.to_physical())
-    content: Any = "ordered"
-    if dtype == nw.String and len(series) > _MOST_ROWS_BOXED:
-        content, series = "text", series.cast(polars.Enum(series.drop_nulls().unique()))
-    elif dtype not in (nw.Enum, nw.Categorical):
+    if dtype not in (nw.Enum, nw.Categorical):
         return None
-    physical = series.to_physical().cast(polars.Int32).fill_null(-1).to_numpy()
-    if dtype != nw.Categorical:
-        return coded_cells(content, physical, series.dtype.categories.to_list())
+    physical = series.to_physical().cast(get_polars().Int32).fill_null(-1).to_numpy()
+    if dtype == nw.Enum:
+        return coded_cells("ordered", physical, series.dtype.categories.to_list())
     # These codes point into a dictionary that the whole process shares.
-    codes, _ = distinct_items(physical)
-    return coded_cells("category", codes, series.unique(maintain_order=True).to_list())
+    codes, firsts = first_rows(physical)
+    return coded_cells("category", codes, series[firsts.view(np.uint32)].to_list())
+
+
+def _arrow_text(chunks: Any, label: str) -> Cells:
+    if len(chunks) <= _MOST_ROWS_BOXED // 16:  # pyarrow boxes slowly
+        return hashed_cells(chunks.to_pylist(), label)
+    coded = chunks.dictionary_encode()
+    return _dictionary_cells(
+        "text", coded.combine_chunks() if coded.num_chunks > 1 else coded.chunk(0)
+    )
 
 
 def _arrow_cells(array: Any, dtype: Any) -> Cells | None:
     """The types whose codes or counts narwhals does not expose."""
     if dtype == nw.Time:
         return _times_of_day(array.cast("time64[ns]").cast("int64"))
-    if dtype == nw.String and len(array) > _MOST_ROWS_BOXED:
-        content: Any = "text"
-        array = array.dictionary_encode()
-    elif dtype == nw.Categorical:
-        content = "ordered" if array.type.ordered else "category"
-    else:
-        return None
-    codes = array.indices.cast("int32").fill_null(-1).to_numpy()
-    return coded_cells(content, codes, array.dictionary.to_pylist())
+    if dtype == nw.Categorical:
+        return _dictionary_cells("ordered" if array.type.ordered else "category", array)
+    return None
+
+
+def _dictionary_cells(content: Content, array: Any) -> Cells:
+    codes = (
+        array.indices
+        if array.indices.type == get_pyarrow().int32()
+        else array.indices.cast("int32")
+    )
+    codes = codes.fill_null(-1) if codes.null_count else codes
+    return coded_cells(content, codes.to_numpy(), array.dictionary.to_pylist())

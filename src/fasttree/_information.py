@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fasttree._cells import distinct_items, hashed_cells, recode
+from fasttree._cells import first_rows, hashed_cells, recode
 from fasttree._features import as_coded
 from fasttree._frames import column_cells, open_source
 from fasttree._table import check_row_limit
@@ -214,8 +214,8 @@ def _cross(first: _Partition, second: _Partition) -> tuple[_Partition, NDArray[A
         raise ValueError(
             f"The labels differ in length: {len(first.codes):,} and {len(second.codes):,}."
         )
-    codes, pairs = distinct_items(first.codes.astype(np.int64) * second.size + second.codes)
-    return _Partition(codes, len(pairs)), pairs % second.size
+    codes, firsts = first_rows(first.codes.astype(np.int64) * second.size + second.codes)
+    return _Partition(codes, len(firsts)), second.codes[firsts]
 
 
 def _partition(labels: Any, name: str) -> _Partition:

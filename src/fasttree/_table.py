@@ -164,7 +164,7 @@ def _numeric_table(numbers: Any) -> Table:
 
 
 def _convert(source: Source, schema: Schema) -> Table:
-    if schema.is_numeric and (numbers := source.numbers()) is not None:
+    if schema.is_numeric and (numbers := source.numbers(booleans=True)) is not None:
         return _numeric_table(numbers)
     columns = []
     for position, (raw, feature) in enumerate(zip(source.columns(), schema.features, strict=True)):

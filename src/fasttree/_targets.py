@@ -15,7 +15,7 @@ from fasttree._cells import (
     TEMPORAL,
     Cells,
     as_numbers,
-    distinct_items,
+    first_rows,
     hashed_cells,
     recode,
     used_positions,
@@ -164,7 +164,8 @@ def _encode_labels(column: Any) -> tuple[NDArray[np.int32], NDArray[Any]]:
 
 
 def _encode_array(array: NDArray[Any]) -> tuple[NDArray[np.int32], NDArray[Any]]:
-    codes, distinct = distinct_items(array)
+    codes, firsts = first_rows(array)
+    distinct = array[firsts]
     kind = distinct.dtype.kind
     if kind in "fMm" and np.isnan(distinct).any():
         raise ValueError(_MISSING_Y)
