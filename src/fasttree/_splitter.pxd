@@ -9,5 +9,5 @@ cdef int find_cut(
     Worker* worker, Summary* summary, Node* node, int32_t* deck, Cut* best
 ) except -1 nogil
 cdef int mark_branches(
-    Worker* worker, const Problem* problem, const Node* node, const Cut* cut, uint16_t* branches
+    Worker* worker, const Problem* problem, const Node* node, Cut* cut, uint16_t* branches
 ) except -1 nogil

@@ -64,7 +64,7 @@ cdef struct Sorting:
 
 cdef inline void clear_cut(Cut* cut) noexcept nogil:
     cut.feature, cut.priority, cut.gain, cut.locator = -1, UINT64_MAX, -1, -1
-    cut.top_gain, cut.is_unsettled = -1, False
+    cut.top_gain, cut.is_unsettled, cut.signature = -1, False, 0
 
 
 cdef int sort_and_scan(Worker* worker, Summary* summary, intp feature, Cut* best) except -1 nogil:
@@ -90,7 +90,7 @@ cdef int scan_at_random(Worker* worker, Summary* summary, intp feature, Cut* bes
     cdef double* values = <double*>take(worker, n * 8)
     cdef double* sums = <double*>take(worker, 3 * summary.width * 8)
     cdef uint16_t* groups = <uint16_t*>take(worker, n * 2)
-    cdef double lowest = INFINITY, highest = -INFINITY, below = -INFINITY, above = INFINITY
+    cdef double lowest = INFINITY, highest = -INFINITY
     gather(summary.problem, feature, summary.problem.ids + summary.node.start, n, values)
     for row in range(n):
         lowest, highest = min(lowest, values[row]), max(highest, values[row])
@@ -113,12 +113,7 @@ cdef int scan_at_random(Worker* worker, Summary* summary, intp feature, Cut* bes
     sequence.missing_branch = mix(feature_hash(summary.node, feature), 1) & 1 | (lowest == highest)
     scan_groups(worker, summary, &sequence, groups, 1, 3, &choice)
     if takes_lead(summary, feature, &choice, best):
-        for row in range(n):
-            below = max(below, values[row] if groups[row] == 0 else -INFINITY)
-            above = min(above, values[row] if groups[row] == 1 else INFINITY)
-        set_threshold(best, below, above if lowest < highest else NAN)
-        if lowest < highest:
-            best.threshold = threshold
+        best.threshold = threshold if lowest < highest else INFINITY
     return spend(worker, n)
 
 
@@ -226,12 +221,15 @@ cdef inline int search_screened(
         summary.n_rows == 2 or summary.shape == ONE_SQUARED_ERROR or summary.shape == TWO_CLASSES
     ) and find_ideal_cut(worker, summary, features, count, best):
         return 0
-    cdef Screen screen = Screen(features, count, <float*>take(worker, count * 4), 0, 1, 0, NULL)
+    cdef Screen screen = Screen(features, count, <float*>take(worker, count * 4), 0, 1, 0, False, NULL)
     cdef ScanFeature scan_feature = scan_list if method == LISTS else scan_bins
     if method == LISTS:
         screen_lists(worker, summary, &screen)
     else:
         screen_bins(worker, summary, &screen)
+    if screen.is_loose:
+        best.wants_lists = True
+        return 0
     # Screens know nothing of most limits on a cut, so their estimate is only a hope.
     cdef double floor = max(screen.estimate * screen.unit, floor_under(summary, best))
     scan_contenders(worker, summary, &screen, scan_feature, floor, best)
@@ -282,7 +280,7 @@ cdef int search_drawn_features(
     """Draws `max_features`, then one at a time until there is a cut. Leaves `deck` as it was."""
     cdef intp n = summary.problem.n_features, n_drawn = 0, n_searched = 0, other
     cdef int32_t* swaps = <int32_t*>take(worker, n * 4)
-    while best.feature < 0 and n_drawn < n:
+    while best.feature < 0 and n_drawn < n and not best.wants_lists:
         other = n_drawn + <intp>((mix(summary.node.path + 1, n_drawn) >> 32) * (n - n_drawn) >> 32)
         deck[n_drawn], deck[other], swaps[n_drawn] = deck[other], deck[n_drawn], other
         n_drawn += 1
@@ -352,26 +350,29 @@ cdef int find_cut(
 ) except -1 nogil:
     """Says whether the node has an allowed cut. `deck` lists all features, in order."""
     cdef const Problem* problem = summary.problem
-    cdef Method method = <Method>prepare_method(worker, summary, node)
-    clear_cut(best)
+    cdef Method method
     best.levels = <LevelRecord*>take(worker, problem.max_levels * sizeof(LevelRecord))
-    if problem.gain_ratio:
-        search_by_gain_ratio(worker, summary, method, deck, best)
-    elif problem.max_features < problem.n_features:
-        search_drawn_features(worker, summary, method, deck, best)
-    else:
-        search_features(worker, summary, method, deck, problem.n_features, best)
+    while True:
+        method, best.wants_lists = <Method>prepare_method(worker, summary, node), False
+        clear_cut(best)
+        if problem.gain_ratio:
+            search_by_gain_ratio(worker, summary, method, deck, best)
+        elif problem.max_features < problem.n_features:
+            search_drawn_features(worker, summary, method, deck, best)
+        else:
+            search_features(worker, summary, method, deck, problem.n_features, best)
+        if not best.wants_lists:
+            break
+        node.is_binned = False
     if method != BINS and not node.lists:
         best.locator = -1
     return best.feature >= 0
 
 
 cdef int mark_branches(
-    Worker* worker, const Problem* problem, const Node* node, const Cut* cut, uint16_t* branches
+    Worker* worker, const Problem* problem, const Node* node, Cut* cut, uint16_t* branches
 ) except -1 nogil:
     """Writes the branch that each of the node's rows takes."""
-    cdef double* values
-    cdef intp row
     if problem.features[cut.feature].n_levels >= 0:
         mark_by_levels(worker, problem, node, cut, branches)
     elif node.entries:
@@ -381,10 +382,24 @@ cdef int mark_branches(
     elif cut.locator >= 0:
         mark_by_bins(worker, problem, node, cut, branches)
     else:
-        values = <double*>take(worker, node.n_rows * 8)
-        gather(problem, cut.feature, problem.ids + node.start, node.n_rows, values)
-        for row in range(node.n_rows):
-            branches[row] = (values[row] > cut.threshold) | (
-                (values[row] != values[row]) & cut.missing_branch
-            )
+        mark_by_values(worker, problem, node, cut, branches)
+    return 0
+
+
+cdef int mark_by_values(
+    Worker* worker, const Problem* problem, const Node* node, Cut* cut, uint16_t* branches
+) except -1 nogil:
+    """Also finds the values next to the threshold, which a random draw does not know."""
+    cdef double* values = <double*>take(worker, node.n_rows * 8)
+    cdef double below = -INFINITY, above = INFINITY, value
+    cdef double sides[2]
+    cdef intp row
+    gather(problem, cut.feature, problem.ids + node.start, node.n_rows, values)
+    for row in range(node.n_rows):
+        value = values[row]
+        sides[0] = sides[1] = NAN
+        sides[value > cut.threshold] = value
+        below, above = max(below, sides[0]), min(above, sides[1])
+        branches[row] = (value > cut.threshold) | (value != value) & cut.missing_branch
+    cut.below, cut.above = below + 0.0, above + 0.0 if cut.threshold < INFINITY else NAN
     return 0

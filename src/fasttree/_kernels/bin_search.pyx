@@ -1,5 +1,6 @@
 """Method B: bound the gain within each bin, and sort only the bins that might hold the best cut."""
 
+from libc.float cimport FLT_MIN
 from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memcpy, memset
@@ -97,7 +98,22 @@ cdef int screen_bins(Worker* worker, const Summary* summary, Screen* screen) exc
     run_jobs(worker, screen_some, details, (count + 3) // 4, work)
     for candidate in range(count):
         screen.estimate = max(screen.estimate, <float>0.999 * details.edges[candidate])
+    screen.is_loose = summary.n_rows <= summary.problem.lists_up_to and is_mostly_open(details)
     return 0
+
+
+cdef bint is_mostly_open(const Details* details) noexcept nogil:
+    """With many channels and a weak signal, a sum of each channel's peak rules out little."""
+    cdef const Screen* screen = details.screen
+    cdef intp candidate, code, n_open = 0, n_bins = 0
+    cdef Bins bins
+    for candidate in range(screen.n_features):
+        bins = bins_of(details, candidate, NULL)
+        n_bins += bins.n_bins
+        if screen.ceilings[candidate] >= max(screen.estimate, FLT_MIN):
+            for code in range(bins.n_bins):
+                n_open += is_open(&bins, code, screen.estimate)
+    return n_open > 0.6 * n_bins + 32
 
 
 cdef inline bint is_open(const Bins* bins, intp code, float limit) noexcept nogil:

@@ -42,7 +42,8 @@ cdef struct Summary:
     double weight_scale, scale  # powers of two, for weights and for deviations
     double* totals
     double cost  # weight * impurity, summed over outputs
-    double base, squares
+    double base
+    double squares, most_squares  # the weighted squared deviations of all outputs, and of any one
     bint is_pure
     # Regression. An output's value is centre + residual.
     double* centre
@@ -184,17 +185,18 @@ cdef inline double score(const Summary* summary, const double* sums, Shape shape
         return 0
     if shape == TWO_CLASSES:
         return class_score(summary, sums + CHANNELS, 2, weight)
+    cdef double inverse = 1 / weight
     for output in range(n_outputs):
         if is_poisson(summary, shape):
             excess, actual = sums[CHANNELS + output], sums[CHANNELS + n_outputs + output]
             if not actual > 0:
                 return -INFINITY
             total += weight * poisson_deviance(
-                actual / weight, excess / weight, mean_of(summary, output)
+                actual * inverse, excess * inverse, mean_of(summary, output)
             )
         elif shape == ONE_SQUARED_ERROR or summary.criterion == SQUARED_ERROR:
             excess = sums[CHANNELS + output]
-            total += excess * (excess / weight)
+            total += excess * (excess * inverse)
         elif summary.labels:
             first = summary.first_slot[output]
             total += class_score(

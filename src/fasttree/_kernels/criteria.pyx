@@ -32,7 +32,7 @@ cdef int summarize(
     summary.values = problem.values + node.start if problem.values else NULL
     summary.weights = problem.weights + node.start if problem.weights else NULL
     summary.shape, summary.weight_scale, summary.scale = ANY_SHAPE, 1, 1
-    summary.base = summary.cost = summary.squares = 0
+    summary.base = summary.cost = summary.squares = summary.most_squares = 0
     if summary.weights:
         weight = 0
         for row in range(n):
@@ -98,7 +98,7 @@ cdef inline int summarize_classes(Worker* worker, Summary* summary) except -1 no
 
 cdef inline int summarize_values(Worker* worker, Summary* summary, intp heavy) except -1 nogil:
     cdef intp n = summary.n_rows, n_outputs = summary.n_outputs, output
-    cdef double spread = 0
+    cdef double spread = 0, squares
     summary.centre = <double*>take(worker, 2 * n_outputs * 8)
     summary.residual = summary.centre + n_outputs
     for output in range(n_outputs):
@@ -123,7 +123,9 @@ cdef inline int summarize_values(Worker* worker, Summary* summary, intp heavy) e
             summary.cost += rank_and_centre(worker, summary, output)
             summary.base = summary.cost
             continue
-        summary.squares += sum_squares(summary, output)
+        squares = sum_squares(summary, output)
+        summary.squares += squares
+        summary.most_squares = max(summary.most_squares, squares)
         if summary.criterion == POISSON:
             summary.cost += sum_deviance(summary, output)
         else:

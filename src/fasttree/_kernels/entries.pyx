@@ -26,48 +26,79 @@ cdef struct Run:
     double* zeros
 
 
-cdef int collect_entries(Worker* worker, const Problem* problem, Node* node) except -1 nogil:
+cdef intp count_entries(
+    const Problem* problem, const Node* node, int64_t* counts, double* features
+) noexcept nogil:
+    """Counts the entries of each feature that has any, and lists and counts those features."""
     cdef const int32_t* ids = problem.ids + node.start
-    cdef intp row, n = 0, n_runs = 0, i, run, length
-    cdef int64_t entry, first
-    for row in range(node.n_rows):
-        n += problem.row_starts[ids[row] + 1] - problem.row_starts[ids[row]]
-    cdef Scratch mark = worker.scratch
-    cdef double* keys = <double*>take(worker, n * 8)
-    cdef double* values = <double*>take(worker, n * 8)
-    cdef int32_t* rows = <int32_t*>take(worker, n * 4)
-    cdef int32_t* order = <int32_t*>take(worker, n * 4)
-    n = 0
+    cdef intp row, feature, n_runs = 0
+    cdef int64_t entry
     for row in range(node.n_rows):
         for entry in range(problem.row_starts[ids[row]], problem.row_starts[ids[row] + 1]):
-            keys[n], values[n] = problem.entry_features[entry], problem.entry_values[entry]
-            rows[n] = ids[row]
-            n += values[n] != 0
-    argsort(worker, keys, n, order)
+            counts[problem.entry_features[entry]] = 0
+    for row in range(node.n_rows):
+        for entry in range(problem.row_starts[ids[row]], problem.row_starts[ids[row] + 1]):
+            if problem.entry_values[entry]:
+                features[n_runs] = feature = problem.entry_features[entry]
+                n_runs += counts[feature] == 0
+                counts[feature] += 1
+    return n_runs
 
-    cdef intp room = min(n, problem.n_features) + 1
-    cdef Entries* entries = <Entries*>allocate(sizeof(Entries) + 12 * (n + room))
-    node.entries, entries.n_rows = entries, node.n_rows
-    entries.values = <double*>(entries + 1)
-    entries.run_starts = <int64_t*>(entries.values + n)
-    entries.ids = <int32_t*>(entries.run_starts + room)
-    entries.run_features = entries.ids + n
-    for i in range(n):
-        entries.values[i], entries.ids[i] = values[order[i]], rows[order[i]]
-        entries.run_starts[n_runs], entries.run_features[n_runs] = i, <int32_t>keys[order[i]]
-        n_runs += i == 0 or entries.run_features[n_runs] != entries.run_features[n_runs - 1]
-    entries.n_runs, entries.run_starts[n_runs] = n_runs, n
+
+cdef Entries* new_entries(intp n_rows, intp n_entries, intp n_runs) except NULL nogil:
+    cdef Entries* entries = <Entries*>allocate(sizeof(Entries) + 12 * (n_entries + n_runs + 1))
+    entries.n_rows, entries.n_runs, entries.values = n_rows, n_runs, <double*>(entries + 1)
+    entries.run_starts = <int64_t*>(entries.values + n_entries)
+    entries.ids = <int32_t*>(entries.run_starts + n_runs + 1)
+    entries.run_features = entries.ids + n_entries
+    return entries
+
+
+cdef int collect_entries(Worker* worker, const Problem* problem, Node* node) except -1 nogil:
+    cdef const int32_t* ids = problem.ids + node.start
+    cdef Scratch mark = worker.scratch
+    cdef int64_t* slots = <int64_t*>take(worker, problem.n_features * 8)
+    cdef double* features = <double*>take(worker, (problem.n_features + 1) * 8)
+    cdef intp n_runs = count_entries(problem, node, slots, features), n = 0, row, run, feature
+    cdef int32_t* order = <int32_t*>take(worker, n_runs * 4)
+    cdef int64_t entry, slot
+    argsort(worker, features, n_runs, order)
     for run in range(n_runs):
+        n += slots[<intp>features[run]]
+    cdef Entries* entries = new_entries(node.n_rows, n, n_runs)
+    node.entries, entries.run_starts[0] = entries, 0
+    for run in range(n_runs):
+        entries.run_features[run] = feature = <intp>features[order[run]]
+        entries.run_starts[run + 1] = entries.run_starts[run] + slots[feature]
+        slots[feature] = entries.run_starts[run]
+    for row in range(node.n_rows):
+        for entry in range(problem.row_starts[ids[row]], problem.row_starts[ids[row] + 1]):
+            if problem.entry_values[entry]:
+                slot = slots[problem.entry_features[entry]]
+                entries.values[slot], entries.ids[slot] = problem.entry_values[entry], ids[row]
+                slots[problem.entry_features[entry]] = slot + 1
+        spend(worker, problem.row_starts[ids[row] + 1] - problem.row_starts[ids[row]])
+    worker.scratch = mark
+    return sort_runs(worker, entries)
+
+
+cdef int sort_runs(Worker* worker, Entries* entries) except -1 nogil:
+    cdef Scratch mark = worker.scratch
+    cdef double* values = <double*>take(worker, entries.n_rows * 8)
+    cdef int32_t* ids = <int32_t*>take(worker, 2 * entries.n_rows * 4)
+    cdef int32_t* order = ids + entries.n_rows
+    cdef intp run, first, length, i
+    for run in range(entries.n_runs):
         first = entries.run_starts[run]
         length = entries.run_starts[run + 1] - first
         if length > 1:
             memcpy(values, entries.values + first, length * 8)
-            memcpy(rows, entries.ids + first, length * 4)
+            memcpy(ids, entries.ids + first, length * 4)
             argsort(worker, values, length, order)
             for i in range(length):
-                entries.values[first + i], entries.ids[first + i] = values[order[i]], rows[order[i]]
+                entries.values[first + i], entries.ids[first + i] = values[order[i]], ids[order[i]]
     worker.scratch = mark
-    return spend(worker, n)
+    return 0
 
 
 cdef void release_entries(Node* node) noexcept nogil:

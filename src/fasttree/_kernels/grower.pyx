@@ -205,9 +205,9 @@ cdef int examine(Task* task) except -1 nogil:
             task.gain, task.growth.root_impurity, task.growth.min_impurity_decrease
         )
     if splits:
-        write_split(task, index, &cut, cost)
         branches = <uint16_t*>take(worker, node.n_rows * 2)
         mark_branches(worker, problem, node, &cut, branches)
+        write_split(task, index, &cut, cost)
         node.n_children = cut.n_branches
         children = <Node*>extend(&task.waiting, cut.n_branches * sizeof(Node))
         for i in range(cut.n_branches):

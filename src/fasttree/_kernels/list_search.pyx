@@ -12,12 +12,14 @@ from .criteria cimport (
 from .lanes cimport MAX_LANES, OVERRUN, Channel, ListScreen
 from .lists cimport count_present, list_of, sort_features, take_table
 from .problem cimport MISSING_RANK, Node, Problem, Sequence
-from .scanner cimport Choice, scan, sequence_for, set_threshold, takes_lead
+from .scanner cimport Choice, priority_of, scan, sequence_for, set_threshold, takes_lead
 from .worker cimport Scratch, run_jobs, spend, take
 
 cdef enum:
     KEPT_LANES = 48  # with more, bounds would crowd the cache: they are computed again if needed
+    SIGNED_UP_TO = 12
     FIXED_POINT = 1 << 30
+    BALANCE_FROM = 256  # rows, from which rounding would loosen the bounds near a list's ends
 
 
 cdef struct Details:
@@ -75,39 +77,63 @@ cdef inline int32_t flag_positives(
     return count
 
 
-cdef inline double prepare_channels(
-    Worker* worker, const Summary* summary, ListScreen* screen
+cdef inline void balance(int32_t* table, intp n) noexcept nogil:
+    """Makes the sum zero, as it truly is. S is then off by two a row of its smaller side."""
+    cdef int32_t total = 0, sign
+    cdef intp row
+    for row in range(n):
+        total += table[row]
+    sign = 1 if total > 0 else -1
+    for row in range(min(sign * total, n)):
+        table[row] -= sign
+
+
+cdef inline int32_t* round_weights(
+    Worker* worker, const Summary* summary, double step, int32_t* total
+) except NULL nogil:
+    cdef int32_t* table = take_table(worker, summary.node)
+    cdef int32_t running = 0
+    cdef intp row
+    for row in range(summary.n_rows):
+        table[row] = <int32_t>(weight_of(summary, row) * step)
+        running += table[row]
+    total[0] = running
+    return table
+
+
+cdef inline int prepare_channels(
+    Worker* worker, const Summary* summary, ListScreen* lanes, Screen* screen
 ) except -1 nogil:
-    """Puts the node's targets in fixed point, where running sums are exact. Returns the unit."""
-    cdef intp n = summary.n_rows, n_channels = count_channels(summary), output, row, slot
-    cdef double weight = summary.totals[WEIGHT], weight_step = 1, step, error, squared_error = 0
+    """Puts the node's targets in fixed point, where running sums are exact."""
+    cdef intp n = summary.n_rows, n_channels = count_channels(summary), output, slot
+    cdef double weight = summary.totals[WEIGHT], weight_step = 1, step, error
+    cdef double squared_error = 0, error_in_gain = 0
     cdef Channel* channels = <Channel*>take(worker, n_channels * sizeof(Channel))
-    cdef int32_t* table = NULL
-    cdef int32_t total = n
-    if summary.weights:
-        table, total, weight_step = take_table(worker, summary.node), 0, FIXED_POINT / weight
-        for row in range(n):
-            table[row] = <int32_t>(weight_of(summary, row) * weight_step)
-            total += table[row]
-    screen[0] = ListScreen(
-        n, n_channels, is_deviance(summary), channels, table, total, 1e-20,
+    cdef int32_t* table
+    lanes[0] = ListScreen(
+        n, n_channels, is_deviance(summary), channels, NULL, n, 1e-20,
         find_factors(worker, summary), 0, NULL,
     )
-    # Cauchy-Schwarz keeps the sum of absolute deviations within the fixed point's range.
-    step = weight_step if summary.labels else FIXED_POINT / sqrt(weight * summary.squares)
-    if summary.labels and n_channels == 1:
-        step = FIXED_POINT / weight
+    if summary.weights:
+        weight_step = FIXED_POINT / weight
+        lanes.weights = round_weights(worker, summary, weight_step, &lanes.total_weight)
+    if summary.values:  # Cauchy-Schwarz keeps the sum of absolute deviations within range
+        step = FIXED_POINT / sqrt(weight * summary.most_squares)
+    else:
+        step = FIXED_POINT / weight if n_channels == 1 else weight_step
     for output in range(summary.n_outputs):
         table = take_table(worker, summary.node)
         if summary.values or n_channels == 1:
             round_deviations(summary[0], output, step, table)
-            channels[output] = Channel(table, -1, 0, n)
-            if screen.is_deviance:
-                channels[output] = Channel(
-                    table, -1, mean_of(summary, output) * step / weight_step, 2 * n
-                )
-                screen.n_positive = flag_positives(summary, output, table)
-            squared_error += <double>n * n
+            channels[output] = Channel(table, -1, 0, 2 * n)
+            if lanes.is_deviance:
+                channels[output].mean = mean_of(summary, output) * step / weight_step
+                lanes.n_positive = flag_positives(summary, output, table)
+            elif n < BALANCE_FROM or summary.weights:
+                squared_error += <double>n * n
+            else:
+                balance(table, n)
+                error_in_gain += 9
             continue
         memcpy(table, summary.labels + output * summary.stride, n * 4)
         for slot in range(summary.first_slot[output], summary.first_slot[output + 1]):
@@ -116,11 +142,14 @@ cdef inline double prepare_channels(
                 table, summary.class_of_slot[slot], summary.totals[slot] / weight, error
             )
             squared_error += error * error
-    if screen.is_deviance:
-        return screen_unit(summary) / step
-    # (a + b)^2 <= (1 + 1/1000) a^2 + 1001 b^2
-    screen.rounding += 1000 * squared_error
-    return 1.001 * screen_unit(summary) * weight * (weight_step / step) ** 2
+    if lanes.is_deviance:
+        screen.unit = screen_unit(summary) / step
+        return 0
+    # (a + b)^2 <= 1.001 (a^2 + 1000 b^2)
+    screen.unit = 1.001 * screen_unit(summary) * weight * (weight_step / step) ** 2
+    screen.slack = 1000 * error_in_gain * screen.unit
+    lanes.rounding += 1000 * squared_error
+    return 0
 
 
 cdef inline int screen_lanes(
@@ -208,7 +237,7 @@ cdef int screen_lists(Worker* worker, const Summary* summary, Screen* screen) ex
 
     for candidate in range(MAX_LANES):
         lists[lane + candidate] = lists[0]
-    screen.unit = prepare_channels(worker, summary, &details.screen)
+    prepare_channels(worker, summary, &details.screen, screen)
     details.ceilings = <float*>take(worker, (lane + MAX_LANES) * 4)
     details.first_kept, details.end_kept = 0, lane if lane <= KEPT_LANES else 0
     details.bounds = take_bounds(worker, details, max(details.end_kept, <intp>MAX_LANES))
@@ -309,15 +338,29 @@ cdef inline Sequence list_sequence(
     return sequence
 
 
+cdef inline uint32_t sign_cut(const int32_t* items, intp position, intp n) noexcept nogil:
+    cdef uint32_t left = 0
+    cdef intp i
+    for i in range(position):
+        left |= 1U << items[i]
+    return left ^ (-(left & 1) & (1U << n) - 1)
+
+
 cdef inline int scan_sequence(
     Worker* worker, Summary* summary, intp feature, const Sequence* sequence, Cut* best
 ) except -1 nogil:
     cdef const int32_t* ids = summary.problem.ids + summary.node.start
     cdef const Column* column = summary.problem.columns + feature
     cdef Choice choice
+    cdef uint32_t signature = 0
+    if sequence.n_cuts == 1 and sequence.n_present == summary.n_rows <= SIGNED_UP_TO:
+        # In a small node many features make the same cut, and only priority separates them.
+        signature = sign_cut(sequence.items, sequence.cuts[0], summary.n_rows)
+        if signature == best.signature and priority_of(summary, feature) > best.priority:
+            return 0
     scan(worker, summary, sequence, &choice)
     if takes_lead(summary, feature, &choice, best):
-        best.locator = choice.position
+        best.locator, best.signature = choice.position, signature
         set_threshold(
             best, value_at(column, ids[sequence.items[choice.position - 1]]),
             value_at(column, ids[sequence.items[choice.position]]),

@@ -8,7 +8,7 @@ from .columns cimport Columns
 from .histograms cimport bin_width
 from .lanes cimport Lanes
 from .problem cimport (
-    ABSOLUTE_ERROR, ENTROPY, GINI, MAX_BINS, POISSON, SQUARED_ERROR, Feature, mix
+    ABSOLUTE_ERROR, ENTROPY, GINI, MAX_BINS, MAX_LIST_ROWS, POISSON, SQUARED_ERROR, Feature, mix
 )
 from .worker cimport Team, dismiss, take
 
@@ -163,6 +163,7 @@ cdef class Plan:
                 <intp>HISTOGRAM_BYTES, n * problem.n_ordered
             )
         )
+        problem.lists_up_to = MAX_LIST_ROWS if forced < 0 else 0
         cdef double bins = problem.total_bins / <double>problem.n_ordered
         problem.bins_above = forced if forced >= 0 else <intp>(
             (32 + (6 + min(channels, 32) / 2.0) * bins) * (1 if problem.keeps_lists else 0.25)

@@ -57,7 +57,7 @@ cdef struct Problem:
 
     # How to search. None of these changes the tree.
     const Lanes* lanes
-    intp bins_above
+    intp bins_above, lists_up_to  # between the two, lists replace bins that rule out little
     bint screens, keeps_histograms, keeps_lists
 
 
@@ -98,12 +98,14 @@ cdef struct Cut:
     intp feature  # negative until a cut is found
     uint64_t priority
     double gain, top_gain  # its own, and the highest of any cut
+    bint wants_lists  # the search by bins was given up
     bint is_unsettled  # a cut that lost a tie to an earlier leader may tie with this one
     double split_entropy  # of the branches, times the weight; only for the gain ratio
     intp n_branches, missing_branch  # the latter only if `saw_missing`
     bint saw_missing
     double threshold, below, above
     intp locator  # lists: how many entries go left; bins: the bin of `below`
+    uint32_t signature  # lists: which rows it parts from the first, if they are few; else 0
     LevelRecord* levels
     intp n_levels
 
@@ -132,6 +134,7 @@ cdef struct Screen:
     float* ceilings  # one a feature
     float estimate  # a little under the best gain, most likely
     double unit, slack
+    bint is_loose  # so much is left open that sorted lists would be quicker
     void* details  # the method's own
 
 

@@ -79,5 +79,5 @@ cdef inline bint takes_lead(
     best.feature, best.priority, best.gain = feature, priority, choice.gain
     best.n_branches, best.missing_branch = 2, choice.missing_branch
     best.saw_missing, best.split_entropy = choice.saw_missing, choice.split_entropy
-    best.n_levels = 0
+    best.n_levels = best.signature = 0
     return True
