@@ -8,7 +8,7 @@ from oracle import assert_same_splits, assert_same_tree
 from problems import CART_CRITERIA, ID3_CRITERIA, WEIGHTS, estimator, features, pick, targets
 
 from fasttree import DecisionTreeClassifier, DecisionTreeRegressor
-from fasttree._pruning import collapse_alphas, cut_back, kept_splits, stand_ins
+from fasttree._pruning import collapse_alphas, cut_back, kept_splits
 
 every_criterion = pytest.mark.parametrize("criterion", CART_CRITERIA + ID3_CRITERIA)
 
@@ -91,8 +91,7 @@ def test_a_cut_back_equals_a_refit(criterion, seed):
         limits = {name: pick(rng, values) for name, values in choices.items() if rng.random() < 0.4}
         refit = type(model)(**model.get_params() | limits).fit(*data)
         assert_same_tree(cut_back(full, **limits), refit.tree_, rtol=1e-9)
-        stops = stand_ins(full, kept_splits(full, **limits))[model.apply(data[0])]
-        assert_allclose(full.value[stops], refit.tree_.value[refit.apply(data[0])], 1e-9, 1e-12)
+        assert kept_splits(full, **limits).sum() == (refit.tree_.feature >= 0).sum()
 
 
 @every_criterion

@@ -23,6 +23,8 @@ from fasttree.plot._boundary import plot_decision_boundary
 from fasttree.plot._pruning import plot_pruning
 from fasttree.plot._tree import plot_tree
 
+__version__ = "0.1.0"
+
 __all__ = [
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",

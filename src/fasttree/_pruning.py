@@ -76,11 +76,6 @@ def kept_splits(
     return collapse_alphas(tree, splits) > ccp_alpha if ccp_alpha > 0 else splits
 
 
-def stand_ins(tree: Tree, splits: Mask) -> NDArray[np.int32]:
-    """Return, for each node, the node of the cut-back at which its rows stop."""
-    return topology.stand_ins(tree.parents, splits)
-
-
 def collapse_alphas(tree: Tree, splits: Mask | None = None) -> NDArray[np.float64]:
     """Return, for each node of the tree or of a cut-back, the alpha at which it stops splitting.
 

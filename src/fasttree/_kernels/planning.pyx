@@ -153,7 +153,9 @@ cdef class Plan:
         cdef intp channels = problem.n_outputs
         if problem.labels and not (problem.criterion == GINI and problem.n_classes == 2):
             channels = problem.n_classes
-        cdef intp max_bins = min(max(768 // channels, 63), MAX_BINS - 1)
+        # Wide tables get fewer bins, so that their histograms stay in cache.
+        cdef intp budget = 1536 if problem.n_ordered <= 64 else 640
+        cdef intp max_bins = min(max(budget // channels, 63), MAX_BINS - 1)
         problem.bin_words = <uint64_t*>take(&self.store, (problem.n_ordered + 7) // 8 * n * 8)
         assign_bins(
             worker, problem, max_bins, <double*>take(&self.store, problem.n_ordered * MAX_BINS * 8)

@@ -84,17 +84,6 @@ def ancestors(const int32_t[::1] parents, const uint8_t[::1] marked):
     return result
 
 
-def stand_ins(const int32_t[::1] parents, const uint8_t[::1] splits):
-    """Returns the last node on the path to each node that `splits` leads to."""
-    result = np.zeros(parents.shape[0], np.int32)
-    cdef int32_t[::1] last = result
-    cdef Py_ssize_t node
-    with nogil:
-        for node in range(1, parents.shape[0]):
-            last[node] = node if splits[parents[node]] else last[parents[node]]
-    return result
-
-
 def lineages(const int32_t[::1] parents, const Py_ssize_t[::1] ends, const int64_t[::1] starts):
     """Returns the paths from the root to each of `ends`, laid out at `starts`."""
     result = np.empty(starts[ends.shape[0]], np.int32)
