@@ -63,10 +63,12 @@ cdef inline void trace_class(
     cdef intp label = summary.class_of_slot[slot], i
     cdef double share = summary.totals[slot] / summary.totals[WEIGHT], unit = frame.drift.weight
     cdef double deviation = 0, own
+    cdef bint edges_only = screen.edges_only
     for i in range(profile.n_bins):
         own = profile.bins[i * profile.width + label] * unit
-        profile.deviation[i], profile.own[i] = deviation, own
-        profile.rest[i] = profile.weight[i] - own
+        profile.deviation[i] = deviation
+        if not edges_only:
+            profile.own[i], profile.rest[i] = own, profile.weight[i] - own
         deviation += own - share * profile.weight[i]
     profile.deviation[profile.n_bins] = deviation
     screen.channel = Channel(NULL, label, share, 4 * frame.drift.noise + 1e-13)

@@ -114,21 +114,17 @@ cdef int choose_bins(Worker* worker, void* context, intp index) except -1 nogil:
         feature.lone_value[code] = NAN
     for i in range(n):
         feature.lone_value[grid.bin_of_cell[cells[i]]] = values[i]
-    check_lone_values(grid, cells, values, n, feature.lone_value)
+    for i in range(n):
+        check_lone_value(feature.lone_value + grid.bin_of_cell[cells[i]], values[i])
     grid.has_lone_values = False
     for code in range(feature.n_bins):
         grid.has_lone_values |= feature.lone_value[code] == feature.lone_value[code]
     return spend(worker, 8 * n)
 
 
-cdef inline void check_lone_values(
-    const Grid* grid, const int32_t* cells, const double* values, intp n, double* lone_value
-) noexcept nogil:
-    cdef intp i, code
-    for i in range(n):
-        code = grid.bin_of_cell[cells[i]]
-        if fabs(values[i] - lone_value[code]) > 0:
-            lone_value[code] = NAN  # threads may race, but all write the same
+cdef inline void check_lone_value(double* lone_value, double value) noexcept nogil:
+    if fabs(value - lone_value[0]) > 0:
+        lone_value[0] = NAN  # threads may race, but all write the same
 
 
 cdef inline void prefetch_tile(const Problem* problem, intp feature, intp start) noexcept nogil:
@@ -147,6 +143,8 @@ cdef int code_bins(Worker* worker, void* context, intp job) except -1 nogil:
     cdef intp tile, start, n, index, feature, i
     cdef const Grid* grid
     cdef uint8_t* codes
+    cdef uint8_t code
+    cdef double* lone_values
     for tile in range(job * TILES_A_JOB, (job + 1) * TILES_A_JOB):
         start = tile * TILE_ROWS
         n = min(<intp>TILE_ROWS, problem.n_rows - start)
@@ -158,10 +156,11 @@ cdef int code_bins(Worker* worker, void* context, intp job) except -1 nogil:
             gather(problem, feature, problem.ids + start, n, values)
             prefetch_tile(problem, feature, start + n)
             problem.lanes.find_cells(values, n, grid.centre, grid.scale, cells)
+            lone_values = problem.features[feature].lone_value if grid.has_lone_values else NULL
             for i in range(n):
-                codes[8 * i] = grid.bin_of_cell[cells[i]]
-            if grid.has_lone_values:
-                check_lone_values(grid, cells, values, n, problem.features[feature].lone_value)
+                codes[8 * i] = code = grid.bin_of_cell[cells[i]]
+                if lone_values:
+                    check_lone_value(lone_values + code, values[i])
         spend(worker, n * problem.n_ordered)
     return 0
 

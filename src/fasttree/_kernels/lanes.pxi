@@ -179,8 +179,17 @@ cdef void screen_bins(const BinScreen* given, float* edges, float* bounds) noexc
 
     The term is convex, so it peaks at a corner of the region that the running sums can reach.
     """
-    cdef BinScreen screen = given[0]
+    if given.edges_only and not given.is_deviance:  # the commonest case on real tables
+        screen_bins_as(given[0], edges, bounds, True, False)
+    else:
+        screen_bins_as(given[0], edges, bounds, given.edges_only, given.is_deviance)
+
+
+cdef inline void screen_bins_as(
+    BinScreen screen, float* edges, float* bounds, bint edges_only, bint is_deviance
+) noexcept nogil:
     cdef intp i = 0
+    screen.is_deviance = is_deviance
     cdef floats left, right, end_left, end_right, before, after, own, rest, edge, bound
     cdef floats low, high, error, mean = splat(screen.channel.mean)
     while i < screen.n_bins:
@@ -195,9 +204,11 @@ cdef void screen_bins(const BinScreen* given, float* edges, float* bounds) noexc
             absolute(before) + absolute(after) + absolute(splat(screen.more_deviation))
         )
         edge = corner(&screen, after, end_left, end_right, error)
-        if screen.edges_only:
-            bound = edge
-        elif screen.channel.label >= 0:
+        store(edges + i, load(edges + i) + edge)
+        i += LANES
+        if edges_only:
+            continue
+        if screen.channel.label >= 0:
             # The class's rows come first, or last, in the bin.
             low, high = before - mean * rest, after + mean * rest
             bound = larger(
@@ -220,9 +231,7 @@ cdef void screen_bins(const BinScreen* given, float* edges, float* bounds) noexc
             if screen.is_deviance:
                 bound = larger(bound, corner(&screen, low, left, right, error))
                 bound = larger(bound, corner(&screen, low, end_left, end_right, error))
-        store(edges + i, load(edges + i) + edge)
-        store(bounds + i, load(bounds + i) + bound)
-        i += LANES
+        store(bounds + i - LANES, load(bounds + i - LANES) + bound)
 
 
 cdef void tally(const Tally* rows) noexcept nogil:

@@ -92,6 +92,19 @@ cdef inline bint is_whole(double value) noexcept nogil:
     return -1e9 < value < 1e9 and value == <int32_t>value
 
 
+cdef inline bint has_fractions(
+    const double* values, const int32_t* keys, intp n, double low
+) noexcept nogil:
+    cdef uint64_t differences = 0, bits
+    cdef double difference
+    cdef intp i
+    for i in range(n):  # through the bits, to become vector code
+        difference = values[i] - (low + keys[i])
+        memcpy(&bits, &difference, 8)
+        differences |= bits
+    return differences != 0
+
+
 cdef int sort_by_keys(
     Worker* worker, const double* values, intp n, int32_t* order, bint is_first
 ) except -1 nogil:
@@ -112,6 +125,9 @@ cdef int sort_by_keys(
     ):
         spread_evenly(values, n, low, 1, high - low + 1, keys)  # likely a key for each value
         count_once(worker, keys, n, <intp>(high - low) + 2, order)
+        if not has_fractions(values, keys, n, low):
+            worker.scratch = mark
+            return spend(worker, n)
     else:
         if is_first and 0 < scale < INFINITY:
             spread_evenly(values, n, low, scale, last_key, keys)
