@@ -1,5 +1,8 @@
+from typing_extensions import disjoint_base
+
 from .worker import Team
 
+@disjoint_base
 class Chunk:
     @property
     def order(self) -> tuple[int, int]: ...

@@ -1,10 +1,12 @@
-from typing import Any
+from typing import Any, Self
 
 from numpy.typing import NDArray
+from typing_extensions import disjoint_base
 
+@disjoint_base
 class Columns:
     @property
     def n_rows(self) -> int: ...
     @property
     def n_features(self) -> int: ...
-    def __init__(self, data: NDArray[Any] | list[NDArray[Any]]) -> None: ...
+    def __new__(cls, data: NDArray[Any] | list[NDArray[Any]]) -> Self: ...

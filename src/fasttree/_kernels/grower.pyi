@@ -1,8 +1,11 @@
+from typing_extensions import disjoint_base
+
 from .._records import Rules
 from .chunk import Chunk
 from .planning import Plan
 from .worker import Team
 
+@disjoint_base
 class Grower:
     @property
     def chunks(self) -> list[Chunk]: ...

@@ -2,6 +2,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from typing_extensions import disjoint_base
 
 from .._growth import Paths
 from .._records import Rules, Table
@@ -10,6 +11,7 @@ from .worker import Team
 CRITERIA: dict[str, int]
 HAS_AVX2: bool
 
+@disjoint_base
 class Plan:
     @property
     def max_classes(self) -> int: ...

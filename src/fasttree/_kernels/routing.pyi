@@ -1,18 +1,20 @@
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from typing_extensions import disjoint_base
 
 from fasttree._records import SparseRows
 
+@disjoint_base
 class Router:
-    def __init__(
-        self,
+    def __new__(
+        cls,
         nodes: NDArray[Any],
         levels: NDArray[Any],
         n_features: int,
         child_starts: NDArray[np.int32] | None,
-    ) -> None: ...
+    ) -> Self: ...
     def route(
         self,
         data: NDArray[Any] | list[NDArray[Any]] | SparseRows,

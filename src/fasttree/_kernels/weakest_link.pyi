@@ -1,12 +1,14 @@
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from typing_extensions import disjoint_base
 
+@disjoint_base
 class Links:
-    def __init__(
-        self, parents: NDArray[np.int32], decreases: NDArray[np.float64], splits: NDArray[np.bool_]
-    ) -> None: ...
+    def __new__(
+        cls, parents: NDArray[np.int32], decreases: NDArray[np.float64], splits: NDArray[np.bool_]
+    ) -> Self: ...
     def collapses(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]: ...
     def collapse_alphas(self) -> NDArray[np.float64]: ...
 
