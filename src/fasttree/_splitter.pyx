@@ -221,7 +221,9 @@ cdef inline int search_screened(
         summary.n_rows == 2 or summary.shape == ONE_SQUARED_ERROR or summary.shape == TWO_CLASSES
     ) and find_ideal_cut(worker, summary, features, count, best):
         return 0
-    cdef Screen screen = Screen(features, count, <float*>take(worker, count * 4), 0, 1, 0, False, NULL)
+    cdef Screen screen = Screen(
+        features, count, <float*>take(worker, count * 4), 0, 1, 0, False, NULL
+    )
     cdef ScanFeature scan_feature = scan_list if method == LISTS else scan_bins
     if method == LISTS:
         screen_lists(worker, summary, &screen)

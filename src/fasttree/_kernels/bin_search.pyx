@@ -8,10 +8,11 @@ from libc.string cimport memcpy, memset
 from .bin_bounds cimport (
     Bins, Frame, Peaks, bound_bins, least_weight, rows_in, weight_in
 )
-from .columns cimport value_at
+from .columns cimport Column, value_at
 from .criteria cimport (
     ANY_SHAPE, CHANNELS, ROWS, WEIGHT, add_row, count_channels, screen_unit, sum_groups
 )
+from .hints cimport prefetch_far
 from .histograms cimport bin_width, drift_of, start_histogram, tally_features, tally_rows
 from .problem cimport MAX_BINS, Feature, Histogram, Sequence, bin_codes, gather
 from .scanner cimport Choice, find_cuts, scan, sequence_for, set_threshold, takes_lead
@@ -19,6 +20,7 @@ from .sorting cimport argsort
 from .worker cimport Scratch, run_jobs, spend, take
 
 cdef enum:
+    ROWS_A_BLOCK = 128
     ZOOM_FROM = 192  # opened rows
 
 
@@ -36,6 +38,7 @@ cdef struct Opening:
     intp n_rows
     int32_t* rows
     double* values
+    uint8_t* codes
     uint16_t* parts  # each row's place in `bins`, if any are divided
 
 
@@ -127,7 +130,7 @@ cdef inline int open_bins(
     cdef const Problem* problem = summary.problem
     cdef const uint8_t* codes = bin_codes(problem, feature, summary.node.start)
     cdef const int32_t* ids = problem.ids + summary.node.start
-    cdef intp n = 0, width = bin_width(problem), code, i = 0, row = 0
+    cdef intp n = 0, width = bin_width(problem), code, i, row, first, start = 0, count = 0
     cdef uint8_t opens[MAX_BINS]
     for code in range(opening.bins.n_bins):
         opens[code], opening.first_part[code] = is_open(&opening.bins, code, limit), code
@@ -135,15 +138,22 @@ cdef inline int open_bins(
             n += <intp>rows_in(problem, opening.bins.sums + code * width)
     code = opening.bins.n_bins
     opens[code], opening.first_part[code], opening.first_part[code + 1] = False, code, code + 1
-    cdef int32_t* rows = <int32_t*>take(worker, 2 * n * 4)
-    while i < n:
-        rows[i] = row
-        i, row = i + opens[codes[8 * row]], row + 1
-    for i in range(n):
-        rows[n + i] = ids[rows[i]]
+    cdef int32_t* rows = <int32_t*>take(worker, (2 * n + 1) * 4)
+    cdef int32_t* opened_ids = rows + n + 1
+    cdef Column column = problem.columns[feature]
+    opening.codes = <uint8_t*>take(worker, n)
+    while count < n:  # in blocks, so that X arrives from memory while the next block is searched
+        first = count
+        for row in range(start, min(start + ROWS_A_BLOCK, summary.n_rows)):
+            rows[count] = row
+            count += opens[codes[8 * row]]
+        start += ROWS_A_BLOCK
+        for i in range(first, count):
+            opened_ids[i], opening.codes[i] = ids[rows[i]], codes[8 * rows[i]]
+            prefetch_far(column.data + opened_ids[i] * column.stride)
     opening.n_rows, opening.rows, opening.parts = n, rows, NULL
     opening.values = <double*>take(worker, n * 8)
-    gather(problem, feature, rows + n, n, opening.values)
+    gather(problem, feature, opened_ids, n, opening.values)
     return spend(worker, summary.n_rows)
 
 
@@ -155,9 +165,7 @@ cdef inline bint repays_zoom(const Summary* summary, intp n_opened) noexcept nog
     )
 
 
-cdef int zoom(
-    Worker* worker, const Frame* frame, const uint8_t* codes, float limit, Opening* opening
-) except -1 nogil:
+cdef int zoom(Worker* worker, const Frame* frame, float limit, Opening* opening) except -1 nogil:
     """Divides the open bins evenly and bounds the parts. Says if any still reaches the limit."""
     cdef Bins coarse = opening.bins
     cdef intp n = opening.n_rows, width = bin_width(frame.summary.problem), code, i
@@ -166,12 +174,11 @@ cdef int zoom(
     cdef double highest[MAX_BINS]
     cdef double scale[MAX_BINS]
     cdef intp first_code[MAX_BINS]
-    cdef uint8_t* own_codes = <uint8_t*>take(worker, n)
     cdef uint8_t* part_codes = <uint8_t*>take(worker, 8 * n)
     for code in range(coarse.n_bins + 1):
         lowest[code], highest[code] = INFINITY, -INFINITY
     for i in range(n):
-        own_codes[i] = code = codes[8 * opening.rows[i]]
+        code = opening.codes[i]
         lowest[code] = min(lowest[code], opening.values[i])
         highest[code] = max(highest[code], opening.values[i])
     for code in range(coarse.n_bins):
@@ -187,7 +194,7 @@ cdef int zoom(
     opening.first_part[coarse.n_bins + 1] = n_fine
     opening.parts = <uint16_t*>take(worker, n * 2)
     for i in range(n):
-        code = own_codes[i]
+        code = opening.codes[i]
         count = <intp>((opening.values[i] - lowest[code]) * scale[code]) if scale[code] else 0
         part_codes[8 * i], opening.parts[i] = (
             first_code[code] + count, opening.first_part[code] + count
@@ -248,7 +255,7 @@ cdef inline double* sum_bins(
         if count > 1:
             memset(groups + first * width, 0, count * width * 8)
     for i in range(opening.n_rows):
-        code = codes[8 * opening.rows[i]]
+        code = opening.codes[i]
         if opening.first_part[code + 1] - opening.first_part[code] > 1:
             add_row(summary, opening.rows[i], groups + opening.parts[i] * width, ANY_SHAPE)
     return groups
@@ -305,9 +312,7 @@ cdef int scan_bins(
     opening.bins = bins_of(details, candidate, sums)
     cdef intp n_codes = opening.bins.n_bins + 1
     open_bins(worker, summary, feature, limit, &opening)
-    if repays_zoom(summary, opening.n_rows) and not zoom(
-        worker, &details.frame, codes, limit, &opening
-    ):
+    if repays_zoom(summary, opening.n_rows) and not zoom(worker, &details.frame, limit, &opening):
         worker.scratch = mark
         return 0
 

@@ -37,7 +37,7 @@ cdef extern from "vectors.h" nogil:
     ints bits_of "ft_bits"(floats)
     ints less_ints "ft_less_ints"(ints, ints)
     floats root "ft_sqrt"(floats)
-    floats log1p "ft_log1p"(floats)
+    floats log_growth "ft_log_growth"(floats, floats)
     void add4 "ft_add4"(double*, double, double, double, double)
     void transpose "ft_transpose"(const uint32_t**, intp, ints*)
     void lookup "ft_lookup"(const int32_t*, intp, const uint32_t**, intp, const ints*, ints*)
@@ -48,23 +48,26 @@ cdef extern from "vectors.h" nogil:
     )
 
 
-cdef inline floats side_deviance(floats excess, floats expected, float error) noexcept nogil:
+cdef inline floats side_deviance(
+    floats excess, floats expected, float error, bint may_vanish
+) noexcept nogil:
     """Bounds a log(a / b) - a + b, where b is `expected` or more and a - b is about `excess`."""
     # An excess that may be positive is taken as such, and far enough to cover the other sign.
     excess = excess + select(less(excess, splat(-error)), splat(-error), splat(5 * error))
-    expected = larger(larger(expected, -excess), splat(1e-18))
-    cdef floats ratio = larger(excess / expected, splat(-0.9999999))
-    # The slack is for rounding or, where b may be next to nothing, for the largest logarithm.
-    cdef floats slack = select(less(expected, splat(2e-18)), splat(1500), splat(4e-6))
-    return (expected + excess) * log1p(ratio) - excess + slack * absolute(excess)
+    expected = larger(expected, splat(1e-18))
+    cdef floats growth = log_growth(expected, larger(excess, splat(-0.9999998) * expected))
+    cdef floats slack = splat(4e-6)  # for rounding
+    if may_vanish:  # then b may be next to nothing, and the logarithm the largest there is
+        slack = select(less(expected, splat(2e-18)), splat(1500), slack)
+    return (expected + excess) * growth - excess + slack * absolute(excess)
 
 
 cdef inline floats deviance(
-    floats deviation, floats left, floats right, float mean, float error
+    floats deviation, floats left, floats right, const Channel* channel, bint may_vanish
 ) noexcept nogil:
     return (
-        side_deviance(deviation, splat(mean) * left, error)
-        + side_deviance(-deviation, splat(mean) * right, error)
+        side_deviance(deviation, splat(channel.mean) * left, channel.error, may_vanish)
+        + side_deviance(-deviation, splat(channel.mean) * right, channel.error, may_vanish)
     )
 
 
@@ -72,8 +75,10 @@ cdef void screen_lists(
     const ListScreen* screen, const uint32_t** lists, intp n_lists, float* bounds, float* best
 ) noexcept nogil:
     """Bounds the cut before each entry of each list, a list a lane, and finds each list's best."""
-    if screen.is_deviance:
-        screen_lists_as(screen, lists, n_lists, bounds, best, True, screen.weights != NULL, False)
+    if screen.is_deviance and screen.weights:
+        screen_lists_as(screen, lists, n_lists, bounds, best, True, True, False)
+    elif screen.is_deviance:
+        screen_lists_as(screen, lists, n_lists, bounds, best, True, False, False)
     elif screen.weights and screen.n_channels == 1:
         screen_lists_as(screen, lists, n_lists, bounds, best, False, True, True)
     elif screen.weights:
@@ -141,7 +146,7 @@ cdef inline floats screen_lanes(
                     else:
                         total = minus(total, is_class)  # a mask is -1
                 if is_deviance:
-                    gains[j] += deviance(deviation, left[j], right[j], channel.mean, channel.error)
+                    gains[j] += deviance(deviation, left[j], right[j], &channel, is_weighted)
                 else:
                     gains[j] += deviation * deviation
             if not is_single:
@@ -168,7 +173,7 @@ cdef inline floats corner(
     cdef floats gain, least = splat(screen.least_weight)
     deviation = deviation + select(less(deviation, splat(0)), -error, error)
     if screen.is_deviance:
-        gain = deviance(deviation, left, right, screen.channel.mean, screen.channel.error)
+        gain = deviance(deviation, left, right, &screen.channel, True)
     else:
         gain = deviation * deviation / larger(left * right, splat(1e-24))
     return keep(less(least, left) & less(least, right), gain)

@@ -4,7 +4,7 @@ It sorts by a short key in one or two counting passes, then mends the runs of eq
 """
 
 from libc.math cimport INFINITY
-from libc.stdint cimport int64_t, uint32_t, uint64_t
+from libc.stdint cimport UINT32_MAX, int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from .worker cimport Scratch, spend, take
@@ -168,26 +168,35 @@ cdef int sort_run(Worker* worker, const double* values, int32_t* order, intp n) 
     return 0
 
 
-cdef inline void counts_to_slots(uint32_t* counts, intp n) noexcept nogil:
-    cdef uint32_t total = 0
+cdef inline int count_digit(
+    Worker* worker, const int32_t* keys, intp n, uint32_t mask, intp n_digits,
+    uint32_t* starts, uint32_t* places
+) except -1 nogil:
+    """Finds where each digit starts, and each key's place among those with its digit.
+
+    Counting and moving in one loop would make each count wait for the move before it.
+    """
+    cdef uint32_t total = 0, digit
     cdef intp i
+    memset(starts, 0, n_digits * 4)
     for i in range(n):
-        counts[i], total = total, total + counts[i]
+        digit = keys[i] & mask
+        places[i] = starts[digit]
+        starts[digit] = places[i] + 1
+    for i in range(n_digits):
+        starts[i], total = total, total + starts[i]
+    return spend(worker, n)
 
 
 cdef inline int count_once(
     Worker* worker, const int32_t* keys, intp n, intp n_keys, int32_t* order
 ) except -1 nogil:
-    cdef uint32_t* slots = <uint32_t*>memset(take(worker, n_keys * 4), 0, n_keys * 4)
-    cdef uint32_t* slot
+    cdef uint32_t* places = <uint32_t*>take(worker, (n + n_keys) * 4)
+    cdef uint32_t* starts = places + n
     cdef intp i
+    count_digit(worker, keys, n, UINT32_MAX, n_keys, starts, places)
     for i in range(n):
-        slots[keys[i]] += 1
-    counts_to_slots(slots, n_keys)
-    for i in range(n):
-        slot = slots + keys[i]
-        slot[0] += 1
-        order[slot[0] - 1] = i
+        order[starts[keys[i]] + places[i]] = i
     return 0
 
 
@@ -195,25 +204,18 @@ cdef inline int count_twice(
     Worker* worker, const int32_t* keys, intp n, int bits, int32_t* order
 ) except -1 nogil:
     cdef intp i, n_digits = 1 << bits
-    cdef uint32_t* low_slots = <uint32_t*>memset(take(worker, 8 * n_digits), 0, 8 * n_digits)
-    cdef uint32_t* high_slots = low_slots + n_digits
-    cdef uint64_t* pairs = <uint64_t*>take(worker, n * 8)
-    cdef uint32_t key, slot, mask = n_digits - 1
-    cdef uint64_t pair
+    cdef uint32_t* places = <uint32_t*>take(worker, (3 * n + n_digits) * 4)
+    cdef int32_t* high_digits = <int32_t*>places + n
+    cdef int32_t* rows = high_digits + n
+    cdef uint32_t* starts = places + 3 * n
+    cdef uint32_t slot, mask = n_digits - 1
+    cdef int32_t key
+    count_digit(worker, keys, n, mask, n_digits, starts, places)
     for i in range(n):
         key = keys[i]
-        low_slots[key & mask] += 1
-        high_slots[key >> bits] += 1
-    counts_to_slots(low_slots, n_digits)
-    counts_to_slots(high_slots, n_digits)
-    spend(worker, n)
+        slot = starts[key & mask] + places[i]
+        high_digits[slot], rows[slot] = key >> bits, i
+    count_digit(worker, high_digits, n, UINT32_MAX, n_digits, starts, places)
     for i in range(n):
-        key = keys[i]
-        slot = low_slots[key & mask]
-        low_slots[key & mask], pairs[slot] = slot + 1, <uint64_t>(key >> bits) << 32 | i
-    spend(worker, n)
-    for i in range(n):
-        pair = pairs[i]
-        slot = high_slots[pair >> 32]
-        high_slots[pair >> 32], order[slot] = slot + 1, <int32_t>pair
+        order[starts[high_digits[i]] + places[i]] = rows[i]
     return 0

@@ -104,14 +104,14 @@ FT_INLINE ft_floats ft_sqrt(ft_floats a) {
 }
 #endif
 
-/* log(1 + t) for t > -1, with a relative error under 2e-6 even where t is tiny. */
-FT_INLINE ft_floats ft_log1p(ft_floats t) {
-    ft_ints exponent = (ft_bits(t + 1.0f) - 0x3f3504f3) >> 23;
-    ft_floats shrink = ft_from_bits((127 - exponent) << 23);
-    ft_floats f = ft_select(ft_equal(exponent, ft_splat_int(0)), t, (t + 1.0f) * shrink - 1.0f);
-    ft_floats z = f / (f + 2.0f), zz = z * z; /* log(1 + f) = 2 atanh(z), and |z| < 0.172 */
+/* log((b + x) / b) for x > -b, with a relative error under 2e-6 even where x is tiny. */
+FT_INLINE ft_floats ft_log_growth(ft_floats b, ft_floats x) {
+    ft_floats a = b + x;
+    ft_ints octaves = (ft_bits(a) - ft_bits(b) + (1 << 22)) & -(1 << 23);
+    ft_floats near = ft_from_bits(ft_bits(b) + octaves); /* b times a power of two, close to a */
+    ft_floats z = (x + (b - near)) / (a + near), zz = z * z; /* log(a / near) = 2 atanh(z) */
     ft_floats series = 2.0f + zz * (2.0f / 3 + zz * (2.0f / 5 + zz * (2.0f / 7)));
-    return ft_to_floats(exponent) * 0.69314718f + z * series;
+    return ft_to_floats(octaves) * (0.69314718f / (1 << 23)) + z * series;
 }
 
 /* Adds (a, b, c, d) to four neighbouring doubles. */
