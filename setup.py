@@ -12,7 +12,7 @@ PACKAGE = Path("src/fasttree")
 SANITIZE = os.environ.get("FASTTREE_SANITIZE") == "1"
 X86_64 = sysconfig.get_platform().endswith(("x86_64", "amd64"))
 # Unrolling speeds up these kernels' long loops, and slows down the others' short ones.
-UNROLLED = ("bin_bounds", "bin_search", "bins", "lanes_avx2", "lanes_portable", "lists", "sorting")
+UNROLLED = ("bin", "groups", "lanes", "lists", "sorting")  # how their names start
 
 DIRECTIVES = {
     "language_level": 3,
@@ -48,7 +48,7 @@ class BuildKernels(build_ext):
         extension.extra_compile_args += ["-O3", "-ffp-contract=off", "-fno-math-errno"]
         # The kernels specialise their loops by calling inline functions with constants.
         extension.define_macros.append(("CYTHON_INLINE", "inline __attribute__((always_inline))"))
-        if extension.name.rpartition(".")[2] in UNROLLED:
+        if extension.name.rpartition(".")[2].startswith(UNROLLED):
             extension.extra_compile_args += ["-funroll-loops"]
         if X86_64 and extension.name.endswith("_avx2"):
             # Imported only after a processor check. Its arithmetic yields bounds, not scores.

@@ -27,9 +27,8 @@ from libc.math cimport INFINITY, NAN
 from libc.stdint cimport UINT64_MAX, uint64_t
 
 from ._kernels.bin_search cimport mark_by_bins, scan_bins, screen_bins
-from ._kernels.criteria cimport (
-    ONE_SQUARED_ERROR, ROWS, TWO_CLASSES, can_screen, sum_groups, tolerance
-)
+from ._kernels.criteria cimport ONE_SQUARED_ERROR, ROWS, TWO_CLASSES, can_screen, tolerance
+from ._kernels.groups cimport sum_groups
 from ._kernels.histograms cimport refresh_histogram, release_histogram
 from ._kernels.levels cimport mark_by_levels, search_levels
 from ._kernels.list_search cimport scan_list, scan_whole_list, screen_lists

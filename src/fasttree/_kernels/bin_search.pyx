@@ -9,9 +9,8 @@ from .bin_bounds cimport (
     Bins, Frame, Peaks, bound_bins, least_weight, rows_in, weight_in
 )
 from .columns cimport Column, value_at
-from .criteria cimport (
-    ANY_SHAPE, CHANNELS, ROWS, WEIGHT, add_row, count_channels, screen_unit, sum_groups
-)
+from .criteria cimport ANY_SHAPE, CHANNELS, ROWS, WEIGHT, add_row, count_channels, screen_unit
+from .groups cimport sum_groups
 from .hints cimport prefetch_far
 from .histograms cimport bin_width, drift_of, start_histogram, tally_features, tally_rows
 from .problem cimport MAX_BINS, Feature, Histogram, Sequence, bin_codes, gather
@@ -106,17 +105,19 @@ cdef int screen_bins(Worker* worker, const Summary* summary, Screen* screen) exc
 
 
 cdef bint is_mostly_open(const Details* details) noexcept nogil:
-    """With many channels and a weak signal, a sum of each channel's peak rules out little."""
+    """As with many channels and a weak signal, or a node that lies within a few bins."""
     cdef const Screen* screen = details.screen
-    cdef intp candidate, code, n_open = 0, n_bins = 0
+    cdef intp candidate, code, n_open, n_usable
+    cdef double open_features = 0
     cdef Bins bins
     for candidate in range(screen.n_features):
-        bins = bins_of(details, candidate, NULL)
-        n_bins += bins.n_bins
         if screen.ceilings[candidate] >= max(screen.estimate, FLT_MIN):
+            bins, n_open, n_usable = bins_of(details, candidate, NULL), 0, 0
             for code in range(bins.n_bins):
-                n_open += is_open(&bins, code, screen.estimate)
-    return n_open > 0.6 * n_bins + 32
+                n_open += is_open(&bins, code, max(screen.estimate, FLT_MIN))
+                n_usable += bins.bounds[code] > 0
+            open_features += n_open / <double>n_usable
+    return open_features > (0.6 if screen.n_features > 2 else 0.2) * screen.n_features
 
 
 cdef inline bint is_open(const Bins* bins, intp code, float limit) noexcept nogil:

@@ -4,7 +4,7 @@
 # subtraction, so a side that weighs 1e-200 of the node is scored as accurately as any other.
 
 from libc.math cimport INFINITY, M_LOG2E, fabs, log, log1p, log2
-from libc.stdint cimport int32_t, uint8_t, uint16_t
+from libc.stdint cimport int32_t
 
 from .problem cimport ENTROPY, GINI, POISSON, SQUARED_ERROR, Criterion, Node, Problem
 from .worker cimport Worker, intp
@@ -18,10 +18,6 @@ cdef enum Shape:
 
 cdef enum:
     FIXED_WIDTH = 4  # room for the sums of any particular shape
-
-ctypedef fused code_t:
-    uint8_t
-    uint16_t
 
 
 cdef struct Ranked:  # a row in order of its target, for absolute error
@@ -61,9 +57,6 @@ cdef struct Summary:
 cdef int summarize(
     Worker* worker, const Problem* problem, const Node* node, Summary* summary
 ) except -1 nogil
-cdef void sum_groups(
-    const Summary* summary, const code_t* groups, intp step, intp n_groups, double* sums
-) noexcept nogil
 
 
 cdef inline double tolerance(const Summary* summary, double gain) noexcept nogil:

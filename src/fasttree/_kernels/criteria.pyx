@@ -3,7 +3,6 @@
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
 
-from .counts cimport count_one, finish_counts
 from .problem cimport ABSOLUTE_ERROR
 from .sorting cimport argsort
 from .worker cimport Scratch, spend, take
@@ -217,50 +216,3 @@ cdef double rank_and_centre(Worker* worker, Summary* summary, intp output) excep
         spend(worker, 1)
     worker.scratch = mark
     return cost
-
-
-cdef void sum_groups(
-    const Summary* given, const code_t* groups, intp step, intp n_groups, double* sums
-) noexcept nogil:
-    """Sums the node's rows by group, the group of a row being `groups[step * row]`."""
-    cdef Summary summary = given[0]  # a copy, which the stores below cannot alias
-    memset(sums, 0, n_groups * summary.width * 8)
-    if summary.n_outputs == 1 and summary.labels != NULL and summary.weights == NULL:
-        count_groups(&summary, groups, step, n_groups, sums)
-    elif summary.shape == ONE_SQUARED_ERROR:
-        sum_groups_as(&summary, groups, step, sums, ONE_SQUARED_ERROR)
-    elif summary.shape == ONE_POISSON:
-        sum_groups_as(&summary, groups, step, sums, ONE_POISSON)
-    elif summary.shape == TWO_CLASSES:
-        sum_groups_as(&summary, groups, step, sums, TWO_CLASSES)
-    else:
-        sum_groups_as(&summary, groups, step, sums, ANY_SHAPE)
-
-
-cdef inline void count_groups(
-    const Summary* summary, const code_t* groups, intp step, intp n_groups, double* sums
-) noexcept nogil:
-    cdef intp row, slot, _, width = summary.width
-    for row in range(summary.n_rows):
-        count_one(sums + groups[step * row] * width + summary.slot_of_class[summary.labels[row]])
-    finish_counts(sums, n_groups * width)
-    for _ in range(n_groups):
-        for slot in range(CHANNELS, width):
-            sums[ROWS] += sums[slot]
-        sums[WEIGHT] = sums[ROWS]
-        sums += width
-
-
-cdef inline void sum_groups_as(
-    const Summary* summary, const code_t* groups, intp step, double* sums, Shape shape
-) noexcept nogil:
-    cdef double own[FIXED_WIDTH]
-    cdef intp row, i, width = width_of(summary, shape)
-    for row in range(summary.n_rows):
-        if shape == ANY_SHAPE:
-            add_row(summary, row, sums + groups[step * row] * width, shape)
-        else:  # by way of registers, so that neighbouring sums are added as a vector
-            for i in range(width):
-                own[i] = -0.0
-            add_row(summary, row, own, shape)
-            add_sums(width, own, sums + groups[step * row] * width)

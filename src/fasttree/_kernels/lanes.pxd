@@ -7,6 +7,7 @@ from .worker cimport intp
 cdef enum:
     MAX_LANES = 8
     OVERRUN = 8  # entries that a vector may touch past the end of a list
+    OUTPUTS_A_TABLE = 4  # the vector primitives' block
     PADDING = 32  # values that a vector may read or write past the end of an array
     GRID_STEPS = 128  # cells in an octave of distance from the grid's centre
     GRID_OCTAVES = 24
@@ -23,6 +24,7 @@ cdef struct Channel:
 cdef struct ListScreen:
     intp n_rows, n_channels
     bint is_deviance
+    bint shares_tables  # each OUTPUTS_A_TABLE outputs lie side by side in one table
     const Channel* channels
     const int32_t* weights  # in fixed point and rounded down, or NULL
     int32_t total_weight

@@ -41,6 +41,7 @@ cdef extern from "vectors.h" nogil:
     void add4 "ft_add4"(double*, double, double, double, double)
     void transpose "ft_transpose"(const uint32_t**, intp, ints*)
     void lookup "ft_lookup"(const int32_t*, intp, const uint32_t**, intp, const ints*, ints*)
+    void lookup_row "ft_lookup_row"(const int32_t*, const uint32_t**, intp, ints*)
     void prepare "ft_prepare"()
     void partition "ft_partition"(char*, size_t, intp, const uint16_t*, char*)
     void partition_renumber "ft_partition_renumber"(
@@ -108,6 +109,7 @@ cdef inline floats screen_lanes(
     cdef ints entries[BLOCK]
     cdef ints weights[BLOCK]
     cdef ints found[BLOCK]
+    cdef ints outputs[BLOCK][BLOCK]
     cdef floats left[BLOCK]
     cdef floats right[BLOCK]
     cdef floats gains[BLOCK]
@@ -132,7 +134,12 @@ cdef inline floats screen_lanes(
             if not is_single:
                 channel = screen.channels[k]
                 total = load_ints(screen.running + k * LANES) if first else splat_int(0)
-            if k == 0 or channel.table != screen.channels[k - 1].table:
+            if screen.shares_tables and not (is_single or is_deviance):
+                for j in range(BLOCK if k % BLOCK == 0 else 0):
+                    lookup_row(channel.table, lists, first + j, outputs[j])
+                for j in range(BLOCK):
+                    found[j] = outputs[j][k % BLOCK]
+            elif k == 0 or channel.table != screen.channels[k - 1].table:
                 lookup(channel.table, n, lists, first, entries, found)
             for j in range(BLOCK):
                 deviation = to_floats(total)

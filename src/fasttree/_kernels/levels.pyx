@@ -8,9 +8,9 @@ from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
 from .criteria cimport (
-    ANY_SHAPE, CHANNELS, ROWS, TWO_CLASSES, WEIGHT, Ranked, add_sums,
-    entropy_cost, score, sum_groups, tolerance
+    ANY_SHAPE, CHANNELS, ROWS, TWO_CLASSES, WEIGHT, Ranked, add_sums, entropy_cost, score, tolerance
 )
+from .groups cimport sum_groups
 from .medians cimport score_subset_medians
 from .nodes cimport NO_BRANCH, LevelRecord
 from .problem cimport ABSOLUTE_ERROR, POISSON, Sequence, feature_hash, level_codes, mix

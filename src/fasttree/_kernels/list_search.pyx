@@ -9,9 +9,9 @@ from .criteria cimport (
     CHANNELS, WEIGHT, can_screen, count_channels, deviation_of, is_deviance, is_second_class,
     mean_of, screen_unit, weight_of
 )
-from .lanes cimport MAX_LANES, OVERRUN, Channel, ListScreen
+from .lanes cimport MAX_LANES, OUTPUTS_A_TABLE, OVERRUN, Channel, ListScreen
 from .lists cimport count_present, list_of, sort_features, take_table
-from .problem cimport MISSING_RANK, Node, Problem, Sequence
+from .problem cimport MISSING_RANK, SQUARED_ERROR, Node, Problem, Sequence
 from .scanner cimport Choice, priority_of, scan, sequence_for, set_threshold, takes_lead
 from .worker cimport Scratch, run_jobs, spend, take
 
@@ -49,14 +49,14 @@ cdef inline const float* find_factors(Worker* worker, const Summary* summary) ex
 
 
 cdef inline void round_deviations(
-    Summary summary, intp output, double step, int32_t* table
+    Summary summary, intp output, double step, int32_t* table, intp width
 ) noexcept nogil:
     """Each row's weighted deviation from the mean, or from the share of the second class."""
     cdef double share = summary.totals[summary.width - 1] / summary.totals[WEIGHT]
     cdef intp row
     if summary.values:
         for row in range(summary.n_rows):
-            table[row] = (
+            table[row * width] = (
                 <int32_t>(weight_of(&summary, row) * deviation_of(&summary, output, row) * step)
             )
     else:
@@ -77,21 +77,21 @@ cdef inline int32_t flag_positives(
     return count
 
 
-cdef inline void balance(int32_t* table, intp n) noexcept nogil:
+cdef inline void balance(int32_t* table, intp n, intp width) noexcept nogil:
     """Makes the sum zero, as it truly is. S is then off by two a row of its smaller side."""
     cdef int32_t total = 0, sign
     cdef intp row
     for row in range(n):
-        total += table[row]
+        total += table[row * width]
     sign = 1 if total > 0 else -1
     for row in range(min(sign * total, n)):
-        table[row] -= sign
+        table[row * width] -= sign
 
 
 cdef inline int32_t* round_weights(
     Worker* worker, const Summary* summary, double step, int32_t* total
 ) except NULL nogil:
-    cdef int32_t* table = take_table(worker, summary.node)
+    cdef int32_t* table = take_table(worker, summary.node, 1)
     cdef int32_t running = 0
     cdef intp row
     for row in range(summary.n_rows):
@@ -109,9 +109,11 @@ cdef inline int prepare_channels(
     cdef double weight = summary.totals[WEIGHT], weight_step = 1, step, error
     cdef double squared_error = 0, error_in_gain = 0
     cdef Channel* channels = <Channel*>take(worker, n_channels * sizeof(Channel))
-    cdef int32_t* table
+    cdef int32_t* table = NULL
+    cdef bint shares_tables = summary.criterion == SQUARED_ERROR and summary.n_outputs > 1
+    cdef intp width = OUTPUTS_A_TABLE if shares_tables else 1
     lanes[0] = ListScreen(
-        n, n_channels, is_deviance(summary), channels, NULL, n, 1e-20,
+        n, n_channels, is_deviance(summary), shares_tables, channels, NULL, n, 1e-20,
         find_factors(worker, summary), 0, NULL,
     )
     if summary.weights:
@@ -122,9 +124,9 @@ cdef inline int prepare_channels(
     else:
         step = FIXED_POINT / weight if n_channels == 1 else weight_step
     for output in range(summary.n_outputs):
-        table = take_table(worker, summary.node)
+        table = take_table(worker, summary.node, width) if output & width - 1 == 0 else table + 1
         if summary.values or n_channels == 1:
-            round_deviations(summary[0], output, step, table)
+            round_deviations(summary[0], output, step, table, width)
             channels[output] = Channel(table, -1, 0, 2 * n)
             if lanes.is_deviance:
                 channels[output].mean = mean_of(summary, output) * step / weight_step
@@ -132,7 +134,7 @@ cdef inline int prepare_channels(
             elif n < BALANCE_FROM or summary.weights:
                 squared_error += <double>n * n
             else:
-                balance(table, n)
+                balance(table, n, width)
                 error_in_gain += 9
             continue
         memcpy(table, summary.labels + output * summary.stride, n * 4)

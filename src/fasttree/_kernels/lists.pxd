@@ -35,8 +35,8 @@ cdef inline intp count_present(const uint32_t* entries, intp n) noexcept nogil:
     return count
 
 
-cdef inline int32_t* take_table(Worker* worker, const Node* node) except NULL nogil:
-    """Room for a value a row. Lanes that overrun a list look up the rows of other nodes."""
+cdef inline int32_t* take_table(Worker* worker, const Node* node, intp width) except NULL nogil:
+    """Room for `width` values a row. Lanes that overrun a list look up the rows of other nodes."""
     return <int32_t*>take(
-        worker, ((node.lists.stride if node.lists else node.n_rows) + PADDING) * 4
+        worker, ((node.lists.stride if node.lists else node.n_rows) + PADDING) * width * 4
     )

@@ -132,7 +132,7 @@ cdef int split_lists(
     Worker* worker, const Problem* problem, const Node* node, const uint16_t* branches, intp n_left
 ) except -1 nogil:
     """Partitions each list in place, and numbers the rows within their new nodes."""
-    cdef int32_t* new_rows = take_table(worker, node)
+    cdef int32_t* new_rows = take_table(worker, node, 1)
     cdef int32_t n_right = 0, is_right
     cdef intp row
     for row in range(node.n_rows):

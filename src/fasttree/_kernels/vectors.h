@@ -29,7 +29,7 @@ typedef float ft_floats __attribute__((vector_size(4 * FT_LANES)));
 typedef double ft_doubles __attribute__((vector_size(8 * FT_LANES)));
 typedef int32_t ft_ints __attribute__((vector_size(4 * FT_LANES)));
 typedef uint32_t ft_unsigned __attribute__((vector_size(4 * FT_LANES)));
-#define FT_UNROLLED _Pragma("GCC unroll 4")
+#define FT_UNROLLED _Pragma("GCC unroll 8")
 #define FT_MASK(condition) (condition)
 #define FT_LANE(vector, lane) (vector)[lane]
 #define ft_to_floats(a) __builtin_convertvector(a, ft_floats)
@@ -174,6 +174,15 @@ FT_INLINE void ft_lookup(const int32_t *table, ptrdiff_t n, const uint32_t *cons
         out[j] = found;
 #endif
     }
+}
+
+/* Like ft_lookup, for one entry a list in a table of FT_BLOCK values a row: out[k] gets the k-th. */
+FT_INLINE void ft_lookup_row(const int32_t *table, const uint32_t *const *lists, ptrdiff_t entry,
+                             ft_ints *out) {
+    const uint32_t *rows[FT_LANES];
+    FT_UNROLLED FT_EACH_LANE
+        rows[lane] = (const uint32_t *)table + FT_BLOCK * (uint16_t)lists[lane][entry];
+    ft_transpose(rows, 0, out);
 }
 
 #if defined(FT_AVX2)
