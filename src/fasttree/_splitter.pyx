@@ -28,6 +28,7 @@ from libc.stdint cimport UINT64_MAX, uint64_t
 
 from ._kernels.bin_search cimport mark_by_bins, scan_bins, screen_bins
 from ._kernels.criteria cimport ONE_SQUARED_ERROR, ROWS, TWO_CLASSES, can_screen, tolerance
+from ._kernels.entries cimport collect_entries, mark_by_entries, search_entries
 from ._kernels.groups cimport sum_groups
 from ._kernels.histograms cimport refresh_histogram, release_histogram
 from ._kernels.levels cimport mark_by_levels, search_levels
@@ -40,14 +41,13 @@ from ._kernels.scanner cimport (
     takes_lead
 )
 from ._kernels.sorting cimport argsort
-from ._kernels.entries cimport collect_entries, mark_by_entries, search_entries
 from ._kernels.worker cimport Scratch, intp, run_jobs, spend, take
 
 cdef enum:
     TINY = 4  # rows; so few that one of the first features tried is likely to be ideal
     TINY_TRIES = 8
-    CACHED_ENTRIES = 1 << 16
     SMALL = 10  # rows; so few that several features often make the same cut
+    CACHED_ENTRIES = 1 << 16  # in a larger block, a small node's lists lie too far apart
 
 cdef enum Method:
     SORTING, LISTS, BINS, ENTRIES
@@ -128,6 +128,7 @@ cdef int search_column(Worker* worker, void* context, intp candidate) except -1 
 cdef int search_columns(
     Worker* worker, Summary* summary, const int32_t* features, intp count, Cut* best
 ) except -1 nogil:
+    """Searches each feature straight from X, as a job of its own, and merges their cuts."""
     cdef Sorting sorting = Sorting(summary, features, <Cut*>take(worker, count * sizeof(Cut)))
     cdef Choice choice
     cdef Cut* cut
@@ -167,9 +168,8 @@ cdef inline int find_ideal_cut(
         first = UINT64_MAX
         for candidate in range(count):
             distance = priority_of(summary, features[candidate]) - tried  # wraps for those tried
-            feature, first = features[candidate] if distance < first else feature, min(
-                first, distance
-            )
+            feature = features[candidate] if distance < first else feature
+            first = min(first, distance)
         scan_whole_list(worker, summary, feature, best)
         if is_ideal(summary, best, ideal) and best.feature == feature:
             return True
@@ -321,6 +321,7 @@ cdef int search_by_gain_ratio(
 
 
 cdef inline int prepare_method(Worker* worker, const Summary* summary, Node* node) except -1 nogil:
+    """Returns the node's method, having built the entries, histogram or lists that it needs."""
     cdef const Problem* problem = summary.problem
     if problem.columns == NULL:
         if node.entries == NULL:
@@ -366,7 +367,7 @@ cdef int find_cut(
             break
         node.is_binned = False
     if method != BINS and not node.lists:
-        best.locator = -1
+        best.locator = -1  # it pointed into lists that were not kept
     return best.feature >= 0
 
 

@@ -1,5 +1,6 @@
 """Bounds on the gain within each bin of a feature, from the bins' sums alone."""
 
+from libc.math cimport sqrt
 from libc.stdint cimport int32_t
 from libc.string cimport memset
 
@@ -94,7 +95,7 @@ cdef inline void trace_output(
         deviation += excess * unit
         sums += profile.width
     profile.deviation[profile.n_bins] = deviation
-    screen.channel = Channel(NULL, -1, mean, 2 * drift.noise * variance ** 0.5)
+    screen.channel = Channel(NULL, -1, mean, 2 * drift.noise * sqrt(variance))
     screen.more_deviation = -deviation
     # A deviance is at most the squared excess over the expectation.
     mean = mean if summary.criterion == POISSON else 1
