@@ -19,7 +19,7 @@ from benchmarks.peers import PEERS, Peer
 from benchmarks.results import Results, this_machine
 from benchmarks.workloads import Workload, catalogue
 
-PUBLISHED = Path(__file__).with_name("results")
+PUBLISHED = Path(__file__).parents[1] / "docs" / "results"
 SCRATCH = Path(__file__).parents[1] / "build"
 QUICK_SHRINK = 50
 
@@ -35,7 +35,7 @@ def parser() -> argparse.ArgumentParser:
     add("--tune", action="store_true", help="time fasttree alone, beside the published figures")
     add("--limit", type=float, default=120, metavar="S", help="for one fit (default: 120 seconds)")
     add("--missing", action="store_true", help="take only measurements that are not on file")
-    add("--output", type=Path, metavar="DIR", help="default: benchmarks/results, or under build/")
+    add("--output", type=Path, metavar="DIR", help="default: docs/results, or under build/")
     add("--list", action="store_true", help="show what would be timed")
     add("--report", action="store_true", help="write the table and chart again, timing nothing")
     return command

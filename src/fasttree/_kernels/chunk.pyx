@@ -101,9 +101,8 @@ def join_chunks(list chunks, size_t value_size, Team team):
             &worker, (n_nodes // NODES_A_JOB + len(chunks)) * sizeof(Piece)
         )
         for chunk in chunks[1:]:
-            count, offset = (
-                chunk.records.nodes.size // sizeof(NodeRecord), offsets[chunk.records.index]
-            )
+            count = chunk.records.nodes.size // sizeof(NodeRecord)
+            offset = offsets[chunk.records.index]
             for start in range(0, count, NODES_A_JOB):
                 joining.pieces[n_pieces] = Piece(
                     &chunk.records, offset, start, min(start + NODES_A_JOB, count)

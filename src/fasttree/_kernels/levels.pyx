@@ -90,9 +90,8 @@ cdef int try_order(
     sequence.items, sequence.cuts = order + n, order + 2 * n
     argsort(worker, keys, n, order)
     for i in range(n):
-        sequence.items[i], sequence.cuts[i] = (
-            ~levels.groups[order[i]], only_cut + i + (only_cut == 0)
-        )
+        sequence.items[i] = ~levels.groups[order[i]]
+        sequence.cuts[i] = only_cut if only_cut else i + 1
     sequence.n_items = sequence.n_present = n
     sequence.groups, sequence.n_cuts = levels.sums, 1 if only_cut else n - 1
     scan_groups(

@@ -209,9 +209,8 @@ cdef int screen_lists(Worker* worker, const Summary* summary, Screen* screen) ex
     )
     cdef uint32_t* entries
     cdef uint32_t* own = NULL
-    screen.details, details.problem, details.lane_of, details.lists = (
-        details, problem, lane_of, lists
-    )
+    screen.details, details.problem = details, problem
+    details.lane_of, details.lists = lane_of, lists
     cdef bint is_screened = can_screen(summary)
     details.is_screened = is_screened
     if not node.lists:

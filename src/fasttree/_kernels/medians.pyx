@@ -56,10 +56,8 @@ cdef int score_medians(
                 reverse(lengths, n_cuts)
                 for i in range(n_cuts):
                     lengths[i] = n - lengths[i]
-                prefixes.scores, prefixes.values = (
-                    right.scores + n_cuts - 1, right.values + n_cuts - 1
-                )
-                prefixes.step = -1
+                prefixes.scores, prefixes.step = right.scores + n_cuts - 1, -1
+                prefixes.values = right.values + n_cuts - 1
     worker.scratch = mark
     return 0
 

@@ -89,9 +89,8 @@ cdef class Plan:
     cdef int set_size_limits(self, rules, weights, bint weights_are_counts) except -1:
         cdef Problem* problem = &self.problem
         cdef intp n = problem.n_rows
-        leaf, split = rules.min_samples_leaf, max(
-            rules.min_samples_split, 2 * rules.min_samples_leaf
-        )
+        leaf = rules.min_samples_leaf
+        split = max(rules.min_samples_split, 2 * leaf)
         if rules.min_weight_fraction_leaf:
             problem.min_weight_leaf = (
                 rules.min_weight_fraction_leaf * (n if weights is None else weights.sum())
@@ -160,16 +159,19 @@ cdef class Plan:
         assign_bins(
             worker, problem, max_bins, <double*>take(&self.store, problem.n_ordered * MAX_BINS * 8)
         )
-        problem.keeps_histograms = problem.n_features <= 3 * drawn and (
-            8 * problem.total_bins * bin_width(problem) <= max(
-                <intp>HISTOGRAM_BYTES, n * problem.n_ordered
-            )
+        cdef intp room = max(<intp>HISTOGRAM_BYTES, n * problem.n_ordered)
+        problem.keeps_histograms = (
+            problem.n_features <= 3 * drawn and 8 * problem.total_bins * bin_width(problem) <= room
         )
-        problem.lists_up_to = MAX_LIST_ROWS if forced < 0 else 0
-        cdef double bins = problem.total_bins / <double>problem.n_ordered
-        problem.bins_above = forced if forced >= 0 else <intp>(
-            (32 + (6 + min(channels, 32) / 2.0) * bins) * (1 if problem.keeps_lists else 0.25)
-        )
+        # A node needs enough rows a bin to repay going over the bins.
+        cdef double rows_a_bin = 6 + min(channels, 32) / 2.0
+        if problem.values:
+            rows_a_bin += 2.5 * (min(channels, 8) - 1)
+        cdef double rows = 32 + rows_a_bin * problem.total_bins / problem.n_ordered
+        problem.bins_above = <intp>(rows if problem.keeps_lists else rows / 4)
+        problem.lists_up_to = MAX_LIST_ROWS
+        if forced >= 0:
+            problem.bins_above, problem.lists_up_to = forced, 0
         return 0
 
     def prepare(self, Team team):
