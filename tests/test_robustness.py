@@ -171,6 +171,8 @@ class Mallinfo(ctypes.Structure):
 
 def memory_in_use():
     """The bytes that malloc has handed out, and the number of Python's own blocks."""
+    # The attribute cache keeps thousands of the names that compiled code has looked up.
+    (sys._clear_internal_caches if sys.version_info >= (3, 13) else sys._clear_type_cache)()
     gc.collect()
     mallinfo = ctypes.CDLL(None).mallinfo2
     mallinfo.restype = Mallinfo
