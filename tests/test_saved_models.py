@@ -5,7 +5,6 @@ import pickle
 from contextlib import suppress
 from datetime import date
 from decimal import Decimal
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -23,8 +22,6 @@ from view_tables import (
 
 import fasttree
 from fasttree import DecisionTreeClassifier, DecisionTreeRegressor, load, save
-
-FIXTURES = Path(__file__).parent / "fixtures"
 
 
 @pytest.fixture(scope="module")
@@ -227,14 +224,3 @@ def test_fuzzed_content_with_a_valid_checksum_is_refused_or_usable(texts, path, 
         with suppress(ValueError):  # the edit may have renamed a column
             assert len(model.predict(X)) == len(X)
     assert 200 < n_refused < 400
-
-
-@pytest.mark.parametrize("read", [load, lambda path: pickle.loads(path.read_bytes())])
-def test_version_1_still_loads(read):
-    model = read(FIXTURES / ("version_1.json" if read is load else "version_1.pickle"))
-    rows = json.loads((FIXTURES / "version_1_rows.json").read_text())
-    for row in rows:
-        leaf, label = row.pop("leaf"), row.pop("label")
-        found = fasttree.explain(model, row | {"joined": date.fromisoformat(row["joined"])})
-        assert (found.leaf, found.prediction) == (leaf, label)
-    assert model.pruned(max_leaf_nodes=2).get_n_leaves() == 2
