@@ -12,9 +12,9 @@ from fasttree._information import (
     joint_entropy,
 )
 from fasttree._search import TreeSearchCV
+from fasttree._storage.files import load, save
 from fasttree._tree import Tree
 from fasttree.export._explain import explain
-from fasttree.export._files import load, save
 from fasttree.export._graphviz import export_graphviz
 from fasttree.export._rules import export_rules
 from fasttree.export._sql import export_sql

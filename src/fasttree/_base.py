@@ -11,11 +11,13 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.utils import Bunch, Tags
 from sklearn.utils.validation import check_is_fitted
 
-from fasttree import _growth, _parameters, _pruning, _table, _targets
-from fasttree._records import Criterion, Rules, Table, Targets
+from fasttree._core.parameters import Constraint, check_parameters, row_count, size_limit
+from fasttree._core.records import Criterion, Rules, Table, Targets
+from fasttree._core.threads import thread_count
+from fasttree._input.table import read_table, read_training
+from fasttree._input.targets import check_class_memory, read_labels
 from fasttree._schema import Schema
-from fasttree._threads import thread_count
-from fasttree._tree import Tree
+from fasttree._tree import Tree, growth, pruning
 
 Classes = list[NDArray[Any]] | None
 
@@ -36,7 +38,7 @@ class BaseTree(BaseEstimator, ABC):
     leaves the estimator as it was.
     """
 
-    _constraints: ClassVar[Mapping[str, _parameters.Constraint]]
+    _constraints: ClassVar[Mapping[str, Constraint]]
     _nominal_integers: ClassVar[bool] = False
 
     tree_: Tree
@@ -132,7 +134,7 @@ class BaseTree(BaseEstimator, ABC):
             weighted impurity of the leaves at each step.
         """
         unpruned = clone(self).set_params(ccp_alpha=0.0).fit(X, y, sample_weight)
-        return Bunch(**_pruning.pruning_path(unpruned.tree_)._asdict())
+        return Bunch(**pruning.pruning_path(unpruned.tree_)._asdict())
 
     def pruned(
         self,
@@ -176,14 +178,14 @@ class BaseTree(BaseEstimator, ABC):
                 raise ValueError(f"Cutting back would not equal a refit: {obstacle}.")
             tree = _cut_back(tree, **limits)
         if merge_same_class:
-            tree = _pruning.cut_back(tree, merge_same_class=True)
+            tree = pruning.cut_back(tree, merge_same_class=True)
         model: Self = clone(self).set_params(**limits)
         merged = bool(merge_same_class) or self._merged
         return model._adopt(tree, self.schema_, self._class_lists(), merged=merged)
 
     def to_dict(self) -> Any:
         """Return the tree in the textbook form, `{feature: {branch: subtree or prediction}}`."""
-        from fasttree.export._nested import to_dict
+        from fasttree._describe.nested import to_dict
 
         return to_dict(self)
 
@@ -222,12 +224,10 @@ class BaseTree(BaseEstimator, ABC):
         self.__dict__.update({name: arguments[name] for name in self._constraints})
 
     def _check_parameters(self, values: Mapping[str, Any]) -> None:
-        _parameters.check_parameters(type(self).__name__, values, self._constraints)
+        check_parameters(type(self).__name__, values, self._constraints)
 
     def _read_training(self, X: Any) -> tuple[Table, Schema]:
-        return _table.read_training(
-            X, self.categorical_features, nominal_integers=self._nominal_integers
-        )
+        return read_training(X, self.categorical_features, nominal_integers=self._nominal_integers)
 
     @abstractmethod
     def _read_targets(self, y: Any, n_rows: int, sample_weight: Any) -> tuple[Targets, Classes]:
@@ -240,12 +240,12 @@ class BaseTree(BaseEstimator, ABC):
     def _size_rules(self, criterion: Criterion, n_rows: int, **others: Any) -> Rules:
         return Rules(
             criterion,
-            max_depth=_parameters.size_limit(self.max_depth),
-            min_samples_split=_parameters.row_count(self.min_samples_split, n_rows, least=2),
-            min_samples_leaf=_parameters.row_count(self.min_samples_leaf, n_rows, least=1),
+            max_depth=size_limit(self.max_depth),
+            min_samples_split=row_count(self.min_samples_split, n_rows, least=2),
+            min_samples_leaf=row_count(self.min_samples_leaf, n_rows, least=1),
             min_weight_fraction_leaf=float(self.min_weight_fraction_leaf),
             min_impurity_decrease=float(self.min_impurity_decrease),
-            max_leaf_nodes=_parameters.size_limit(self.max_leaf_nodes),
+            max_leaf_nodes=size_limit(self.max_leaf_nodes),
             **others,
         )
 
@@ -258,9 +258,9 @@ class BaseTree(BaseEstimator, ABC):
     def _grow(self, table: Table, targets: Targets) -> Tree:
         rules = self._rules(table, targets)
         if targets.n_classes is not None:
-            _targets.check_class_memory(targets, _most_nodes(rules, table.n_rows))
+            check_class_memory(targets, _most_nodes(rules, table.n_rows))
         n_threads = thread_count(self.n_jobs)
-        return _growth.grow(table, targets, rules, n_threads=n_threads, verbose=bool(self.verbose))
+        return growth.grow(table, targets, rules, n_threads=n_threads, verbose=bool(self.verbose))
 
     def _adopt(self, tree: Tree, schema: Schema, classes: Classes, *, merged: bool = False) -> Self:
         """Become fitted with `tree`, which the current parameters describe."""
@@ -300,7 +300,7 @@ class BaseTree(BaseEstimator, ABC):
         return self.tree_
 
     def _read(self, X: Any) -> Table:
-        return _table.read(X, self.schema_, type(self).__name__)
+        return read_table(X, self.schema_, type(self).__name__)
 
     def _route(self, X: Any) -> NDArray[np.intp]:
         return self._fitted_tree().route(self._read(X), thread_count(self.n_jobs))
@@ -318,7 +318,7 @@ class BaseTree(BaseEstimator, ABC):
     @property
     def _repr_html_(self) -> Callable[[], str]:
         """In a notebook, a fitted estimator shows its tree."""
-        from fasttree.export._html import to_html
+        from fasttree._describe.html import to_html
 
         diagram = super()._repr_html_  # absent if the user has chosen plain text
         return (lambda: to_html(self)) if self.__sklearn_is_fitted__() else diagram
@@ -404,7 +404,7 @@ class BaseTreeClassifier(BaseTree):
         return np.stack(columns, axis=1, dtype=None if one_kind else object)
 
     def _read_targets(self, y: Any, n_rows: int, sample_weight: Any) -> tuple[Targets, Classes]:
-        return _targets.read_labels(y, n_rows, sample_weight, self.class_weight)
+        return read_labels(y, n_rows, sample_weight, self.class_weight)
 
     def _class_lists(self) -> Classes:
         return [self.classes_] if self.n_outputs_ == 1 else list(self.classes_)
@@ -429,9 +429,9 @@ def _most_nodes(rules: Rules, n_rows: int) -> int:
 def _cut_back(
     tree: Tree, ccp_alpha: float, max_depth: int | None = None, max_leaf_nodes: int | None = None
 ) -> Tree:
-    return _pruning.cut_back(
+    return pruning.cut_back(
         tree,
         ccp_alpha=float(ccp_alpha),
-        max_depth=_parameters.size_limit(max_depth),
-        max_leaf_nodes=_parameters.size_limit(max_leaf_nodes),
+        max_depth=size_limit(max_depth),
+        max_leaf_nodes=size_limit(max_leaf_nodes),
     )

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fasttree._cart import BaseCart, DecisionTreeClassifier, DecisionTreeRegressor
-from fasttree._parameters import check_parameters, one_of
+from fasttree._core.parameters import check_parameters, one_of
 
 _ROOT, _LEFT, _RIGHT = range(3)
 

@@ -13,10 +13,20 @@ import numpy as np
 import sklearn.tree
 from numpy.typing import ArrayLike, NDArray
 
-from fasttree import _parameters, _table, _targets
 from fasttree._base import BaseTree, BaseTreeClassifier, Classes
-from fasttree._parameters import Constraint, one_of
-from fasttree._records import Rules, Table, Targets
+from fasttree._core.parameters import (
+    CART,
+    CLASS_WEIGHT,
+    ClassWeight,
+    Constraint,
+    feature_count,
+    monotonic_signs,
+    one_of,
+    seed_of,
+)
+from fasttree._core.records import Rules, Table, Targets
+from fasttree._input.table import column_of, read_table
+from fasttree._input.targets import read_values
 from fasttree._schema import Schema
 from fasttree._tree import Tree
 
@@ -42,19 +52,19 @@ class BaseCart(BaseTree):
         return to_sklearn(self)
 
     def _rules(self, table: Table, targets: Targets) -> Rules:
-        n_drawn = _parameters.feature_count(self.max_features, table.n_features)
+        n_drawn = feature_count(self.max_features, table.n_features)
         return self._size_rules(
             "entropy" if self.criterion == "log_loss" else self.criterion,
             table.n_rows,
             max_features=n_drawn if n_drawn < table.n_features else None,
             random_splits=self.splitter == "random",
-            seed=_parameters.seed_of(self.random_state),
-            monotonic=_parameters.monotonic_signs(self.monotonic_cst, table, targets),
+            seed=seed_of(self.random_state),
+            monotonic=monotonic_signs(self.monotonic_cst, table, targets),
         )
 
     def _fitted_attributes(self, tree: Tree, schema: Schema, classes: Classes) -> dict[str, Any]:
         fitted = super()._fitted_attributes(tree, schema, classes)
-        fitted["max_features_"] = _parameters.feature_count(self.max_features, tree.n_features)
+        fitted["max_features_"] = feature_count(self.max_features, tree.n_features)
         return fitted
 
 
@@ -129,8 +139,8 @@ class DecisionTreeClassifier(BaseCart, BaseTreeClassifier, sklearn.tree.Decision
 
     _constraints: ClassVar[Mapping[str, Constraint]] = {
         "criterion": one_of("gini", "entropy", "log_loss"),
-        "class_weight": _parameters.CLASS_WEIGHT,
-        **_parameters.CART,
+        "class_weight": CLASS_WEIGHT,
+        **CART,
     }
 
     def __init__(
@@ -146,7 +156,7 @@ class DecisionTreeClassifier(BaseCart, BaseTreeClassifier, sklearn.tree.Decision
         random_state: int | np.random.RandomState | None = None,
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
-        class_weight: _parameters.ClassWeight = None,
+        class_weight: ClassWeight = None,
         ccp_alpha: float = 0.0,
         monotonic_cst: ArrayLike | None = None,
         categorical_features: ArrayLike | None = "from_dtype",
@@ -192,7 +202,7 @@ max_features_
 
     _constraints: ClassVar[Mapping[str, Constraint]] = {
         "criterion": one_of("squared_error", "absolute_error", "poisson"),
-        **_parameters.CART,
+        **CART,
     }
 
     def __init__(
@@ -242,7 +252,7 @@ max_features_
 
     def _read_targets(self, y: Any, n_rows: int, sample_weight: Any) -> tuple[Targets, Classes]:
         poisson = self.criterion == "poisson"
-        return _targets.read_values(y, n_rows, sample_weight, poisson=poisson), None
+        return read_values(y, n_rows, sample_weight, poisson=poisson), None
 
     def _compute_partial_dependence_recursion(
         self, grid: ArrayLike, target_features: NDArray[np.intp]
@@ -250,10 +260,10 @@ max_features_
         """The hook that `sklearn.inspection.partial_dependence` calls, kept in float64."""
         # The grid holds the user's values, which for levels and dates are not the tree's numbers.
         features = [self.schema_.features[index] for index in target_features]
-        points = _table.read(
+        points = read_table(
             np.asarray(grid), Schema(tuple(replace(each, name=None) for each in features))
         )
-        numbers = np.column_stack([_table.column(points, index) for index in range(len(features))])
+        numbers = np.column_stack([column_of(points, index) for index in range(len(features))])
         averages = np.zeros(len(numbers))
         self.tree_.compute_partial_dependence(numbers, target_features, averages)
         return averages

@@ -7,9 +7,9 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.metadata_routing import UNUSED
 
-from fasttree import _parameters
 from fasttree._base import BaseTreeClassifier
-from fasttree._records import Rules, Table, Targets
+from fasttree._core.parameters import CLASS_WEIGHT, EVERY_TREE, ClassWeight, Constraint, one_of
+from fasttree._core.records import Rules, Table, Targets
 
 
 class ID3Classifier(BaseTreeClassifier, ClassifierMixin, BaseEstimator):
@@ -57,10 +57,10 @@ n_features_in_, n_outputs_
     __metadata_request__predict: ClassVar = {"check_input": UNUSED}
     __metadata_request__predict_proba: ClassVar = {"check_input": UNUSED}
 
-    _constraints: ClassVar[Mapping[str, _parameters.Constraint]] = {
-        "criterion": _parameters.one_of("information_gain", "gain_ratio"),
-        "class_weight": _parameters.CLASS_WEIGHT,
-        **_parameters.EVERY_TREE,
+    _constraints: ClassVar[Mapping[str, Constraint]] = {
+        "criterion": one_of("information_gain", "gain_ratio"),
+        "class_weight": CLASS_WEIGHT,
+        **EVERY_TREE,
     }
     _nominal_integers: ClassVar[bool] = True
 
@@ -74,7 +74,7 @@ n_features_in_, n_outputs_
         min_weight_fraction_leaf: float = 0.0,
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
-        class_weight: _parameters.ClassWeight = None,
+        class_weight: ClassWeight = None,
         ccp_alpha: float = 0.0,
         categorical_features: ArrayLike | None = "from_dtype",
         n_jobs: int | None = None,

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fasttree._cells import first_rows, hashed_cells, recode
-from fasttree._features import as_coded
-from fasttree._frames import column_cells, open_source
-from fasttree._table import check_row_limit
-from fasttree._targets import read_weights
+from fasttree._input.cells import first_rows, hashed_cells, recode
+from fasttree._input.features import as_coded
+from fasttree._input.frames import column_cells, open_source
+from fasttree._input.table import check_row_limit
+from fasttree._input.targets import read_weights
 
 
 class _Partition(NamedTuple):

@@ -12,8 +12,8 @@ from zoneinfo import ZoneInfo
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._records import MAX_LEVELS
-from fasttree._values import plain, value_from_data, value_to_data
+from fasttree._core.records import MAX_LEVELS
+from fasttree._core.values import plain, value_from_data, value_to_data
 
 Kind = Literal["number", "boolean", "nominal", "ordered", "datetime", "date", "time", "duration"]
 Unit = Literal["D", "us", "ns"]

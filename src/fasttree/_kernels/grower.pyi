@@ -1,6 +1,7 @@
 from typing_extensions import disjoint_base
 
-from .._records import Rules
+from fasttree._core.records import Rules
+
 from .chunk import Chunk
 from .planning import Plan
 from .worker import Team

@@ -4,8 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import disjoint_base
 
-from .._growth import Paths
-from .._records import Rules, Table
+from fasttree._core.records import Rules, Table
+from fasttree._tree.growth import Paths
+
 from .worker import Team
 
 CRITERIA: dict[str, int]

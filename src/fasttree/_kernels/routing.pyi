@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import disjoint_base
 
-from fasttree._records import SparseRows
+from fasttree._core.records import SparseRows
 
 @disjoint_base
 class Router:

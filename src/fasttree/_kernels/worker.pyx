@@ -2,7 +2,7 @@
 
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, wait
 
-from fasttree._threads import start_pool
+from fasttree._core.threads import start_pool
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals

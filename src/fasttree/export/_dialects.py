@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from fasttree._describe.literals import NANOSECONDS
 from fasttree._schema import Feature, as_numpy_time
-from fasttree.export._literals import NANOSECONDS
 
 
 class Dialect:

@@ -10,14 +10,14 @@ import narwhals as nw
 import numpy as np
 from narwhals.dependencies import is_into_dataframe, is_pandas_series
 
-from fasttree import _table
-from fasttree._records import Table
+from fasttree._core.records import Table
+from fasttree._core.values import plain
+from fasttree._describe.branches import Condition, Cut
+from fasttree._describe.literals import counted, value_text
+from fasttree._describe.wording import Wording, percent
+from fasttree._input.table import column_of, read_row, read_training
 from fasttree._schema import UNSEEN
-from fasttree._values import plain
-from fasttree.export._branches import Condition, Cut
-from fasttree.export._literals import counted, value_text
 from fasttree.export._subject import Subject, one_or_all
-from fasttree.export._wording import Wording, percent
 
 MOST_LEVELS = 5  # in a printed step
 
@@ -108,7 +108,7 @@ def explain(
     """
     subject = Subject(model, feature_names)
     wording = Wording(subject, decimals)
-    row, table = read_row(subject, row)
+    row, table = transformed_row(subject, row)
     leaf = int(subject.tree.route(table)[0])
     path = subject.branches.lineage(leaf)
     tracked = subject.tree.value[path][:, range(subject.tree.n_outputs), subject.winners(leaf)]
@@ -135,7 +135,7 @@ def explain(
     return Explanation(steps, leaf, one_or_all(subject.predictions(leaf)), "\n".join(lines))
 
 
-def read_row(subject: Subject, row: Any) -> tuple[Any, Table]:
+def transformed_row(subject: Subject, row: Any) -> tuple[Any, Table]:
     """A row after any earlier steps of a Pipeline, as it stands and converted."""
     if subject.transformers:
         if is_pandas_series(row) or isinstance(row, Mapping):
@@ -144,12 +144,12 @@ def read_row(subject: Subject, row: Any) -> tuple[Any, Table]:
         elif np.ndim(row) == 1:
             row = [row]
         row = subject.transform(row)
-    return row, _table.read_row(row, subject.estimator.schema_)
+    return row, read_row(row, subject.estimator.schema_)
 
 
 def _look_up(wording: Wording, row: Any, table: Table, index: int) -> tuple[float, Any, str]:
     """A row's number in one feature, the value that this stands for, and words for that."""
-    feature, cell = wording.subject.features[index], _table.column(table, index)[0]
+    feature, cell = wording.subject.features[index], column_of(table, index)[0]
     value, note = feature.value(float(cell)), ""
     if feature.levels and (cell == UNSEEN or np.isnan(cell)):
         # The conversion kept no trace of an unseen level, so read the row again for its own.
@@ -168,8 +168,8 @@ def _given_value(row: Any, names: tuple[str, ...] | None, index: int) -> Any:
         cell = cells[key] if key in cells else list(cells.values())[index]
     else:
         cell = np.ravel(row.toarray() if hasattr(row, "toarray") else np.array(row, object))[index]
-    alone, _ = _table.read_training([[cell]], [0])
-    return None if np.isnan(_table.column(alone, 0)[0]) else plain(cell)
+    alone, _ = read_training([[cell]], [0])
+    return None if np.isnan(column_of(alone, 0)[0]) else plain(cell)
 
 
 def _around(condition: Condition, number: float) -> Condition:

@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fasttree._base import BaseTree
 from fasttree._cart import DecisionTreeClassifier, DecisionTreeRegressor
-from fasttree._records import LEAF, LEVEL, NO_BRANCH, NODE
+from fasttree._core.records import LEAF, LEVEL, NO_BRANCH, NODE
 from fasttree._schema import Feature, Schema
 from fasttree._tree import Tree
 

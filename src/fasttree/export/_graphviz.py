@@ -5,12 +5,12 @@ import os
 from collections.abc import Iterable
 from typing import IO, Any
 
-from fasttree.export._atomic import write_atomically
-from fasttree.export._captions import MOST_LEVELS, Captions
+from fasttree._core.atomic import write_atomically
+from fasttree._describe.captions import MOST_LEVELS, Captions
+from fasttree._describe.literals import one_line
+from fasttree._describe.wording import Wording
 from fasttree.export._foreign import drawable
-from fasttree.export._literals import one_line
 from fasttree.export._subject import Subject, check_integer
-from fasttree.export._wording import Wording
 
 
 def export_graphviz(

@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import Any
 
+from fasttree._describe.branches import Branches, Condition, Cut, Region, narrowed
+from fasttree._describe.literals import NANOSECONDS
 from fasttree._schema import Feature
-from fasttree.export._branches import Branches, Condition, Cut, Region, narrowed
 from fasttree.export._dialects import Dialect, dialect_named
-from fasttree.export._literals import NANOSECONDS
 from fasttree.export._subject import Subject
 
 MOST_TERMS = 32  # in one chain of ANDs: parsers count each as a level of nesting

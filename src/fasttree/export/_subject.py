@@ -11,7 +11,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from fasttree._base import BaseTree
-from fasttree.export._branches import Branches
+from fasttree._describe.branches import Branches
 
 
 class Subject:

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from typing import Any
 
+from fasttree._describe.literals import folded
+from fasttree._describe.wording import Wording
 from fasttree.export._foreign import drawable
-from fasttree.export._literals import folded
 from fasttree.export._subject import Subject, check_integer
-from fasttree.export._wording import Wording
 
 
 def export_text(

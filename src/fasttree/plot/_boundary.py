@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fasttree import _table
-from fasttree._records import Table
+from fasttree._core.records import Table
+from fasttree._describe.branches import Condition
+from fasttree._describe.captions import class_colour, tint
+from fasttree._describe.literals import NANOSECONDS, counted, one_line, value_text
+from fasttree._input.table import column_of
 from fasttree._schema import Feature
-from fasttree.export._branches import Condition
-from fasttree.export._captions import class_colour, tint
-from fasttree.export._literals import NANOSECONDS, counted, one_line, value_text
 from fasttree.export._subject import Subject
 from fasttree.plot._style import (
     ACCENT,
@@ -145,7 +145,7 @@ def plot_decision_boundary(
     indices = _axis_features(subject)
     table = subject.estimator._read(subject.transform(X))
     scales = [
-        Scale(subject.names[index], subject.features[index], _table.column(table, index), index)
+        Scale(subject.names[index], subject.features[index], column_of(table, index), index)
         for index in indices
     ]
     outcomes = _outcomes(subject, table, y, output)

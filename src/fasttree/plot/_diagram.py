@@ -11,8 +11,8 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.text import Annotation
 
-from fasttree.export._branches import Visit
-from fasttree.export._captions import VALUE_COLOUR, Captions, class_colour, tint, wrapped
+from fasttree._describe.branches import Visit
+from fasttree._describe.captions import VALUE_COLOUR, Captions, class_colour, tint, wrapped
 from fasttree.plot._layout import tidy_centres
 from fasttree.plot._style import ACCENT, INK, LINE, MOST_LEGEND_CLASSES, add_legend, literal
 

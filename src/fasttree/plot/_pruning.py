@@ -6,8 +6,8 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from fasttree._describe.literals import counted, number_text
 from fasttree._search import TreeSearchCV
-from fasttree.export._literals import counted, number_text
 from fasttree.plot._style import ACCENT, LINE, add_legend, axes_or_current, literal
 
 if TYPE_CHECKING:

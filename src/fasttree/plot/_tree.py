@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from fasttree.export._captions import MOST_LEVELS, Captions
-from fasttree.export._explain import read_row
+from fasttree._describe.captions import MOST_LEVELS, Captions
+from fasttree._describe.wording import Wording
+from fasttree.export._explain import transformed_row
 from fasttree.export._foreign import drawable
 from fasttree.export._subject import Subject, check_integer
-from fasttree.export._wording import Wording
 from fasttree.plot._style import axes_or_current
 
 if TYPE_CHECKING:
@@ -97,7 +97,7 @@ def plot_tree(
     captions = Captions(wording, label, impurity, node_ids, proportion)
     path: list[int] = []
     if highlight is not None:
-        path = branches.lineage(int(tree.route(read_row(subject, highlight)[1])[0]))
+        path = branches.lineage(int(tree.route(transformed_row(subject, highlight)[1])[0]))
         if root not in path:
             raise ValueError(f"The row to highlight does not pass through node {root}.")
         path = path[path.index(root) :]

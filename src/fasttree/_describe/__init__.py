@@ -1,0 +1,1 @@
+"""A tree in words and colours, from its `Tree` and `Schema` alone."""

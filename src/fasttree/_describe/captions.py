@@ -1,0 +1,114 @@
+"""What a picture of a tree says in each box, and in which colour."""
+
+import colorsys
+import math
+import textwrap
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fasttree._describe.branches import Condition
+from fasttree._describe.literals import folded
+from fasttree._describe.wording import Wording, percent
+
+MOST_LEVELS = 30  # on one edge
+MOST_CLASSES = 4  # in one box
+WRAP_WIDTH = 22
+
+# Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness.
+_PALETTE = ("#e69f00", "#56b4e9", "#009e73", "#cc79a7", "#f0e442", "#d55e00", "#0072b2")
+VALUE_COLOUR = "#4a9fd8"
+
+_IMPURITY_NAMES = {"information_gain": "entropy", "gain_ratio": "entropy"}
+
+
+def class_colour(code: int) -> str:
+    """A class's colour. Past the palette, golden-ratio steps keep neighbouring hues apart."""
+    if code < len(_PALETTE):
+        return _PALETTE[code]
+    return _hex(colorsys.hsv_to_rgb(code * 0.618034 % 1, 0.35 + 0.15 * (code % 3), 0.85))
+
+
+def tint(colour: str, strength: float) -> str:
+    """A colour mixed with white."""
+    return _hex(tuple(1 - strength * (1 - part / 255) for part in bytes.fromhex(colour[1:])))
+
+
+def _hex(parts: tuple[float, ...]) -> str:
+    return "#" + bytes(round(255 * part) for part in parts).hex()
+
+
+def wrapped(text: str) -> list[str]:
+    """Text as short lines, broken inside a name only if that is long. Long text gets wider."""
+    width = max(WRAP_WIDTH, round(2 * math.sqrt(len(text))))
+    wrapper = textwrap.TextWrapper(2 * width, break_long_words=False, break_on_hyphens=False)
+    return [part for line in folded(text, width) for part in wrapper.wrap(line) or [line]]
+
+
+@dataclass(frozen=True)
+class Captions:
+    """The contents of a picture's boxes. The options are those of scikit-learn's pictures."""
+
+    wording: Wording
+    label: str = "all"
+    impurity: bool = True
+    node_ids: bool = False
+    proportion: bool = False
+
+    def __post_init__(self) -> None:
+        if self.label not in ("all", "root", "none"):
+            raise ValueError(f"label must be 'all', 'root' or 'none'. Got {self.label!r} instead.")
+
+    def edge(self, condition: Condition) -> list[str]:
+        """The lines beside a branch."""
+        return wrapped(self.wording.branch(condition))
+
+    def box(self, node: int, *, is_top: bool) -> list[str]:
+        """The lines in a node's box: its prediction, then the evidence."""
+        subject = self.wording.subject
+        record, root = subject.tree.nodes[node], subject.tree.nodes[0]
+        rows = percent(record["n_rows"] / root["n_rows"]) if self.proportion else record["n_rows"]
+        kind = "value" if subject.classes is None else "class"
+        fields = [(kind, self.wording.prediction(node)), ("samples", str(rows))]
+        if self.impurity:
+            criterion: str = subject.estimator.criterion
+            name = _IMPURITY_NAMES.get(criterion, criterion)
+            fields.append((name, self.wording.number(record["impurity"])))
+        labelled = self.label == "all" or (self.label == "root" and is_top)
+        lines = [f"{name} = {text}" if labelled else text for name, text in fields]
+        if self.impurity and labelled and len(lines[-1]) > WRAP_WIDTH:
+            lines[-1:] = lines[-1].rsplit(" ", 1)  # or this line alone would set the box's width
+        lines[:1] = wrapped(lines[0])
+        for output in range(len(subject.class_names)):
+            lines += self._class_lines(node, output)
+        return [f"node #{node}" if labelled else f"#{node}", *lines] if self.node_ids else lines
+
+    def _class_lines(self, node: int, output: int) -> list[str]:
+        subject = self.wording.subject
+        shares, weight = subject.shares(node, output), subject.tree.nodes["weight"][node]
+        present = np.flatnonzero(shares)
+        largest = present[np.argsort(-shares[present], kind="stable")]
+        listed = largest if len(largest) <= MOST_CLASSES else largest[: MOST_CLASSES - 1]
+        entries = [(self.wording.class_name(output, code), shares[code]) for code in sorted(listed)]
+        if len(others := largest[len(listed) :]):
+            entries.append((f"{len(others)} others", shares[others].sum()))
+        prefix = f"y{output} " if subject.tree.n_outputs > 1 else ""
+        amount = percent if self.proportion else lambda share: self.wording.number(share * weight)
+        return [f"{prefix}{name}: {amount(share)}" for name, share in entries]
+
+    @cached_property
+    def value_range(self) -> tuple[float, float]:
+        """The least and the greatest value of the first output."""
+        values = self.wording.subject.tree.value[:, 0, 0]
+        return float(values.min()), float(values.max())
+
+    def colour(self, node: int) -> str:
+        """The first output's class, stronger as its lead grows; or the size of its value."""
+        subject = self.wording.subject
+        shares = subject.shares(node)
+        if subject.classes is None:
+            least, most = (each / 2 for each in self.value_range)  # halves cannot overflow
+            return tint(VALUE_COLOUR, (shares[0] / 2 - least) / ((most - least) or 1))
+        second, first = np.sort(np.append(shares, 0))[-2:]
+        return tint(class_colour(int(shares.argmax())), 0.12 + 0.63 * min(first - second, 1))

@@ -1,0 +1,1 @@
+"""Turns what users bring into the tables and targets that the kernels read."""

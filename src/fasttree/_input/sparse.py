@@ -1,0 +1,71 @@
+"""SciPy's sparse formats as checked rows."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from fasttree._core.records import SparseRows
+
+_COMPRESSED = {"csr": sparse.csr_array, "csc": sparse.csc_array, "bsr": sparse.bsr_array}
+
+
+def read_sparse(matrix: Any) -> SparseRows:
+    """Converts a 2-D matrix of any format, without changing it."""
+    if matrix.dtype.kind == "c":
+        raise ValueError("Complex data not supported: X holds complex numbers.")
+    try:
+        rows = _checked(matrix)
+        if rows.format != "csr":
+            rows = _checked(rows.tocsr())
+    except (OverflowError, ValueError) as error:
+        raise ValueError(f"X is a corrupt sparse matrix: {error}") from error
+    if not rows.has_canonical_format:
+        rows = rows.copy()
+        rows.sum_duplicates()
+    checked = _as_record(rows)
+    if np.isnan(checked.values).any():
+        raise ValueError("Input X contains NaN. Missing values need a dense array or a frame.")
+    return checked
+
+
+def take_sparse(rows: SparseRows, n_features: int, wanted: NDArray[np.intp]) -> SparseRows:
+    return _as_record(as_matrix(rows, n_features)[wanted])
+
+
+def as_matrix(rows: SparseRows, n_features: int) -> Any:
+    shape = len(rows.indptr) - 1, n_features
+    return sparse.csr_array((rows.values, rows.indices, rows.indptr), shape=shape)
+
+
+def _as_record(matrix: Any) -> SparseRows:
+    return SparseRows(
+        _native(matrix.indptr, np.int64),
+        _native(matrix.indices, np.int32),
+        _native(matrix.data, np.float64),
+    )
+
+
+def _native(array: NDArray[Any], dtype: Any) -> NDArray[Any]:
+    return np.asarray(np.require(array, dtype, ["CONTIGUOUS", "ALIGNED"]).view(dtype))
+
+
+def _checked(matrix: Any) -> Any:
+    """A new matrix on the same arrays, with valid indices and no stale flags.
+
+    SciPy's own conversions trust the indices, so this has to come before them.
+    """
+    if matrix.format in ("lil", "dok"):
+        return matrix
+    data = matrix.data.astype(matrix.dtype.newbyteorder("="), copy=False)
+    if matrix.format == "coo":
+        return sparse.coo_array((data, (matrix.row, matrix.col)), shape=matrix.shape)
+    if matrix.format == "dia":
+        return sparse.dia_array((data, matrix.offsets), shape=matrix.shape)
+    indptr = matrix.indptr
+    if (indptr[1:] < indptr[:-1]).any():
+        raise ValueError("indptr must not decrease")
+    fresh = _COMPRESSED[matrix.format]((data, matrix.indices, indptr), shape=matrix.shape)
+    fresh.check_format(full_check=True)
+    return fresh

@@ -1,0 +1,268 @@
+"""Turns the X that a user brings into a `Table`, and remembers in a `Schema` how it did."""
+
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from narwhals.dependencies import is_pandas_series
+from numpy.typing import NDArray
+from scipy.sparse import issparse
+
+from fasttree._core.records import MAX_ROWS, SparseRows, Table
+from fasttree._input.cells import FLOAT32, FLOAT64, native_floats
+from fasttree._input.features import convert_column, learn_column
+from fasttree._input.frames import Source, column_cells, open_source
+from fasttree._input.sparse import as_matrix, read_sparse, take_sparse
+from fasttree._schema import Feature, Schema
+
+_MAX_FEATURES = 2**31 - 1
+
+
+class CategoricalFeaturesError(ValueError, TypeError):
+    """Both, as scikit-learn's errors for bad parameters are."""
+
+
+def read_training(
+    X: Any, categorical_features: Any = "from_dtype", *, nominal_integers: bool = False
+) -> tuple[Table, Schema]:
+    """Reads X for fitting. `nominal_integers` applies ID3's rule to "from_dtype"."""
+    from_dtype = isinstance(categorical_features, str) and categorical_features == "from_dtype"
+    if issparse(X):
+        _, n_features = _checked_shape(X.shape)
+        if not from_dtype and _listed(categorical_features, None, n_features):
+            raise ValueError("Sparse X cannot have categorical_features. Pass a frame or array.")
+        return _numeric_table(X), Schema.unnamed(n_features)
+
+    source = open_source(X, "X", keep_types=nominal_integers or not from_dtype)
+    n_rows, n_features = _checked_shape(source.shape)
+    names = _training_names(source.names)
+    listed = None if from_dtype else _listed(categorical_features, names, n_features)
+    integers_may_be_levels = nominal_integers and from_dtype
+    # A frame's integers would be lost among its floats in one array.
+    if not listed and not (integers_may_be_levels and source.names is not None):
+        numbers = source.numbers()
+        if numbers is not None and not (integers_may_be_levels and numbers.dtype.kind != "f"):
+            kind: Any = "boolean" if numbers.dtype.kind == "b" else "number"
+            if names is None:
+                return _numeric_table(numbers), Schema.unnamed(n_features, kind)
+            return _numeric_table(numbers), Schema(tuple(Feature(name, kind) for name in names))
+
+    features, columns = [], []
+    for position, raw in enumerate(source.columns()):
+        name = None if names is None else names[position]
+        label = _label(name, position)
+        feature, numbers = learn_column(
+            column_cells(raw, label),
+            name,
+            label,
+            listed=None if listed is None else position in listed,
+            nominal_integers=nominal_integers,
+        )
+        features.append(feature)
+        columns.append(numbers)
+    schema = Schema(tuple(features))
+    return Table(columns, n_rows, n_features, schema.n_levels), schema
+
+
+def read_table(X: Any, schema: Schema, owner: str = "this model") -> Table:
+    """Reads X as the schema says. `owner` names the model in messages."""
+    if type(X) is np.ndarray and X.ndim == 2 and schema.is_numeric and schema.names is None:
+        # Predicting one row takes microseconds, so its usual form skips everything below.
+        n_rows, n_features = X.shape
+        is_ready = (X.dtype is FLOAT64 or X.dtype is FLOAT32) and X.flags.aligned
+        if is_ready and n_features == schema.n_features and 0 < n_rows <= MAX_ROWS:
+            return Table(X, n_rows, n_features)
+
+    if issparse(X):
+        _check_width(_checked_shape(X.shape)[1], schema, owner)
+        if not schema.is_numeric:
+            raise ValueError(f"X is sparse, but {owner} has features that are not numbers.")
+        _warn_of_lone_names(False, schema, owner)
+        return _numeric_table(X)
+
+    source = open_source(X, "X", keep_types=not schema.is_numeric)
+    _, n_features = _checked_shape(source.shape)
+    has_names = source.names is not None and any(isinstance(name, str) for name in source.names)
+    if has_names and schema.names is not None:
+        return _convert(_match_names(source, schema.names), schema)
+    _check_width(n_features, schema, owner)
+    _warn_of_lone_names(has_names, schema, owner)
+    return _convert(source, schema)
+
+
+def read_row(row: Any, schema: Schema) -> Table:
+    """Reads one row: a mapping or pandas Series by name, a sequence, or a table of one row."""
+    if is_pandas_series(row):
+        by_name = schema.names is not None and any(isinstance(key, str) for key in row.index)
+        row = dict(row.items()) if by_name else row.tolist()
+    if isinstance(row, Mapping):
+        keys = schema.names or range(schema.n_features)
+        _check_present([key for key in keys if key not in row])
+        row = [row[key] for key in keys]
+    if issparse(row):
+        table = read_table(row.reshape(1, -1) if row.ndim == 1 else row, schema)
+    elif len(shape := open_source(row, "row", keep_types=True).shape) == 1:
+        _check_width(shape[0], schema, "this model")
+        table = _convert(open_source([list(row)], "row", keep_types=True), schema)
+    else:
+        table = read_table(row, schema)
+    if table.n_rows != 1:
+        raise ValueError(f"Expected one row, got {table.n_rows:,}.")
+    return table
+
+
+def take_rows(table: Table, rows: Any) -> Table:
+    """A copy of some rows, given by positions or a mask."""
+    rows = np.asarray(rows)
+    rows = rows.nonzero()[0] if rows.dtype.kind == "b" else rows.astype(np.intp, copy=False)
+    data = table.data
+    if isinstance(data, SparseRows):
+        data = take_sparse(data, table.n_features, rows)
+    elif isinstance(data, list):
+        data = [values[rows] for values in data]
+    else:
+        data = data[rows]
+    return table._replace(data=data, n_rows=len(rows))
+
+
+def column_of(table: Table, feature: int) -> NDArray[Any]:
+    """One feature's numbers as a dense array."""
+    if isinstance(table.data, SparseRows):
+        return np.ravel(as_matrix(table.data, table.n_features)[:, [feature]].toarray())
+    return table.data[feature] if isinstance(table.data, list) else table.data[:, feature]
+
+
+def check_row_limit(n_rows: int, name: str) -> None:
+    if n_rows > MAX_ROWS:
+        raise ValueError(f"{name} has {n_rows:,} rows; the limit is {MAX_ROWS:,} (2**30 - 1).")
+
+
+def _checked_shape(shape: tuple[int, ...]) -> tuple[int, int]:
+    if len(shape) != 2:
+        raise ValueError(
+            f"Expected 2D array, got {len(shape)}D array instead (shape={shape}). Reshape your "
+            "data: X needs a row for each sample and a column for each feature."
+        )
+    n_rows, n_features = shape
+    if n_rows == 0 or n_features == 0:
+        raise ValueError(
+            f"Found array with 0 {'sample' if n_rows == 0 else 'feature'}(s) (shape={shape}) "
+            "while a minimum of 1 is required."
+        )
+    check_row_limit(n_rows, "X")
+    if n_features > _MAX_FEATURES:
+        raise ValueError(f"X has {n_features:,} features; the limit is {_MAX_FEATURES:,}.")
+    return n_rows, n_features
+
+
+def _numeric_table(numbers: Any) -> Table:
+    data = native_floats(numbers) if isinstance(numbers, np.ndarray) else read_sparse(numbers)
+    return Table(data, *numbers.shape)
+
+
+def _convert(source: Source, schema: Schema) -> Table:
+    if schema.is_numeric and (numbers := source.numbers(booleans=True)) is not None:
+        return _numeric_table(numbers)
+    columns = []
+    for position, (raw, feature) in enumerate(zip(source.columns(), schema.features, strict=True)):
+        label = _label(feature.name, position)
+        columns.append(convert_column(column_cells(raw, label), feature, label))
+    return Table(columns, source.shape[0], schema.n_features, schema.n_levels)
+
+
+def _label(name: str | None, position: int) -> str:
+    return f"Column {position if name is None else name!r}"
+
+
+def _training_names(names: Sequence[Any] | None) -> list[str] | None:
+    """The feature names. As in scikit-learn, only strings count as such."""
+    if names is None:
+        return None
+    others = [name for name in names if not isinstance(name, str)]
+    if len(others) == len(names):
+        return None
+    if others:
+        raise TypeError(
+            "Feature names are only supported if all input features have string names, but X has "
+            f"a column named {others[0]!r:.80}. Use X.columns = X.columns.astype(str)."
+        )
+    _check_unique(names, names)
+    return list(map(str.__str__, names))
+
+
+def _check_unique(names: Sequence[Any], needed: Sequence[str]) -> None:
+    if len(set(names)) < len(names):
+        counts = Counter(names)
+        for name in needed:
+            if counts[name] > 1:
+                raise ValueError(f"X has {counts[name]} columns named {name!r}. Rename them.")
+
+
+def _check_present(absent: list[Any]) -> None:
+    if absent:
+        more = f" and {len(absent) - 10:,} more" if len(absent) > 10 else ""
+        raise ValueError(
+            f"Columns seen at fit are missing: {', '.join(map(repr, absent[:10]))}{more}."
+        )
+
+
+def _match_names(source: Source, fitted: tuple[str, ...]) -> Source:
+    names = tuple(source.names or ())
+    if names == fitted:
+        return source
+    positions = {name: position for position, name in enumerate(names)}
+    _check_present([name for name in fitted if name not in positions])
+    _check_unique(names, fitted)
+    return source.select([positions[name] for name in fitted])
+
+
+def _check_width(n_features: int, schema: Schema, owner: str) -> None:
+    if n_features != schema.n_features:
+        raise ValueError(
+            f"X has {n_features} features, but {owner} is expecting {schema.n_features} features "
+            "as input."
+        )
+
+
+def _warn_of_lone_names(has_names: bool, schema: Schema, owner: str) -> None:
+    """In scikit-learn's words, so that existing warning filters keep working."""
+    if has_names:
+        message = f"X has feature names, but {owner} was fitted without feature names"
+    elif schema.names is not None:
+        message = f"X does not have valid feature names, but {owner} was fitted with feature names"
+    else:
+        return
+    warnings.warn(message, UserWarning, stacklevel=2)
+
+
+def _listed(choice: Any, names: Sequence[str] | None, n_features: int) -> set[int]:
+    """The positions of the columns that `categorical_features` lists."""
+    if choice is None:
+        return set()
+    if isinstance(choice, Iterable) and not isinstance(choice, str | bytes | Mapping):
+        items = list(choice)
+        is_flag = [isinstance(item, bool | np.bool_) for item in items]
+        if not any(is_flag):
+            positions = {name: position for position, name in enumerate(names or ())}
+            return {_position(item, positions, n_features) for item in items}
+        if all(is_flag) and len(items) == n_features:
+            return {position for position, flag in enumerate(items) if flag}
+    raise CategoricalFeaturesError(
+        "categorical_features must be 'from_dtype', None, a list of column names or indices, or "
+        f"a mask of {n_features} booleans. Got {choice!r:.200} instead."
+    )
+
+
+def _position(item: Any, positions: dict[str, int], n_features: int) -> int:
+    if isinstance(item, str) and item in positions:
+        return positions[item]
+    if isinstance(item, Integral) and 0 <= int(item) < n_features:
+        return int(item)
+    if isinstance(item, str):
+        reason = "X has no such column" if positions else "X has no column names"
+    else:
+        reason = f"indices are integers from 0 to {n_features - 1}"
+    raise CategoricalFeaturesError(f"categorical_features lists {item!r:.80}, but {reason}.")

@@ -1,0 +1,268 @@
+"""Turns y, sample_weight and class_weight into `Targets`."""
+
+import math
+import warnings
+from collections.abc import Mapping
+from numbers import Number, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import issparse
+
+from fasttree._core.records import Targets
+from fasttree._core.values import plain_values, sorted_values
+from fasttree._input.cells import (
+    CODED,
+    TEMPORAL,
+    Cells,
+    as_numbers,
+    first_rows,
+    hashed_cells,
+    recode,
+    used_positions,
+)
+from fasttree._input.features import as_coded
+from fasttree._input.frames import column_cells, open_source
+
+# A tree holds a float64 for each node, output and class.
+_MOST_BYTES_NEEDED = 4 * 2**30
+_MOST_BYTES_RISKED = 16 * 2**30
+
+_MISSING_Y = "Input y contains NaN or another missing value. Drop the rows that have no target."
+_NO_COUNTS = "The weighted sum of y is not positive, as Poisson regression needs."
+_INFINITE_Y = "Input y contains infinity or a value too large for dtype('float64')."
+
+
+def read_labels(
+    y: Any, n_rows: int, sample_weight: Any = None, class_weight: Any = None
+) -> tuple[Targets, list[NDArray[Any]]]:
+    """Class codes and weights, and each output's sorted labels."""
+    outputs = [_encode_labels(column) for column in _outputs(y, n_rows, keep_types=True)]
+    classes = [labels for _, labels in outputs]
+    codes = outputs[0][0][None] if len(outputs) == 1 else np.stack([each for each, _ in outputs])
+    n_classes = tuple(map(len, classes))
+    weights = read_weights(sample_weight, n_rows)
+    if class_weight is not None:
+        weights = _weigh_classes(class_weight, codes, classes, weights)
+    if n_rows > 20 and max(n_classes) > round(n_rows / 2):
+        warnings.warn(
+            "The number of unique classes is greater than 50% of the number of samples. "
+            "If y is a quantity, use a regressor.",
+            UserWarning,
+            stacklevel=2,
+        )
+    return Targets(codes, n_classes, weights), classes
+
+
+def read_values(
+    y: Any, n_rows: int, sample_weight: Any = None, *, poisson: bool = False
+) -> Targets:
+    """Regression targets and weights."""
+    # As in scikit-learn, whose tests rely on it, Poisson's checks come before that of the length.
+    outputs = _outputs(y, None if poisson else n_rows, keep_types=False)
+    columns = [_quantities(column, "y") for column in outputs]
+    values = columns[0][None] if len(columns) == 1 else np.stack(columns)
+    if not np.isfinite(values).all():
+        raise ValueError(_MISSING_Y if np.isnan(values).any() else _INFINITE_Y)
+    if poisson and (values < 0).any():
+        raise ValueError("Some values of y are negative, which Poisson regression does not allow.")
+    if poisson and not values.any():
+        raise ValueError(_NO_COUNTS)
+    _check_length(values.shape[1], n_rows)
+    weights = read_weights(sample_weight, n_rows)
+    if poisson and weights is not None and not values.any(where=weights > 0):
+        raise ValueError(_NO_COUNTS)
+    return Targets(values, None, weights)
+
+
+def read_weights(sample_weight: Any, n_rows: int) -> NDArray[np.float64] | None:
+    """One finite weight a row, none negative and some positive; None for None."""
+    if sample_weight is None:
+        return None
+    if isinstance(sample_weight, Number):
+        sample_weight = np.full(n_rows, sample_weight)
+    source = open_source(sample_weight, "sample_weight")
+    if not source.shape:
+        # scikit-learn's tests match these words.
+        raise TypeError(
+            "Input should have at least 1 dimension i.e. satisfy `len(x.shape) > 0`, got scalar "
+            f"`{np.asarray(sample_weight, np.float64)!r}` instead."
+        )
+    if source.shape != (n_rows,):
+        raise ValueError(f"sample_weight.shape == {source.shape}, expected {(n_rows,)}.")
+    (column,) = source.columns()
+    return _checked_weights(_quantities(column, "sample_weight"), "sample_weight")
+
+
+def check_class_memory(targets: Targets, max_nodes: int) -> None:
+    """Refuses labels so many that telling them apart, in at most `max_nodes`, fills the memory."""
+    if targets.n_classes is None:
+        return
+    n_classes = max(targets.n_classes)
+    node_bytes = 8 * len(targets.n_classes) * n_classes
+    needed = node_bytes * min(max_nodes, 2 * n_classes - 1)
+    risked = node_bytes * min(max_nodes, 2 * targets.values.shape[1] - 1)
+    if risked <= _MOST_BYTES_RISKED and needed <= _MOST_BYTES_NEEDED:
+        return
+    cause = f"y has {n_classes:,} classes, and every node holds a share for each"
+    advice = "If y is a quantity, use a regressor; otherwise set max_depth or max_leaf_nodes."
+    if needed > _MOST_BYTES_NEEDED:
+        raise ValueError(
+            f"{cause}: the tree would need {needed / 2**30:,.1f} GiB of memory, and the limit is "
+            f"{_MOST_BYTES_NEEDED // 2**30} GiB. {advice}"
+        )
+    warnings.warn(
+        f"{cause}: the tree may need up to {risked / 2**30:,.0f} GiB of memory. {advice}",
+        UserWarning,
+        stacklevel=2,
+    )
+
+
+def _check_length(n_labels: int, n_rows: int) -> None:
+    if n_labels != n_rows:
+        raise ValueError(f"Number of labels={n_labels} does not match number of samples={n_rows}.")
+
+
+def _outputs(y: Any, n_rows: int | None, *, keep_types: bool) -> list[Any]:
+    if y is None:
+        raise ValueError("Fitting a tree requires y to be passed, but the target y is None.")
+    if issparse(y):
+        raise TypeError("Sparse data was passed for y, but dense data is required.")
+    source = open_source(y, "y", keep_types=keep_types)
+    shape = source.shape
+    if len(shape) not in (1, 2) or 0 in shape[1:]:
+        raise ValueError(f"y should be a 1d array, or have a column an output. Got shape {shape}.")
+    if n_rows is not None:
+        _check_length(shape[0], n_rows)
+    return list(source.columns())
+
+
+def _quantities(column: Any, label: str) -> NDArray[np.float64]:
+    cells = column_cells(column, label)
+    if cells.content in TEMPORAL:
+        numbers = np.where(np.isnat(cells.data), np.nan, cells.data.astype(np.float64))
+    else:
+        numbers = as_numbers(cells, label)
+    return np.ascontiguousarray(numbers, np.float64)
+
+
+def _encode_labels(column: Any) -> tuple[NDArray[np.int32], NDArray[Any]]:
+    if type(column) is np.ndarray and column.dtype.kind in "US":
+        return _encode_array(column)
+    if type(column) is np.ndarray and column.dtype.kind == "O":
+        return _encode_values(hashed_cells(column.tolist(), "y"))
+    cells = column_cells(column, "y")
+    if cells.gaps is not None and cells.gaps.any():
+        raise ValueError(_MISSING_Y)
+    is_array = cells.zone is None and cells.content != "time" and cells.data.dtype.kind != "O"
+    if is_array and cells.content not in CODED:
+        return _encode_array(cells.data)
+    coded = as_coded(cells, "y", len(cells.data))
+    assert coded is not None
+    return _encode_values(coded)
+
+
+def _encode_array(array: NDArray[Any]) -> tuple[NDArray[np.int32], NDArray[Any]]:
+    codes, firsts = first_rows(array)
+    distinct = array[firsts]
+    kind = distinct.dtype.kind
+    if kind in "fMm" and np.isnan(distinct).any():
+        raise ValueError(_MISSING_Y)
+    if kind == "f":
+        _check_whole(distinct)
+    if kind in "US":
+        distinct = np.array(distinct.tolist())  # as wide as the longest label, as saved files are
+    classes = np.unique(distinct).astype(distinct.dtype.newbyteorder("="), copy=False)
+    return recode(codes, classes.searchsorted(distinct), -1, np.int32), classes
+
+
+def _encode_values(cells: Cells) -> tuple[NDArray[np.int32], NDArray[Any]]:
+    used, has_missing = used_positions(cells)
+    if has_missing:
+        raise ValueError(_MISSING_Y)
+    labels = sorted_values(dict.fromkeys(map(cells.values.__getitem__, used)))
+    if any(isinstance(label, complex | np.complexfloating) for label in labels):
+        raise ValueError("Complex data not supported: y holds complex numbers.")
+    floats = np.array([label for label in labels if isinstance(label, float | np.floating)])
+    _check_whole(floats)
+    code_of = {label: code for code, label in enumerate(labels)}.get
+    codes = recode(cells.data, [code_of(value, -1) for value in cells.values], -1, np.int32)
+    classes = np.fromiter(labels, object, len(labels))
+    if all(isinstance(label, int | float | np.number | np.bool_) for label in labels):
+        # scikit-learn's metrics refuse numbers in object arrays.
+        numbers = np.array(labels)
+        if numbers.dtype.kind != "f" or np.abs(numbers).max() < 2**53 or len(floats) == len(labels):
+            classes = numbers
+    return codes, classes
+
+
+def _check_whole(labels: NDArray[Any]) -> None:
+    if np.isinf(labels).any():
+        raise ValueError(_INFINITE_Y)
+    fractions = labels[labels != np.floor(labels)]
+    if len(fractions):
+        raise ValueError(
+            f"Unknown label type: continuous. y holds {fractions[0]}, but a classifier needs "
+            "discrete labels. If y is a quantity, use a regressor."
+        )
+
+
+def _checked_weights(weights: NDArray[np.float64], name: str) -> NDArray[np.float64]:
+    least, most = weights.min(), weights.max()
+    if not (math.isfinite(least) and math.isfinite(most)):
+        raise ValueError(f"Input {name} contains NaN or infinity.")
+    if least < 0:
+        raise ValueError(f"Negative values in {name} are not allowed; found {least}.")
+    if most == 0:
+        raise ValueError(f"Every row has weight zero under {name}; some must be positive.")
+    return weights
+
+
+def _weigh_classes(
+    class_weight: Any,
+    codes: NDArray[np.int32],
+    classes: list[NDArray[Any]],
+    weights: NDArray[np.float64] | None,
+) -> NDArray[np.float64]:
+    if isinstance(class_weight, list | tuple):
+        choices = list(class_weight)
+    elif isinstance(class_weight, str) or len(classes) == 1:
+        choices = [class_weight] * len(classes)
+    else:
+        raise ValueError("For multi-output, class_weight should be a list of dicts or 'balanced'.")
+    if len(choices) != len(classes):
+        raise ValueError(
+            "For multi-output, number of elements in class_weight should match number of outputs. "
+            f"Got {len(choices)} for {len(classes)}."
+        )
+    name = "class_weight" if weights is None else "sample_weight times class_weight"
+    product = np.ones(codes.shape[1]) if weights is None else weights.copy()
+    with np.errstate(over="ignore", invalid="ignore"):
+        for choice, output, labels in zip(choices, codes, classes, strict=True):
+            product *= _class_factors(choice, output, labels)[output]
+    return _checked_weights(product, name)
+
+
+def _class_factors(choice: Any, codes: NDArray[np.int32], labels: NDArray[Any]) -> NDArray[Any]:
+    if choice is None:
+        return np.ones(len(labels))
+    if isinstance(choice, str) and choice == "balanced":
+        return len(codes) / (len(labels) * np.bincount(codes))
+    if not isinstance(choice, Mapping):
+        raise ValueError(f"class_weight takes a dict or 'balanced'. Got {choice!r:.80} instead.")
+    for label, factor in choice.items():
+        if not (isinstance(factor, Real) and 0 <= float(factor) < math.inf):
+            raise ValueError(
+                f"class_weight for {label!r} must be finite and not negative. Got {factor!r:.80}."
+            )
+    factors = dict(zip(plain_values(list(choice)), choice.values(), strict=True))
+    known = plain_values(list(labels))
+    unlisted = [label for label in known if label not in factors]
+    # A fold may lack a class, so an unknown key is taken for a typo only beside an unlisted class.
+    if unlisted and (unknown := factors.keys() - known):
+        raise ValueError(
+            f"The classes, {unlisted!r:.200}, are not in class_weight, whose keys "
+            f"{sorted_values(unknown)!r:.200} are not classes."
+        )
+    return np.array([factors.get(label, 1) for label in known], np.float64)

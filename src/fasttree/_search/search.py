@@ -1,0 +1,367 @@
+"""Choosing a tree's parameters by cross-validation, growing as few trees as possible."""
+
+from collections.abc import Callable, Mapping
+from copy import deepcopy
+from time import perf_counter
+from typing import Any, Self, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier
+from sklearn.model_selection import ParameterGrid, check_cv
+from sklearn.utils import Tags, get_tags, indexable
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.parallel import Parallel, delayed
+from sklearn.utils.validation import check_is_fitted
+from tqdm.auto import tqdm
+
+from fasttree._base import BaseTree
+from fasttree._core.parameters import (
+    EXECUTION,
+    Constraint,
+    InvalidParameterError,
+    check_parameters,
+    one_of,
+)
+from fasttree._input.targets import read_weights
+from fasttree._schema import Schema
+from fasttree._search import cv_results
+from fasttree._search.candidates import Family, grid_families, path_family, with_parameters
+from fasttree._search.folds import Conversions, FoldResult, Job, score_fold
+from fasttree._search.scorers import Scorers, read_scoring
+
+_CONSTRAINTS = {
+    "estimator": Constraint(
+        lambda value: isinstance(value, BaseTree),
+        "a tree imported from fasttree (in a Pipeline, make the search the last step)",
+    ),
+    "param_grid": Constraint(
+        lambda value: value is None or (isinstance(value, (Mapping, list, tuple)) and value != []),
+        "a dict, a list of dicts or None",
+    ),
+    "scoring": Constraint(
+        lambda value: (
+            value is None
+            or callable(value)
+            or (isinstance(value, (str, list, tuple, set, dict)) and len(value) > 0)
+        ),
+        "a metric's name, a callable, a list or dict of those, or None",
+    ),
+    "select": one_of("best", "1se"),
+    "refit": Constraint(
+        lambda value: isinstance(value, (bool, np.bool_, str)) or callable(value),
+        "a bool, a metric's name or a callable",
+    ),
+    **EXECUTION,
+}
+
+_Method = TypeVar("_Method")
+
+
+def _if_refitted_tree_has(name: str) -> Callable[[_Method], _Method]:
+    """Hide a method from `hasattr` where the search could not serve it."""
+
+    def check(search: "TreeSearchCV") -> bool:
+        if not search.refit:
+            raise AttributeError(f"{name} needs a refitted tree, but this search has refit=False.")
+        return hasattr(search.estimator, name)
+
+    decorator: Callable[[_Method], _Method] = available_if(check)
+    return decorator
+
+
+class TreeSearchCV(MetaEstimatorMixin, BaseEstimator):
+    """GridSearchCV for fasttree's trees: the same scores, from far fewer fits.
+
+    Candidates that differ only in `max_depth`, `min_samples_split`, `min_impurity_decrease`,
+    `max_leaf_nodes` and `ccp_alpha` are all cut back from one tree a fold.
+
+    Parameters
+    ----------
+    estimator : DecisionTreeClassifier, DecisionTreeRegressor or ID3Classifier
+        The tree to tune. It is left as it is.
+    param_grid : dict or list of dicts, optional
+        The values to try for each parameter. By default the candidates are the whole
+        cost-complexity path of the tree grown on all rows, smallest tree first.
+    cv : int, splitter or iterable of (train, test) indices, optional
+        The folds. By default there are five, stratified for a classifier.
+    scoring : str, callable, or a list or dict of those, optional
+        What to maximise; by default accuracy or R². The usual metrics, given by name, score all
+        the cut-backs of a tree in one pass over the held-out rows.
+    select : {"best", "1se"}, default="best"
+        Choose the first candidate with the best mean score, or the smallest tree within one
+        standard error of it.
+    n_jobs : int, optional
+        How many folds joblib runs at once. By default one, unless a joblib context says otherwise.
+    refit : bool, str or callable, default=True
+        Whether to fit the choice on all rows. With several metrics, the name of the one that
+        chooses. A callable chooses instead of `select`: it maps `cv_results_` to an index.
+    verbose : bool, default=False
+        Show a progress bar over the folds.
+
+    Attributes
+    ----------
+    cv_results_ : dict of arrays
+        GridSearchCV's columns, and `sem_test_score` (the standard error of the mean score),
+        `mean_n_leaves` (over the folds) and, on the whole path, `n_leaves` (on all rows).
+    best_index_ : int
+        The chosen row of `cv_results_`.
+    best_params_ : dict
+        Its parameters.
+    best_score_ : float
+        Its mean score, unless `refit` is a callable.
+    best_estimator_ : estimator
+        The choice fitted on all rows, if `refit` asks for it.
+    refit_time_ : float
+        The seconds that this took.
+    scorer_ : callable or dict of callables
+        The scorer, or one for each metric.
+    multimetric_ : bool
+        Whether there are several metrics.
+    n_splits_ : int
+        The number of folds.
+    classes_, n_features_in_, feature_names_in_
+        Those of `best_estimator_`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from fasttree import DecisionTreeClassifier, TreeSearchCV
+    >>> search = TreeSearchCV(DecisionTreeClassifier(), {"max_depth": [1, 2]})
+    >>> search.fit(*load_iris(return_X_y=True)).best_params_
+    {'max_depth': 2}
+    """
+
+    def __init__(
+        self,
+        estimator: BaseTree,
+        param_grid: Mapping[str, Any] | list[dict[str, Any]] | None = None,
+        *,
+        cv: Any = None,
+        scoring: Any = None,
+        select: str = "best",
+        n_jobs: int | None = None,
+        refit: bool | str | Callable[[dict[str, Any]], int] = True,
+        verbose: bool = False,
+    ) -> None:
+        self.estimator = estimator
+        self.param_grid = param_grid
+        self.cv = cv
+        self.scoring = scoring
+        self.select = select
+        self.n_jobs = n_jobs
+        self.refit = refit
+        self.verbose = verbose
+
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        *,
+        groups: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Score every candidate on every fold, choose one, and fit it on all rows.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            The features.
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+            The labels or values to predict.
+        groups : array-like of shape (n_samples,), optional
+            Each row's group, for a splitter such as GroupKFold.
+        sample_weight : array-like of shape (n_samples,), optional
+            Weights for fitting, and for every scorer that takes them.
+
+        Returns
+        -------
+        self
+            The fitted search.
+        """
+        check_parameters(type(self).__name__, vars(self), _CONSTRAINTS)
+        estimator = clone(self.estimator)
+        candidates = self._checked_candidates(estimator)
+        scorers = read_scoring(estimator, self.scoring, weighted=sample_weight is not None)
+        if None not in scorers:
+            self._deciding_metric([*scorers])
+
+        whole = Conversions(lambda reader: reader._read_training(X), y, sample_weight)
+        families = grid_families(estimator, candidates or [{}])
+        for family in families:  # a candidate that does not suit the data fails before any fit
+            table, schema, targets, classes = training = whole.read_by(family.estimator)
+            family.estimator._rules(table, targets)
+        X, y, groups = indexable(X, y, groups)
+        splits = self._splits(X, y, groups, table.n_rows)
+
+        if candidates is None:
+            full = clone(estimator).set_params(ccp_alpha=0.0)._fit_converted(training)
+            family, n_leaves = path_family(estimator, full.tree_)
+            families = [family]
+            columns = cv_results.path_columns(family.chains[0].values, n_leaves)
+        else:
+            columns = cv_results.grid_columns(candidates)
+
+        job = Job(
+            estimator=estimator,
+            X=X,
+            y=y,
+            weights=read_weights(sample_weight, table.n_rows),
+            converted=(table, schema) if _folds_share_codes(families, schema) else None,
+            values=targets.values,
+            classes=classes,
+            families=families,
+            candidates=candidates,
+            scorers=scorers,
+        )
+        fitted = self._conclude(self._run(job, splits), columns, scorers)
+
+        if self.refit:
+            started, chosen = perf_counter(), fitted["best_params_"]
+            if candidates is None:
+                best = full.pruned(**chosen)
+            else:
+                training = whole.read_by(with_parameters(estimator, chosen))
+                best = clone(estimator).set_params(**deepcopy(chosen))._fit_converted(training)
+            fitted.update(best_estimator_=best, refit_time_=perf_counter() - started)
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
+        self.__dict__.update(fitted)
+        return self
+
+    @_if_refitted_tree_has("predict")
+    def predict(self, X: Any) -> Any:
+        """Predict with `best_estimator_`; see its `predict`."""
+        return self._best().predict(X)
+
+    @_if_refitted_tree_has("predict_proba")
+    def predict_proba(self, X: Any) -> Any:
+        """Predict class probabilities with `best_estimator_`; see its `predict_proba`."""
+        return self._best().predict_proba(X)
+
+    @_if_refitted_tree_has("predict_log_proba")
+    def predict_log_proba(self, X: Any) -> Any:
+        """Predict log-probabilities with `best_estimator_`; see its `predict_log_proba`."""
+        return self._best().predict_log_proba(X)
+
+    @_if_refitted_tree_has("score")
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Any:
+        """Score `best_estimator_` by the metric that chose it.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            The rows to score, as for `fit`.
+
+        Returns
+        -------
+        float
+            The score.
+        """
+        best = self._best()
+        scorer = self.scorer_[self.refit] if isinstance(self.scorer_, dict) else self.scorer_
+        weights = {} if sample_weight is None else {"sample_weight": sample_weight}
+        score = scorer(best, X, y, **weights)
+        return score[self.refit] if isinstance(score, dict) else score
+
+    @property
+    def classes_(self) -> Any:
+        """The labels that `best_estimator_` knows."""
+        return self._best().classes_
+
+    @property
+    def n_features_in_(self) -> Any:
+        """The number of features that `best_estimator_` takes."""
+        return self._best().n_features_in_
+
+    @property
+    def feature_names_in_(self) -> Any:
+        """The names of the features that `best_estimator_` takes."""
+        return self._best().feature_names_in_
+
+    def _best(self) -> Any:
+        check_is_fitted(self)
+        return self.best_estimator_
+
+    def _checked_candidates(self, estimator: BaseTree) -> list[dict[str, Any]] | None:
+        estimator._check_parameters(vars(estimator))
+        if self.param_grid is None:
+            return None
+        grid, known = ParameterGrid(self.param_grid), estimator.get_params(deep=False)
+        for name, values in (item for part in grid.param_grid for item in part.items()):
+            if name not in known:
+                raise InvalidParameterError(
+                    f"Invalid parameter {name!r} in param_grid: {type(estimator).__name__} "
+                    f"takes {sorted(known)}."
+                )
+            for value in values:
+                estimator._check_parameters({name: value})
+        return list(grid)
+
+    def _deciding_metric(self, keys: list[str | None]) -> str | None:
+        """The metric that chooses a candidate, unless a callable does or nothing does."""
+        if callable(self.refit):
+            return None
+        if keys == [None]:
+            return "score"
+        if self.refit and self.refit not in keys:
+            raise ValueError(
+                f"For multi-metric scoring, refit must be one of {keys}, a callable or False. "
+                f"Got {self.refit!r} instead."
+            )
+        return str(self.refit) if self.refit else None
+
+    def _splits(self, X: Any, y: Any, groups: Any, n_rows: int) -> list[list[NDArray[np.intp]]]:
+        splitter = check_cv(self.cv, y, classifier=is_classifier(self.estimator))
+        rows = np.arange(n_rows)  # indexing checks the range, and reads masks as well
+        splits = [[rows[part] for part in split] for split in splitter.split(X, y, groups)]
+        if not splits or not all(len(part) for split in splits for part in split):
+            raise ValueError("cv must give at least one fold, each with training and test rows.")
+        return splits
+
+    def _run(self, job: Job, splits: list[list[NDArray[np.intp]]]) -> list[FoldResult]:
+        tasks = (delayed(score_fold)(job, train, test) for train, test in splits)
+        if not self.verbose:
+            return list(Parallel(self.n_jobs)(tasks))
+        folds = Parallel(self.n_jobs, return_as="generator")(tasks)
+        return list(tqdm(folds, desc="Searching", total=len(splits), unit="fold"))
+
+    def _conclude(
+        self, folds: list[FoldResult], columns: dict[str, Any], scorers: Scorers
+    ) -> dict[str, Any]:
+        """The fitted attributes, but for those of the refit."""
+        lone = scorers.get(None)
+        # A lone scorer may turn out to return several metrics.
+        returned = [*dict.fromkeys(key for fold in folds for key in fold.scores)]
+        keys = returned if lone and returned else [*scorers]
+        results = cv_results.tabulate(folds, columns, keys)
+        fitted = {
+            "cv_results_": results,
+            "scorer_": lone.call if lone else {key: each.call for key, each in scorers.items()},
+            "multimetric_": keys != [None],
+            "n_splits_": len(folds),
+        }
+        if metric := self._deciding_metric(keys):
+            index = cv_results.choose(results, metric, self.select)
+            fitted["best_score_"] = results[f"mean_test_{metric}"][index]
+        elif callable(self.refit):
+            index = range(len(results["params"])).index(self.refit(results))
+        else:
+            return fitted
+        return fitted | {"best_index_": index, "best_params_": results["params"][index]}
+
+    def __sklearn_tags__(self) -> Tags:
+        return deepcopy(get_tags(self.estimator))
+
+
+def _folds_share_codes(families: list[Family], schema: Schema) -> bool:
+    """Whether rows of the converted whole grow the same trees as rows converted alone.
+
+    They do not for ID3, which takes integers for levels if it sees few enough, nor for random
+    splits of levels, whose draws depend on the codes.
+    """
+    estimators = [family.estimator for family in families]
+    draws = any(getattr(each, "splitter", None) == "random" for each in estimators)
+    if estimators[0]._nominal_integers or (draws and schema.n_levels is not None):
+        return False
+    return len({id(each.categorical_features) for each in estimators}) == 1

@@ -1,0 +1,456 @@
+"""A fitted tree: flat arrays under scikit-learn's names, and the routing of rows through them."""
+
+from functools import cached_property
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+from scipy.sparse import csr_array, csr_matrix
+from sklearn import get_config
+
+from fasttree._core.records import LEAF, Table
+from fasttree._core.threads import start_pool
+from fasttree._input.table import read_training
+from fasttree._kernels import topology
+from fasttree._kernels.routing import Router
+from fasttree._tree.checks import checked_arrays
+
+PICKLE_VERSION = 1
+ROWS_PER_TASK = 2**16  # about a millisecond, which repays starting a thread
+
+
+class TreeShapeError(ValueError, AttributeError):
+    """An array of scikit-learn's cannot describe this tree, so ``hasattr`` denies it too."""
+
+
+def _frozen(array: NDArray[Any], dtype: DTypeLike | None = None) -> NDArray[Any]:
+    """Return a contiguous array that, unlike a flagged view, cannot be made writable again."""
+    array = np.ascontiguousarray(array, dtype)
+    memory = array.reshape(-1).view(np.uint8).data.toreadonly()
+    return np.frombuffer(memory, array.dtype).reshape(array.shape)
+
+
+class Tree:
+    """The nodes of a fitted tree, as immutable arrays with one entry a node.
+
+    Node 0 is the root, a parent's id is below its children's, and the order of their ids numbers
+    its branches. Every array but the three given here is derived on first use.
+
+    Parameters
+    ----------
+    nodes : ndarray of shape (n_nodes,)
+        A record of each node's parent, split and statistics.
+    value : ndarray of shape (n_nodes, n_outputs, max_n_classes)
+        Each node's class shares, or its predicted value.
+    levels : ndarray of shape (n_levels,)
+        A (node, code, branch) record for each level present at a categorical split.
+    n_features : int
+        The number of columns seen at fit.
+    n_classes : tuple of int or None
+        The number of classes of each output; None for regression.
+    multiway : bool
+        Whether a node may have more than two branches, and a row may stop short of a leaf.
+    trusted : bool, default=False
+        Adopt the arrays as they are, instead of checking and copying them. Only for arrays that
+        this package has just built.
+
+    Raises
+    ------
+    ValueError
+        If the arrays do not describe a tree.
+    """
+
+    nodes: NDArray[Any]
+    value: NDArray[np.float64]
+    levels: NDArray[Any]
+    n_features: int
+    class_counts: tuple[int, ...] | None
+    multiway: bool
+
+    def __init__(
+        self,
+        nodes: NDArray[Any],
+        value: NDArray[np.float64],
+        levels: NDArray[Any],
+        *,
+        n_features: int,
+        n_classes: tuple[int, ...] | None,
+        multiway: bool,
+        trusted: bool = False,
+    ) -> None:
+        if not trusted:
+            nodes, value, levels = checked_arrays(
+                nodes, value, levels, n_features, n_classes, multiway
+            )
+        self.__dict__.clear()
+        self.__dict__.update(
+            nodes=_frozen(nodes),
+            value=_frozen(value),
+            levels=_frozen(levels),
+            n_features=int(n_features),
+            class_counts=None if n_classes is None else tuple(map(int, n_classes)),
+            multiway=bool(multiway),
+        )
+
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        raise AttributeError(f"A Tree is immutable: build a new one to change {name!r}.")
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {
+            "version": PICKLE_VERSION,
+            "nodes": self.nodes,
+            "value": self.value,
+            "levels": self.levels,
+            "n_features": self.n_features,
+            "n_classes": self.class_counts,
+            "multiway": self.multiway,
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        version = state.get("version")
+        if version != PICKLE_VERSION:
+            raise ValueError(
+                f"This tree was pickled in format {version!r}; "
+                f"this release of fasttree reads format {PICKLE_VERSION}."
+            )
+        names = ("nodes", "value", "levels", "n_features", "n_classes", "multiway")
+        if absent := [name for name in names if name not in state]:
+            raise ValueError(f"Invalid tree: its pickle lacks {absent[0]!r}.")
+        Tree.__init__(self, **{name: state[name] for name in names})
+
+    def __repr__(self) -> str:
+        return f"<Tree: {self.node_count} nodes, {self.n_leaves} leaves, depth {self.max_depth}>"
+
+    # Sizes
+
+    @property
+    def node_count(self) -> int:
+        """The number of nodes, leaves included."""
+        return len(self.nodes)
+
+    capacity = node_count
+
+    @cached_property
+    def n_leaves(self) -> int:
+        """The number of leaves."""
+        return int(np.count_nonzero(self.is_leaf))
+
+    @cached_property
+    def max_depth(self) -> int:
+        """The number of splits on the longest path."""
+        return int(self.depths.max())
+
+    @property
+    def n_outputs(self) -> int:
+        """The number of target columns."""
+        return int(self.value.shape[1])
+
+    @property
+    def max_n_classes(self) -> int:
+        """The largest number of classes of any output; 1 for regression."""
+        return int(self.value.shape[2])
+
+    @cached_property
+    def n_classes(self) -> NDArray[np.intp]:
+        """The number of classes of each output; ones for regression."""
+        return _frozen(np.array(self.class_counts or (1,) * self.n_outputs), np.intp)
+
+    # Shape, for trees of any kind
+
+    @cached_property
+    def parents(self) -> NDArray[np.int32]:
+        """Each node's parent; -1 at the root."""
+        return _frozen(self.nodes["parent"])
+
+    @cached_property
+    def is_leaf(self) -> NDArray[np.bool_]:
+        """Whether each node is a leaf."""
+        return _frozen(self.nodes["feature"] == LEAF)
+
+    @cached_property
+    def depths(self) -> NDArray[np.int32]:
+        """Each node's depth; 0 at the root."""
+        return _frozen(topology.depths(self.parents))
+
+    @cached_property
+    def child_starts(self) -> NDArray[np.int32]:
+        """Where each node's children begin in `child_ids`, and where the last node's end."""
+        return _frozen(topology.child_starts(self.parents))
+
+    @cached_property
+    def child_ids(self) -> NDArray[np.int32]:
+        """Every node but the root, ordered by parent and then by branch."""
+        return _frozen(topology.child_ids(self.parents, self.child_starts))
+
+    def children(self, node: int) -> NDArray[np.int32]:
+        """Return a node's children.
+
+        Parameters
+        ----------
+        node : int
+            The id of the node.
+
+        Returns
+        -------
+        ndarray of shape (n_branches,)
+            Their ids in the order of the branches; empty for a leaf.
+        """
+        return self.child_ids[self.child_starts[node] : self.child_starts[node + 1]]
+
+    # scikit-learn's node arrays
+
+    @cached_property
+    def children_left(self) -> NDArray[np.intp]:
+        """Each node's first child; -1 at leaves. Binary trees only."""
+        return self._children_on(0)
+
+    @cached_property
+    def children_right(self) -> NDArray[np.intp]:
+        """Each node's second child; -1 at leaves. Binary trees only."""
+        return self._children_on(1)
+
+    @cached_property
+    def missing_go_to_left(self) -> NDArray[np.uint8]:
+        """Whether each node sends a missing value to its first child. Binary trees only."""
+        self._require_binary()
+        return _frozen(self.nodes["missing_branch"] == 0, np.uint8)
+
+    @cached_property
+    def feature(self) -> NDArray[np.intp]:
+        """The column that each node tests; -2 at leaves."""
+        return _frozen(self.nodes["feature"], np.intp)
+
+    @cached_property
+    def threshold(self) -> NDArray[np.float64]:
+        """Each node's cut; -2 at leaves. Trees without categorical splits only."""
+        if len(self.levels):
+            raise TreeShapeError(
+                "This tree has categorical splits, which no threshold describes. Draw it with "
+                "fasttree's plot_tree, export_text or export_graphviz, or read tree_.nodes and "
+                "tree_.levels."
+            )
+        return _frozen(self.nodes["threshold"])
+
+    @cached_property
+    def impurity(self) -> NDArray[np.float64]:
+        """The impurity of each node's training rows."""
+        return _frozen(self.nodes["impurity"])
+
+    @cached_property
+    def n_node_samples(self) -> NDArray[np.intp]:
+        """The number of training rows of positive weight in each node."""
+        return _frozen(self.nodes["n_rows"], np.intp)
+
+    @cached_property
+    def weighted_n_node_samples(self) -> NDArray[np.float64]:
+        """The weight of each node's training rows."""
+        return _frozen(self.nodes["weight"])
+
+    def _children_on(self, branch: int) -> NDArray[np.intp]:
+        self._require_binary()
+        children = np.full(self.node_count, -1, np.intp)
+        children[~self.is_leaf] = self.child_ids[branch::2]
+        return _frozen(children)
+
+    def _require_binary(self) -> None:
+        if self.multiway:
+            raise TreeShapeError(
+                "A multiway tree has no left and right. Draw it with fasttree's plot_tree, "
+                "export_text or export_graphviz, or walk it with tree_.children(node)."
+            )
+
+    # Statistics
+
+    @cached_property
+    def costs(self) -> NDArray[np.float64]:
+        """Each node's impurity times its share of the training weight."""
+        shares = self.nodes["weight"] / self.nodes["weight"][0]
+        return _frozen(shares * np.where(shares > 0, self.nodes["impurity"], 0))
+
+    @cached_property
+    def decreases(self) -> NDArray[np.float64]:
+        """The cost that each split removes, which `min_impurity_decrease` limits; 0 at leaves."""
+        root_impurity = self.nodes["impurity"][0]
+        if np.isfinite(root_impurity):
+            return _frozen(self.nodes["gain"] * root_impurity)
+        # Shares of an overflowed impurity say nothing, but the tamer nodes still have costs.
+        remaining = np.bincount(self.parents[1:], self.costs[1:], self.node_count)
+        falls = np.where(np.isinf(self.costs), np.inf, 0)
+        np.subtract(self.costs, remaining, out=falls, where=np.isfinite(self.costs))
+        return _frozen(np.where(self.is_leaf, 0, np.maximum(falls, 0)))
+
+    def compute_node_depths(self) -> NDArray[np.int64]:
+        """Return the number of nodes on the path to each node.
+
+        Returns
+        -------
+        ndarray of shape (n_nodes,)
+            The depths, counted as in scikit-learn: 1 at the root.
+        """
+        return self.depths.astype(np.int64) + 1
+
+    def compute_feature_importances(self, normalize: bool = True) -> NDArray[np.float64]:
+        """Return the impurity that the splits on each feature remove.
+
+        Parameters
+        ----------
+        normalize : bool, default=True
+            Scale the importances to a total of 1, unless all are zero.
+
+        Returns
+        -------
+        ndarray of shape (n_features,)
+            The importances.
+        """
+        splits = ~self.is_leaf
+        gains = self.nodes["gain"] if normalize else self.decreases
+        sums = np.bincount(self.nodes["feature"][splits], gains[splits], self.n_features)
+        total = sums.sum() if normalize else 0
+        return sums / (total if total > 0 else 1.0)
+
+    def compute_partial_dependence(
+        self, X: ArrayLike, target_features: ArrayLike, out: NDArray[np.float64]
+    ) -> None:
+        """Add the partial dependence of the first predicted value to `out`.
+
+        A split on a target feature routes a grid point as it would a row. Any other split
+        averages its branches by their training weight.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_points, n_target_features)
+            The grid, as numbers and level codes.
+        target_features : array-like of shape (n_target_features,)
+            The feature that each column of the grid holds.
+        out : ndarray of shape (n_points,)
+            The array to add to.
+        """
+        grid = np.ascontiguousarray(X, np.float64)
+        targets = np.asarray(target_features, np.intp)
+        if grid.shape != (len(out), len(targets)):
+            raise ValueError(
+                f"The grid has shape {grid.shape}; it needs a row for each of the {len(out)} "
+                f"results and a column for each of the {len(targets)} target features."
+            )
+        if ((targets < 0) | (targets >= self.n_features)).any():
+            raise ValueError(f"Target features must be in [0, {self.n_features - 1}].")
+        grid_columns = np.full(self.n_features, -1, np.int32)
+        grid_columns[targets] = np.arange(len(targets))
+        out += self._router.average(
+            grid, grid_columns, self.child_starts, self.weighted_n_node_samples, self.value[:, 0, 0]
+        )
+
+    # Routing
+
+    @cached_property
+    def _router(self) -> Router:
+        child_starts = self.child_starts if self.multiway else None
+        return Router(self.nodes, self.levels, self.n_features, child_starts)
+
+    def route(self, table: Table, n_threads: int = 1) -> NDArray[np.intp]:
+        """Return the node at which each row of a converted table stops.
+
+        Parameters
+        ----------
+        table : Table
+            The rows.
+        n_threads : int, default=1
+            The most threads to use. Small tables use one.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            Node ids. Only in a multiway tree can a row stop short of a leaf.
+        """
+        data, n_rows, n_features, _ = table
+        if n_features != self.n_features:
+            raise ValueError(
+                f"X has {n_features} features, but the tree is expecting {self.n_features}."
+            )
+        route = self._router.route
+        stops = np.empty(n_rows, np.intp)
+        n_threads = min(n_threads, n_rows // ROWS_PER_TASK)
+        if n_threads < 2:
+            route(data, stops, 0, n_rows)
+        else:
+            # A few tasks a thread even out the load when some cores are busy.
+            edges = np.linspace(0, n_rows, 4 * n_threads + 1).astype(np.intp).tolist()
+            with start_pool(n_threads) as pool:
+                list(pool.map(lambda *span: route(data, stops, *span), edges, edges[1:]))
+        return stops
+
+    def paths(self, table: Table, n_threads: int = 1) -> csr_matrix | csr_array:
+        """Return the nodes that each row of a converted table passes through.
+
+        Parameters
+        ----------
+        table : Table
+            The rows.
+        n_threads : int, default=1
+            The most threads to use. Small tables use one.
+
+        Returns
+        -------
+        sparse matrix of shape (n_rows, n_nodes)
+            Ones on each row's path, in CSR format.
+        """
+        stops = self.route(table, n_threads)
+        starts = np.zeros(len(stops) + 1, np.int64)
+        np.cumsum(self.depths[stops] + 1, dtype=np.int64, out=starts[1:])
+        visited = topology.lineages(self.parents, stops, starts)
+        if starts[-1] < 2**31:
+            starts = starts.astype(np.int32)  # or SciPy would widen `visited` to match
+        container = csr_array if get_config().get("sparse_interface") == "sparray" else csr_matrix
+        return container(
+            (np.ones(len(visited), np.intp), visited, starts), shape=(len(stops), self.node_count)
+        )
+
+    def apply(self, X: Any) -> NDArray[np.intp]:
+        """Return the node at which each row stops.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_rows, n_features)
+            Numbers, with level codes in categorical columns.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            Node ids.
+        """
+        return self.route(_numeric_table(X))
+
+    def predict(self, X: Any) -> NDArray[np.float64]:
+        """Return the `value` of the node at which each row stops.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_rows, n_features)
+            Numbers, with level codes in categorical columns.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_outputs, max_n_classes)
+            The values, without the middle axis if there is one output.
+        """
+        values = self.value.take(self.apply(X), axis=0)
+        return values[:, 0] if self.n_outputs == 1 else values
+
+    def decision_path(self, X: Any) -> csr_matrix | csr_array:
+        """Return the nodes that each row passes through.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_rows, n_features)
+            Numbers, with level codes in categorical columns.
+
+        Returns
+        -------
+        sparse matrix of shape (n_rows, n_nodes)
+            Ones on each row's path, in CSR format.
+        """
+        return self.paths(_numeric_table(X))
+
+
+def _numeric_table(X: Any) -> Table:
+    return read_training(X, None, nominal_integers=False)[0]

@@ -1,0 +1,23 @@
+"""Tables whose rows repeat are grown from their distinct rows, and must give the same tree."""
+
+import numpy as np
+import pytest
+
+from fasttree._tree.growth import forced
+
+from oracle import assert_same_tree, check_fit
+from problems import CLASS_CRITERIA, ID3_CRITERIA, estimator, features, limits, targets
+
+
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("criterion", CLASS_CRITERIA + ID3_CRITERIA)
+def test_merging_equal_rows_keeps_the_tree(criterion, seed):
+    rng = np.random.default_rng(seed)
+    distinct = features(rng, 40, levels=[4])
+    rows = rng.zipf(1.3, 400) % len(distinct)
+    X, y = distinct[rows], targets(rng, distinct, criterion)[rows]
+    y[::37] = y[0]  # equal features with different classes stay apart
+    model = estimator(criterion, categorical_features=[0], **limits(rng))
+    with forced(merges_above=0):
+        merged = check_fit(model, X, y).tree_
+    assert_same_tree(merged, model.fit(X, y).tree_)

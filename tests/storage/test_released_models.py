@@ -1,0 +1,43 @@
+"""What each released version stored must open, whole, and answer as it did."""
+
+import json
+import pickle
+from datetime import date
+
+import pytest
+from sklearn.base import clone
+
+import fasttree
+
+from stored_models import NAMES, STORED, answers
+
+VERSIONS = sorted(folder.name for folder in STORED.iterdir())
+
+
+def opened(version, name, suffix):
+    path = STORED / version / f"{name}.{suffix}"
+    return fasttree.load(path) if suffix == "json" else pickle.loads(path.read_bytes())
+
+
+@pytest.mark.parametrize("suffix", ["json", "pickle"])
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("version", VERSIONS)
+def test_a_stored_model_answers_as_it_did(version, name, suffix, tmp_path):
+    model = opened(version, name, suffix)
+    expected = json.loads((STORED / version / f"{name}_answers.json").read_text())
+    assert answers(model) == expected
+    assert repr(clone(model)) == repr(model)
+    assert fasttree.export_text(model)
+    fasttree.save(model, tmp_path / "again.json")
+    assert answers(fasttree.load(tmp_path / "again.json")) == expected
+    assert answers(pickle.loads(pickle.dumps(model))) == expected
+
+
+@pytest.mark.parametrize("suffix", ["json", "pickle"])
+def test_a_stored_model_explains_rows_and_is_cut_back(suffix):
+    model = opened("version_1", "customers", suffix)
+    for row in json.loads((STORED / "version_1" / "customers_rows.json").read_text()):
+        leaf, label = row.pop("leaf"), row.pop("label")
+        found = fasttree.explain(model, row | {"joined": date.fromisoformat(row["joined"])})
+        assert (found.leaf, found.prediction) == (leaf, label)
+    assert model.pruned(max_leaf_nodes=2).get_n_leaves() == 2

@@ -1,0 +1,227 @@
+import hashlib
+import json
+import os
+import pickle
+from contextlib import suppress
+from datetime import date
+from decimal import Decimal
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+
+import fasttree
+from fasttree import DecisionTreeClassifier, DecisionTreeRegressor, load, save
+
+from view_tables import (
+    ESTIMATORS,
+    chain,
+    fit_to_noise,
+    hostile_model,
+    mixed_frame,
+    with_unseen_levels,
+)
+
+
+@pytest.fixture(scope="module")
+def path(tmp_path_factory):
+    return tmp_path_factory.mktemp("models") / "model.json"
+
+
+@pytest.fixture(scope="module")
+def texts(path):
+    X = mixed_frame(["float64", "text", "ordered", "zoned", "boolean"], n=40)
+    found = []
+    for estimator in ESTIMATORS:
+        save(fit_to_noise(estimator, X, max_depth=3), path)
+        found.append(path.read_text())
+    return found
+
+
+def reloaded(model, path):
+    save(model, path)
+    return load(path)
+
+
+def resealed(document):
+    """The checksum, as the format's documentation defines it."""
+    content = {key: part for key, part in document.items() if key != "sha256"}
+    text = json.dumps(content, sort_keys=True, separators=(",", ":"))
+    return json.dumps(content | {"sha256": hashlib.sha256(text.encode()).hexdigest()})
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+@pytest.mark.parametrize("n_outputs", [1, 2])
+def test_round_trip_is_bit_identical(estimator, n_outputs, path):
+    model = fit_to_noise(estimator, mixed_frame(), n_outputs, min_samples_leaf=2)
+    loaded, content = reloaded(model, path), path.read_bytes()
+    new = with_unseen_levels(mixed_frame(seed=1))
+    assert type(loaded) is estimator
+    assert loaded.get_params() == model.get_params()
+    assert loaded.schema_ == model.schema_
+    assert loaded.tree_.value.tobytes() == model.tree_.value.tobytes()
+    assert_array_equal(loaded.apply(new), model.apply(new))
+    assert_array_equal(loaded.predict(new), model.predict(new), strict=True)
+    assert loaded.pruned(max_depth=2).to_dict() == model.pruned(max_depth=2).to_dict()
+    json.loads(content, parse_constant=pytest.fail)
+    save(loaded, path)
+    assert path.read_bytes() == content
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        np.array([True, False]),
+        np.array([2**64 - 1, 2**64 - 2], np.uint64),
+        np.array([1, 2], np.int8),
+        np.array([1, 2], np.float32),
+        np.array(["1", "\ud800"]),
+        np.array(["1", "two"], object),
+        np.array([b"a", b"\xff"]),
+        np.array(["2020-01-01", "2021-01-01"], "M8[ns]"),
+        np.array([date(2020, 1, 1), date(2021, 1, 1)]),
+        np.array([Decimal(1), Decimal(2)]),
+        np.array([2**70, 2**70 + 1]),
+    ],
+)
+def test_labels_keep_their_types(labels, path):
+    X = [[0], [1]]
+    predicted = reloaded(DecisionTreeClassifier().fit(X, labels), path).predict(X)
+    assert_array_equal(predicted, labels, strict=True)
+    assert [*map(type, predicted)] == [*map(type, labels)]
+
+
+def test_parameters_survive(path):
+    model = DecisionTreeClassifier(
+        class_weight={np.int64(0): 2.5, 1: 1},
+        monotonic_cst=np.array([1, 0]),
+        categorical_features=(1,),
+        max_depth=np.int64(3),
+        random_state=np.random.RandomState(0),
+    ).fit([[0, 1], [1, 2]], [0, 1])
+    plain = {"monotonic_cst": [1, 0], "categorical_features": [1], "random_state": None}
+    assert reloaded(model, path).get_params() == model.get_params() | plain
+    with pytest.raises(ValueError, match="merged"):
+        reloaded(model.pruned(merge_same_class=True), path).pruned(max_depth=1)
+
+
+def test_hostile_text_deep_trees_and_searches(path):
+    for model, X in (hostile_model(), chain(1500)):
+        assert_array_equal(reloaded(model, path).predict(X), model.predict(X))
+    search = fasttree.TreeSearchCV(DecisionTreeRegressor()).fit(X[:50], X[:50, 0])
+    assert_array_equal(reloaded(search, path).predict(X), search.predict(X))
+
+
+def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
+    model, path = chain(3)[0], tmp_path / "model.json"
+    path.write_text("old")
+
+    def full_disk(descriptor):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full_disk)
+    with pytest.raises(OSError, match=r"No space.*model\.json"):
+        save(model, path)
+    assert [*tmp_path.iterdir()] == [path]
+    assert path.read_text() == "old"
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions and links")
+def test_saving_keeps_permissions_and_links(tmp_path):
+    target, link = tmp_path / "model.json", tmp_path / "latest.json"
+    target.touch(0o600)
+    link.symlink_to(target)
+    save(chain(3)[0], link)
+    assert link.is_symlink()
+    assert target.stat().st_mode & 0o777 == 0o600
+    assert load(target).get_depth() == 3
+
+
+@pytest.mark.parametrize(
+    ("edit", "cause"),
+    [
+        (lambda text: text[: len(text) // 2], "cut short"),
+        (lambda text: "", "cut short"),
+        (lambda text: text.replace('"max_depth": 3', '"max_depth": 4'), "edited"),
+        (lambda text: text.replace('"version": 1', '"version": 2'), "version 2, newer"),
+        (lambda text: text.replace('"version": 1', '"version": true'), "not a positive integer"),
+        (lambda text: text.replace("null", "NaN"), "not strict JSON"),
+        (lambda text: text.replace('"merged"', '"version": 1, "merged"'), "repeats a key"),
+        (lambda text: text.replace('"merged": false,', ""), "lacks.*merged"),
+        (lambda text: '{"learner": {}}', "not a fasttree model"),
+        (lambda text: "a,b\n1,2", "not a fasttree model"),
+        (lambda text: "[" * 100_000, "not a fasttree model"),
+    ],
+    ids=range(11),
+)
+def test_bad_files_name_their_cause(texts, path, edit, cause):
+    path.write_text(edit(texts[0]))
+    with pytest.raises(ValueError, match=cause):
+        load(path)
+
+
+def test_a_pickle_is_not_run(path):
+    path.write_bytes(pickle.dumps(chain(3)[0]))
+    with pytest.raises(ValueError, match="not a fasttree model"):
+        load(path)
+
+
+def test_reformatting_is_not_an_edit(texts, path):
+    path.write_text(json.dumps(json.loads(texts[0]), indent=4, sort_keys=True))
+    assert load(path).get_depth() == 3
+    path.write_text(resealed(json.loads(texts[0]) | {"merged": True}))
+    assert load(path).get_depth() == 3
+
+
+@settings(max_examples=200)
+@given(data=st.data())
+def test_fuzzed_bytes_are_refused_or_harmless(texts, path, data):
+    text = data.draw(st.sampled_from(texts))
+    content = text.encode()
+    start = data.draw(st.integers(0, len(content)))
+    stop = start + data.draw(st.integers(0, 3))
+    path.write_bytes(content[:start] + data.draw(st.binary(max_size=3)) + content[stop:])
+    with suppress(ValueError):
+        save(load(path), path)
+        assert path.read_text() == text
+
+
+ODD_VALUES = [
+    *(None, True, -2, -1, 0, 1, 2, 3, 65535, 2**31, 10**30, -2.0, 0.0, 0.5, 9.5, 1e308, -1e308),
+    *("", "inf", "-inf", "nominal", "ordered", "number", "ns", "U", "i8", "ID3Classifier"),
+    *([], [[]], [[1], 2], {}, {"dict": [[[], 1]]}, {"dict": 1}, {"float": "inf"}),
+]
+
+
+def places(part):
+    """Every (container, key) in a document."""
+    keys = part if isinstance(part, dict) else range(len(part)) if isinstance(part, list) else ()
+    return [place for key in keys for place in [(part, key), *places(part[key])]]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_fuzzed_content_with_a_valid_checksum_is_refused_or_usable(texts, path, seed):
+    random = np.random.default_rng(seed)
+    X = mixed_frame(["float64", "text", "ordered", "zoned", "boolean"], n=10)
+    n_refused = 0
+    for _ in range(400):
+        document = json.loads(texts[seed % 3])
+        options = places(document)
+        container, key = options[random.integers(len(options))]
+        if random.random() < 0.15:
+            del container[key]
+        else:
+            container[key] = ODD_VALUES[random.integers(len(ODD_VALUES))]
+        path.write_text(resealed(document))
+        try:
+            model = load(path)
+        except ValueError:
+            n_refused += 1
+            continue
+        assert fasttree.export_text(model)
+        assert fasttree.export_sql(model, output="leaf")
+        with suppress(ValueError):  # the edit may have renamed a column
+            assert len(model.predict(X)) == len(X)
+    assert 200 < n_refused < 400

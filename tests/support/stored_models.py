@@ -1,0 +1,74 @@
+"""The models kept in `storage/stored` for each format version, and the table behind them.
+
+Run this file with a folder's name to store them with the installed release, beside its answers.
+A released folder is never written again.
+"""
+
+import json
+import pickle
+import sys
+from datetime import date, timedelta
+from decimal import Decimal
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import fasttree
+
+STORED = Path(__file__).parents[1] / "storage" / "stored"
+NAMES = ["classifier", "regressor", "id3", "search"]
+
+
+def table():
+    """Every kind of column, by arithmetic alone, so that no library's generator can change it."""
+    row = np.arange(120)
+    days = [date(2024, 1, 1) + timedelta(int(step)) for step in row * 11 % 50]
+    X = pd.DataFrame(
+        {
+            "amount": np.where(row % 13 == 0, np.nan, row * 37 % 101 / 4),
+            "visits": row * 7 % 5,
+            "member": row % 3 == 0,
+            "shop": pd.Series([f"shop {step}" for step in row * 5 % 17]).mask(row % 19 == 0),
+            "size": pd.Categorical.from_codes(row * 3 % 7 % 3, ["S", "M", "L"], ordered=True),
+            "joined": days,
+            "seen": pd.Timestamp("2024-03-30", tz="Europe/Paris")
+            + pd.to_timedelta(row * 29 % 60, "h"),
+            "age_band": pd.cut(row * 31 % 90 + 1, [0, 18, 65, 99], ordered=False, labels=[*"cas"]),
+            "interval": pd.cut(row * 23 % 90 + 1, [0, 18, 65, 99]).as_unordered(),
+            "code": pd.Series([[7, "7", 8, "X"][step] for step in row * 9 % 11 % 4], dtype=object),
+            "day_as_text": [f"2024-02-{step + 1:02}" for step in row * 13 % 23 % 6],
+            "price": pd.Categorical([Decimal(int(step)) / 10 for step in row * 17 % 29 % 5]),
+            "rate": pd.Categorical((row * 19 % 31 % 4 / 10).astype(np.float32)),
+        }
+    )
+    return X, row * row * 7 % 41
+
+
+def fitted_models():
+    X, y = table()
+    labels = np.array(["low", "mid", "high"])[y % 3]
+    weighted = fasttree.DecisionTreeClassifier(class_weight={"low": 2.0}, max_leaf_nodes=40)
+    grid = {"max_depth": [3, 5], "criterion": ["gini", "entropy"]}
+    search = fasttree.TreeSearchCV(fasttree.DecisionTreeClassifier(), grid, cv=3)
+    return {
+        "classifier": weighted.fit(X, labels),
+        "regressor": fasttree.DecisionTreeRegressor(splitter="random").fit(X, y / 8),
+        "id3": fasttree.ID3Classifier(criterion="gain_ratio").fit(X, labels),
+        "search": search.fit(X, y % 2),
+    }
+
+
+def answers(model):
+    X, _ = table()
+    tree = getattr(model, "best_estimator_", model)
+    return {"leaves": tree.apply(X).tolist(), "predictions": model.predict(X).tolist()}
+
+
+if __name__ == "__main__":
+    folder = STORED / sys.argv[1]
+    folder.mkdir(exist_ok=True)
+    for name, model in fitted_models().items():
+        fasttree.save(model, folder / f"{name}.json")
+        (folder / f"{name}.pickle").write_bytes(pickle.dumps(model, protocol=5))
+        (folder / f"{name}_answers.json").write_text(json.dumps(answers(model)) + "\n")
