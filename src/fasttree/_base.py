@@ -40,6 +40,8 @@ class BaseTree(BaseEstimator, ABC):
 
     _constraints: ClassVar[Mapping[str, Constraint]]
     _nominal_integers: ClassVar[bool] = False
+    # For each parameter that older stored models lack, the value that describes their fit.
+    _when_not_stored: ClassVar[Mapping[str, Any]] = {}
 
     tree_: Tree
     schema_: Schema
@@ -304,6 +306,9 @@ class BaseTree(BaseEstimator, ABC):
 
     def _route(self, X: Any) -> NDArray[np.intp]:
         return self._fitted_tree().route(self._read(X), thread_count(self.n_jobs))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__({**self._when_not_stored, **state})
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "tree_")

@@ -30,9 +30,13 @@ from fasttree._input.targets import read_values
 from fasttree._schema import Schema
 from fasttree._tree import Tree
 
+LEVEL_PENALTY = 1.25  # chosen by held-out scores on real tables; docs/method.md has the rule
+
 
 class BaseCart(BaseTree):
     """What the classifier and the regressor share beyond `BaseTree`."""
+
+    _when_not_stored: ClassVar[Mapping[str, Any]] = {"level_penalty": 0.0}
 
     def to_sklearn(self) -> Any:
         """Return the same tree as one of scikit-learn's own, for tools such as shap.
@@ -60,6 +64,7 @@ class BaseCart(BaseTree):
             random_splits=self.splitter == "random",
             seed=seed_of(self.random_state),
             monotonic=monotonic_signs(self.monotonic_cst, table, targets),
+            level_penalty=float(self.level_penalty),
         )
 
     def _fitted_attributes(self, tree: Tree, schema: Schema, classes: Classes) -> dict[str, Any]:
@@ -106,6 +111,10 @@ class DecisionTreeClassifier(BaseCart, BaseTreeClassifier, sklearn.tree.Decision
     categorical_features : "from_dtype", None or array-like, default="from_dtype"
         The columns that split on subsets of their levels, by name, index or mask. By default they
         are the text and category columns.
+    level_penalty : float, default=1.25
+        The best of many subsets always looks good, so such a column competes on its gain less
+        this multiple of what chance would give it. With 0 it competes on its plain gain, and an
+        identifier column is kept.
     n_jobs : int, optional
         Threads for fit and predict. By default large inputs use the usable cores, up to
         `OMP_NUM_THREADS`. The tree is the same for any number.
@@ -160,6 +169,7 @@ class DecisionTreeClassifier(BaseCart, BaseTreeClassifier, sklearn.tree.Decision
         ccp_alpha: float = 0.0,
         monotonic_cst: ArrayLike | None = None,
         categorical_features: ArrayLike | None = "from_dtype",
+        level_penalty: float = LEVEL_PENALTY,
         n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:
@@ -183,7 +193,7 @@ class DecisionTreeRegressor(BaseCart, sklearn.tree.DecisionTreeRegressor):
     monotonic_cst : array-like of shape (n_features,), optional
         1 where the prediction must not fall as the feature rises, -1 where it must not rise, and
         0 elsewhere. It needs one output.
-    categorical_features, n_jobs, verbose
+    categorical_features, level_penalty, n_jobs, verbose
         As in `DecisionTreeClassifier`.
 
     Attributes
@@ -221,6 +231,7 @@ max_features_
         ccp_alpha: float = 0.0,
         monotonic_cst: ArrayLike | None = None,
         categorical_features: ArrayLike | None = "from_dtype",
+        level_penalty: float = LEVEL_PENALTY,
         n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:

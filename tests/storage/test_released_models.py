@@ -41,3 +41,11 @@ def test_a_stored_model_explains_rows_and_is_cut_back(suffix):
         found = fasttree.explain(model, row | {"joined": date.fromisoformat(row["joined"])})
         assert (found.leaf, found.prediction) == (leaf, label)
     assert model.pruned(max_leaf_nodes=2).get_n_leaves() == 2
+
+
+@pytest.mark.parametrize("suffix", ["json", "pickle"])
+@pytest.mark.parametrize("name", ["classifier", "regressor", "search"])
+def test_models_from_before_the_level_penalty_say_that_they_had_none(name, suffix):
+    model = opened("version_1", name, suffix)
+    for tree in getattr(model, "best_estimator_", model), getattr(model, "estimator", model):
+        assert tree.get_params()["level_penalty"] == 0

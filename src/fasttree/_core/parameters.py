@@ -131,6 +131,7 @@ CART = {
     "monotonic_cst": Constraint(
         lambda value: value is None or _is_list(value), "an array-like or None"
     ),
+    "level_penalty": _NOT_NEGATIVE,
     **EVERY_TREE,
 }
 

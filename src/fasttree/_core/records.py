@@ -79,3 +79,4 @@ class Rules(NamedTuple):
     monotonic: NDArray[np.int8] | None = None  # on the value, or the second class's share
     multiway: bool = False  # ID3: a branch per level, and the first best feature on ties
     gain_ratio: bool = False
+    level_penalty: float = 0.0

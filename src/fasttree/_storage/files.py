@@ -194,6 +194,8 @@ def _unfitted(name: Any, parameters: Any) -> BaseTree:
     if not isinstance(name, str) or name not in _ESTIMATORS:
         raise ValueError(f"its estimator, {name!r:.80}, is none of {list(_ESTIMATORS)}")
     model: BaseTree = _ESTIMATORS[name]()
+    if isinstance(parameters, dict):
+        parameters = {**model._when_not_stored, **parameters}
     if not isinstance(parameters, dict) or parameters.keys() != model._constraints.keys():
         raise ValueError(f"the parameters of {name} are {sorted(model._constraints)}")
     values = {key: _parameter_from_data(data) for key, data in parameters.items()}
