@@ -26,9 +26,17 @@ class CategoricalFeaturesError(ValueError, TypeError):
 
 
 def read_training(
-    X: Any, categorical_features: Any = "from_dtype", *, nominal_integers: bool = False
+    X: Any,
+    categorical_features: Any = "from_dtype",
+    *,
+    nominal_integers: bool = False,
+    keep_identifiers: bool = False,
 ) -> tuple[Table, Schema]:
-    """Reads X for fitting. `nominal_integers` applies ID3's rule to "from_dtype"."""
+    """Reads X for fitting.
+
+    `nominal_integers` applies ID3's rule to "from_dtype". `keep_identifiers` fits a column of
+    distinct values as levels, if a feature can hold that many.
+    """
     from_dtype = isinstance(categorical_features, str) and categorical_features == "from_dtype"
     if issparse(X):
         _, n_features = _checked_shape(X.shape)

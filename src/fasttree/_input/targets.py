@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from numbers import Number, Real
 from typing import Any
 
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy.sparse import issparse
 
 from fasttree._core.records import Targets
-from fasttree._core.values import plain_values, sorted_values
+from fasttree._core.values import plain, plain_values, sorted_values
 from fasttree._input.cells import (
     CODED,
     TEMPORAL,
@@ -53,6 +53,25 @@ def read_labels(
             stacklevel=2,
         )
     return Targets(codes, n_classes, weights), classes
+
+
+def label_codes(y: Any, classes: Sequence[NDArray[Any]], n_rows: int) -> NDArray[np.int32]:
+    """Each label's position in its output's `classes`, or -1, in the shape (outputs, rows)."""
+    columns = _outputs(y, n_rows, keep_types=True)
+    if len(columns) != len(classes):
+        raise ValueError(f"y has {len(columns)} outputs, but the model has {len(classes)}.")
+    positions = np.empty((len(classes), n_rows), np.int32)
+    for output, (column, known) in enumerate(zip(columns, classes, strict=True)):
+        codes, labels = _encode_labels(column)
+        position_of = {key: position for position, key in enumerate(_label_keys(known))}
+        found = [position_of.get(key, -1) for key in _label_keys(labels)]
+        positions[output] = recode(codes, found, -1, np.int32)
+    return positions
+
+
+def _label_keys(labels: NDArray[Any]) -> list[Any]:
+    """Labels in a form that is equal for equal labels, whichever library typed them."""
+    return [plain(label) if isinstance(label, np.generic) else label for label in labels]
 
 
 def read_values(
