@@ -30,6 +30,7 @@ BAD_VALUES = {
     "ccp_alpha": [-1e-9, np.nan, "0"],
     "monotonic_cst": [1, "up"],
     "categorical_features": ["auto", 0],
+    "level_penalty": [-1, np.inf, None, "on"],
     "n_jobs": [0, 1.5],
     "verbose": [-1, "yes"],
 }

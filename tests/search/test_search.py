@@ -21,14 +21,8 @@ from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, ShuffleSpli
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from fasttree import (
-    DecisionTreeClassifier,
-    DecisionTreeRegressor,
-    ID3Classifier,
-    TreeSearchCV,
-    _pruning,
-)
-from fasttree._tree import growth
+from fasttree import DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier, TreeSearchCV
+from fasttree._tree import growth, pruning
 
 N_ROWS = 80
 DEPTHS = {"max_depth": [1, 3, None]}
@@ -172,7 +166,7 @@ def test_a_whole_path_is_scored_without_building_it(monkeypatch, tree, weights, 
     y = np.take(classes, pd.qcut(y, len(classes), labels=False))
     options = {"scoring": scoring, "refit": False, "cv": 2}
     assert_equals_grid_search(tree(), None, X, y, {"sample_weight": weights}, **options)
-    monkeypatch.delattr(_pruning, "cut_back")
+    monkeypatch.delattr(pruning, "cut_back")
     TreeSearchCV(tree(), **options).fit(X, y, sample_weight=weights)
 
 
