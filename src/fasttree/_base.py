@@ -14,6 +14,9 @@ from sklearn.utils.validation import check_is_fitted
 from fasttree._core.parameters import Constraint, check_parameters, row_count, size_limit
 from fasttree._core.records import Criterion, Rules, Table, Targets
 from fasttree._core.threads import thread_count
+from fasttree._describe.html import to_html
+from fasttree._describe.named import NamedTree
+from fasttree._describe.nested import to_dict
 from fasttree._input.table import read_table, read_training
 from fasttree._input.targets import check_class_memory, read_labels
 from fasttree._schema import Schema
@@ -187,9 +190,10 @@ class BaseTree(BaseEstimator, ABC):
 
     def to_dict(self) -> Any:
         """Return the tree in the textbook form, `{feature: {branch: subtree or prediction}}`."""
-        from fasttree._describe.nested import to_dict
+        return to_dict(self._named_tree())
 
-        return to_dict(self)
+    def _named_tree(self) -> NamedTree:
+        return NamedTree(self._fitted_tree(), self.schema_, self._class_lists())
 
     def _obstacle_to_cutting(self, limits: dict[str, Any]) -> str | None:
         """Why a refit with `limits` could hold nodes that this tree lacks, if it could."""
@@ -323,10 +327,9 @@ class BaseTree(BaseEstimator, ABC):
     @property
     def _repr_html_(self) -> Callable[[], str]:
         """In a notebook, a fitted estimator shows its tree."""
-        from fasttree._describe.html import to_html
-
         diagram = super()._repr_html_  # absent if the user has chosen plain text
-        return (lambda: to_html(self)) if self.__sklearn_is_fitted__() else diagram
+        fitted = self.__sklearn_is_fitted__()
+        return (lambda: to_html(self._named_tree(), repr(self))) if fitted else diagram
 
     def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, str]:
         bundle = {"text/plain": repr(self)}

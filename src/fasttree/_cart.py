@@ -14,6 +14,7 @@ import sklearn.tree
 from numpy.typing import ArrayLike, NDArray
 
 from fasttree._base import BaseTree, BaseTreeClassifier, Classes
+from fasttree._convert.to_sklearn import to_sklearn
 from fasttree._core.parameters import (
     CART,
     CLASS_WEIGHT,
@@ -51,9 +52,7 @@ class BaseCart(BaseTree):
         ValueError
             If scikit-learn cannot represent the tree, or would route training values differently.
         """
-        from fasttree.export._sklearn import to_sklearn
-
-        return to_sklearn(self)
+        return to_sklearn(self._named_tree(), vars(self))
 
     def _rules(self, table: Table, targets: Targets) -> Rules:
         n_drawn = feature_count(self.max_features, table.n_features)

@@ -52,7 +52,7 @@ class Captions:
 
     wording: Wording
     label: str = "all"
-    impurity: bool = True
+    criterion: str | None = None  # whose impurity to show, if any
     node_ids: bool = False
     proportion: bool = False
 
@@ -71,13 +71,12 @@ class Captions:
         rows = percent(record["n_rows"] / root["n_rows"]) if self.proportion else record["n_rows"]
         kind = "value" if subject.classes is None else "class"
         fields = [(kind, self.wording.prediction(node)), ("samples", str(rows))]
-        if self.impurity:
-            criterion: str = subject.estimator.criterion
-            name = _IMPURITY_NAMES.get(criterion, criterion)
+        if self.criterion:
+            name = _IMPURITY_NAMES.get(self.criterion, self.criterion)
             fields.append((name, self.wording.number(record["impurity"])))
         labelled = self.label == "all" or (self.label == "root" and is_top)
         lines = [f"{name} = {text}" if labelled else text for name, text in fields]
-        if self.impurity and labelled and len(lines[-1]) > WRAP_WIDTH:
+        if self.criterion and labelled and len(lines[-1]) > WRAP_WIDTH:
             lines[-1:] = lines[-1].rsplit(" ", 1)  # or this line alone would set the box's width
         lines[:1] = wrapped(lines[0])
         for output in range(len(subject.class_names)):

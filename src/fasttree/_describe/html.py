@@ -1,12 +1,11 @@
 """A tree as the collapsible outline that a notebook shows."""
 
 from html import escape
-from typing import Any
 
 from fasttree._describe.captions import MOST_LEVELS, Captions
 from fasttree._describe.literals import counted
+from fasttree._describe.named import NamedTree
 from fasttree._describe.wording import Wording
-from fasttree.export._subject import Subject
 
 MOST_ENDS = 64
 MOST_DEPTH = 20
@@ -18,9 +17,8 @@ _BADGE = "color:#111;padding:0 .45em;border:1px solid #8886;border-radius:.35em"
 _FAINT = "opacity:.7"
 
 
-def to_html(model: Any) -> str:
+def to_html(subject: NamedTree, title: str) -> str:
     """The top of a fitted tree as HTML, without scripts."""
-    subject = Subject(model)
     tree, wording = subject.tree, Wording(subject, decimals=3, most_levels=MOST_LEVELS)
     captions = Captions(wording)
     shown = subject.branches.top(0, MOST_ENDS, MOST_DEPTH)
@@ -29,7 +27,7 @@ def to_html(model: Any) -> str:
         size += f"; showing the top {len(shown)} of {tree.node_count} nodes"
     parts = [
         '<div style="font-family:sans-serif;line-height:1.7;text-align:left">',
-        f'<div><code>{escape(repr(model))}</code> <span style="{_FAINT}">{size}</span></div>',
+        f'<div><code>{escape(title)}</code> <span style="{_FAINT}">{size}</span></div>',
     ]
     n_unclosed = 0
     for node, depth, condition, is_open in subject.branches.walk(among=shown):

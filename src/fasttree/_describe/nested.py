@@ -3,13 +3,12 @@
 from typing import Any
 
 from fasttree._describe.branches import Condition
+from fasttree._describe.named import NamedTree, one_or_all
 from fasttree._describe.wording import Wording
-from fasttree.export._subject import Subject, one_or_all
 
 
-def to_dict(model: Any) -> Any:
+def to_dict(subject: NamedTree) -> Any:
     """`{feature: {branch: subtree or prediction}}`, or the prediction of a lone leaf."""
-    subject = Subject(model)
     wording = Wording(subject, decimals=3)
     open_splits: list[dict[Any, Any]] = [{}]
     for node, depth, condition, is_open in subject.branches.walk():

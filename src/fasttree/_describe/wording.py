@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from fasttree._describe.branches import Condition, Cut
 from fasttree._describe.literals import counted, cut_text, number_text, one_line, value_text
-from fasttree.export._subject import Subject, check_integer
+from fasttree._describe.named import NamedTree, check_integer
 
 SHORT_LIST = 4  # levels that read better than a negation, however short that is
 
@@ -13,7 +13,7 @@ SHORT_LIST = 4  # levels that read better than a negation, however short that is
 class Wording:
     """The words for one tree, in one view's style."""
 
-    subject: Subject
+    subject: NamedTree
     decimals: int
     padded: bool = False  # keep trailing zeros
     show_missing: bool = False  # even on features that had no gaps in training

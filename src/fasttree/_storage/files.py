@@ -18,7 +18,7 @@ from fasttree._id3 import ID3Classifier
 from fasttree._schema import Schema
 from fasttree._storage.tables import from_rows, matrix_from_rows, to_rows
 from fasttree._tree import Tree
-from fasttree.export._subject import Subject
+from fasttree._unwrap import whole_tree
 
 FORMAT = "fasttree"
 VERSION = 1
@@ -52,9 +52,8 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     --------
     load : Read the file back.
     """
-    subject = Subject(model)
-    subject.require_whole_model("save")
-    estimator, tree = subject.estimator, subject.tree
+    estimator = whole_tree(model, "save")
+    tree = estimator.tree_
     parameters = {name: getattr(estimator, name) for name in sorted(estimator._constraints)}
     parameters |= estimator._fitted_limits
     estimator._check_parameters(parameters)
@@ -67,7 +66,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         "parameters": {name: _parameter_to_data(value) for name, value in parameters.items()},
         "merged": estimator._merged,
         "features": estimator.schema_.to_data(),
-        "classes": [labels_to_data(labels) for labels in subject.classes or ()] or None,
+        "classes": [labels_to_data(labels) for labels in estimator._class_lists() or ()] or None,
         "n_outputs": tree.n_outputs,
         "fields": _FIELDS,
         "nodes": to_rows(tree.nodes),

@@ -1,1 +1,1 @@
-"""Views of a fitted tree as text, rules, SQL and files, all read from `_branches`."""
+"""Views of a fitted tree as text, rules, SQL and graphs, all read from `_describe`."""

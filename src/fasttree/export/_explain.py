@@ -14,10 +14,11 @@ from fasttree._core.records import Table
 from fasttree._core.values import plain
 from fasttree._describe.branches import Condition, Cut
 from fasttree._describe.literals import counted, value_text
+from fasttree._describe.named import one_or_all
 from fasttree._describe.wording import Wording, percent
 from fasttree._input.table import column_of, read_row, read_training
 from fasttree._schema import UNSEEN
-from fasttree.export._subject import Subject, one_or_all
+from fasttree.export._subject import Subject
 
 MOST_LEVELS = 5  # in a printed step
 
@@ -144,7 +145,7 @@ def transformed_row(subject: Subject, row: Any) -> tuple[Any, Table]:
         elif np.ndim(row) == 1:
             row = [row]
         row = subject.transform(row)
-    return row, read_row(row, subject.estimator.schema_)
+    return row, read_row(row, subject.schema)
 
 
 def _look_up(wording: Wording, row: Any, table: Table, index: int) -> tuple[float, Any, str]:
@@ -153,7 +154,7 @@ def _look_up(wording: Wording, row: Any, table: Table, index: int) -> tuple[floa
     value, note = feature.value(float(cell)), ""
     if feature.levels and (cell == UNSEEN or np.isnan(cell)):
         # The conversion kept no trace of an unseen level, so read the row again for its own.
-        value = _given_value(row, wording.subject.estimator.schema_.names, index)
+        value = _given_value(row, wording.subject.schema.names, index)
         note = " (unseen)"
     text = "missing" if value is None else value_text(cell if feature.kind == "number" else value)
     return float(cell), value, f"{wording.name(index)} is {text}{'' if value is None else note}"

@@ -8,9 +8,10 @@ from typing import IO, Any
 from fasttree._core.atomic import write_atomically
 from fasttree._describe.captions import MOST_LEVELS, Captions
 from fasttree._describe.literals import one_line
+from fasttree._describe.named import check_integer
 from fasttree._describe.wording import Wording
 from fasttree.export._foreign import drawable
-from fasttree.export._subject import Subject, check_integer
+from fasttree.export._subject import Subject
 
 
 def export_graphviz(
@@ -81,7 +82,8 @@ def export_graphviz(
     check_integer("max_depth", max_depth, optional=True)
     subject = Subject(drawable(decision_tree), feature_names, class_names, unnamed="x[{}]")
     wording = Wording(subject, precision, most_levels=MOST_LEVELS)
-    captions = Captions(wording, label, impurity, node_ids, proportion)
+    criterion = subject.estimator.criterion if impurity else None
+    captions = Captions(wording, label, criterion, node_ids, proportion)
     as_label = _html_label if special_characters else _plain_label
     style = ", ".join(["filled"] * bool(filled) + ["rounded"] * bool(rounded))
     font = f'fontname="{_escaped(one_line(fontname))}"'

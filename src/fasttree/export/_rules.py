@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import narwhals as nw
 
 from fasttree._describe.literals import LINE_WIDTH, folded, number_text, one_line
+from fasttree._describe.named import one_or_all
 from fasttree._describe.wording import Wording, percent
-from fasttree.export._subject import Subject, one_or_all
+from fasttree.export._subject import Subject
 
 
 class Rule(NamedTuple):

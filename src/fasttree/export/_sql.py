@@ -12,6 +12,7 @@ from typing import Any
 from fasttree._describe.branches import Branches, Condition, Cut, Region, narrowed
 from fasttree._describe.literals import NANOSECONDS
 from fasttree._schema import Feature
+from fasttree._unwrap import whole_tree
 from fasttree.export._dialects import Dialect, dialect_named
 from fasttree.export._subject import Subject
 
@@ -66,8 +67,7 @@ def export_sql(
       ELSE 'b'
     END
     """
-    subject = Subject(model, feature_names)
-    subject.require_whole_model("export_sql")
+    subject = Subject(whole_tree(model, "export_sql"), feature_names)
     sql = dialect_named(dialect, duration_unit)
     result = _result_writer(subject, sql, output, class_label, target)
 

@@ -1,21 +1,14 @@
-"""The tree that a view is about: found inside a Pipeline or a search, with its names."""
+"""The tree that a view is about, with the model in which it was found."""
 
-from collections.abc import Iterable, Mapping
-from functools import cached_property
-from numbers import Integral
+from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import check_is_fitted
-
-from fasttree._base import BaseTree
-from fasttree._describe.branches import Branches
+from fasttree._describe.named import NamedTree
+from fasttree._unwrap import unwrap
 
 
-class Subject:
-    """A fitted tree, its branches, and the names of its features and classes."""
+class Subject(NamedTree):
+    """The named tree of an estimator, or of a Pipeline or search that ends in one."""
 
     def __init__(
         self,
@@ -24,17 +17,12 @@ class Subject:
         class_names: Any = None,
         unnamed: str = "x{}",
     ) -> None:
-        self.estimator, self.transformers = _unwrap(model)
-        self.tree = self.estimator.tree_
-        self.features = self.estimator.schema_.features
-        self.classes = self.estimator._class_lists()
-        self.branches = Branches(self.tree)
-        if feature_names is None:
-            feature_names = self.estimator.schema_.names or self._transformed_names()
-        if feature_names is None:
-            feature_names = map(unnamed.format, range(len(self.features)))
-        self.names = _checked_names("feature_names", feature_names, len(self.features))
-        self.class_names = self._class_names(class_names)
+        self.estimator, self.transformers = unwrap(model)
+        tree, schema = self.estimator.tree_, self.estimator.schema_
+        if feature_names is None and schema.names is None:
+            feature_names = self._transformed_names()
+        classes = self.estimator._class_lists()
+        super().__init__(tree, schema, classes, feature_names, class_names, unnamed)
 
     def _transformed_names(self) -> Any:
         names = None
@@ -45,108 +33,8 @@ class Subject:
             return None
         return names
 
-    def _class_names(self, given: Any) -> list[list[str]]:
-        if self.classes is None:
-            return []
-        if given is None or isinstance(given, bool | np.bool_):
-            given = self.classes
-        elif len(self.classes) == 1:
-            given = [given]
-        if len(given) != len(self.classes):
-            raise ValueError(f"class_names needs a list for each of {len(self.classes)} outputs.")
-        return [
-            _checked_names("class_names", names, len(labels))
-            for names, labels in zip(given, self.classes, strict=True)
-        ]
-
-    @cached_property
-    def gappy_features(self) -> set[int]:
-        """The features that lacked a training value at some split on them."""
-        nodes = self.tree.nodes
-        return set(np.unique(nodes["feature"][nodes["saw_missing"] == 1]).tolist())
-
-    def shares(self, node: int, output: int = 0) -> NDArray[np.float64]:
-        """A node's class shares for one output, or its one predicted value."""
-        return self.tree.value[node, output, : self.tree.n_classes[output]]
-
-    def winners(self, node: int) -> list[int]:
-        """The code of the class that a node predicts for each output."""
-        codes: list[int] = self.tree.value[node].argmax(axis=1).tolist()
-        return codes
-
-    def predictions(self, node: int) -> list[Any]:
-        """What `predict` gives at a node for each output, as built-in values if possible."""
-        if self.classes is None:
-            return list(self.tree.value[node, :, 0].tolist())
-        return [
-            labels[code] if labels.dtype.kind in "Mm" else labels.item(code)
-            for labels, code in zip(self.classes, self.winners(node), strict=True)
-        ]
-
     def transform(self, X: Any) -> Any:
         """Rows as the tree receives them, after the Pipeline's earlier steps."""
         for transformer in self.transformers:
             X = transformer.transform(X)
         return X
-
-    def require_whole_model(self, view: str) -> None:
-        """Refuse a Pipeline whose earlier steps the view would silently leave out."""
-        if self.transformers:
-            raise ValueError(
-                f"{view} cannot include the Pipeline's {type(self.transformers[0]).__name__}. "
-                "Fit the tree on the raw columns, or pass pipeline[-1] for the tree alone."
-            )
-
-    def chosen_output(self, target: int | None) -> int:
-        """The output that a view of one output shows."""
-        n_outputs = self.tree.n_outputs
-        if target is None and n_outputs > 1:
-            raise ValueError(f"This tree has {n_outputs} outputs: choose one with target=.")
-        check_integer("target", target, most=n_outputs - 1, optional=True)
-        return target or 0
-
-
-def one_or_all(values: list[Any]) -> Any:
-    """The value of a lone output, or a tuple for several."""
-    return values[0] if len(values) == 1 else tuple(values)
-
-
-def check_integer(
-    name: str, value: Any, least: int = 0, most: float = np.inf, *, optional: bool = False
-) -> None:
-    """Refuse an argument that is not an integer in a range."""
-    if value is None and optional:
-        return
-    if not (isinstance(value, Integral) and least <= int(value) <= most):
-        span = f"of at least {least}" if most == np.inf else f"from {least} to {most}"
-        raise ValueError(f"{name} must be an integer {span}. Got {value!r} instead.")
-
-
-def _checked_names(argument: str, names: Any, count: int) -> list[str]:
-    if isinstance(names, str | Mapping | set) or not isinstance(names, Iterable):
-        raise ValueError(f"{argument} must be a list of {count} names. Got {names!r} instead.")
-    texts = [str(name) for name in names]
-    if len(texts) != count:
-        raise ValueError(f"{argument} must contain {count} elements, got {len(texts)}.")
-    return texts
-
-
-def _unwrap(model: Any) -> tuple[BaseTree, list[Any]]:
-    transformers: list[Any] = []
-    while not isinstance(model, BaseTree):
-        if isinstance(model, Pipeline):
-            *earlier, model = (step for _, step in model.steps)
-            transformers += [step for step in earlier if hasattr(step, "transform")]
-        elif hasattr(model, "refit"):
-            check_is_fitted(model)
-            if not hasattr(model, "best_estimator_"):
-                raise ValueError("This search has no tree to show: it was run with refit=False.")
-            model = model.best_estimator_
-        else:
-            kind = type(model)
-            raise TypeError(
-                "Expected one of fasttree's trees, or a Pipeline or search that ends in one. "
-                f"Got {kind.__module__}.{kind.__name__} instead."
-            )
-    check_is_fitted(model)
-    return model, transformers

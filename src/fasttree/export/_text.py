@@ -4,9 +4,10 @@ from collections.abc import Iterable
 from typing import Any
 
 from fasttree._describe.literals import folded
+from fasttree._describe.named import check_integer
 from fasttree._describe.wording import Wording
 from fasttree.export._foreign import drawable
-from fasttree.export._subject import Subject, check_integer
+from fasttree.export._subject import Subject
 
 
 def export_text(

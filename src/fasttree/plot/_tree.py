@@ -5,10 +5,11 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from fasttree._describe.captions import MOST_LEVELS, Captions
+from fasttree._describe.named import check_integer
 from fasttree._describe.wording import Wording
 from fasttree.export._explain import transformed_row
 from fasttree.export._foreign import drawable
-from fasttree.export._subject import Subject, check_integer
+from fasttree.export._subject import Subject
 from fasttree.plot._style import axes_or_current
 
 if TYPE_CHECKING:
@@ -94,7 +95,8 @@ def plot_tree(
     check_integer("max_depth", max_depth, optional=True)
     check_integer("root", root, most=tree.node_count - 1)
     wording = Wording(subject, precision, most_levels=MOST_LEVELS)
-    captions = Captions(wording, label, impurity, node_ids, proportion)
+    criterion = subject.estimator.criterion if impurity else None
+    captions = Captions(wording, label, criterion, node_ids, proportion)
     path: list[int] = []
     if highlight is not None:
         path = branches.lineage(int(tree.route(transformed_row(subject, highlight)[1])[0]))

@@ -1,5 +1,6 @@
 """A CART tree as one of scikit-learn's own, for tools that demand that class."""
 
+from collections.abc import Mapping
 from copy import deepcopy
 from typing import Any
 
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from sklearn.tree._tree import NODE_DTYPE
 from sklearn.tree._tree import Tree as SklearnTree
 
-from fasttree.export._subject import Subject
+from fasttree._describe.named import NamedTree
 
 _FITTED = (
     "n_features_in_",
@@ -21,9 +22,8 @@ _FITTED = (
 )
 
 
-def to_sklearn(model: Any) -> Any:
+def to_sklearn(subject: NamedTree, own: Mapping[str, Any]) -> Any:
     """A fitted scikit-learn tree that sends every training row to the same leaf."""
-    subject = Subject(model)
     tree = subject.tree
     for name, feature in zip(subject.names, subject.features, strict=True):
         if feature.kind not in ("number", "boolean"):
@@ -55,7 +55,6 @@ def to_sklearn(model: Any) -> Any:
     twin = (
         sklearn.tree.DecisionTreeClassifier if is_classifier else sklearn.tree.DecisionTreeRegressor
     )()
-    own = vars(model)
     vars(twin).update(
         {name: deepcopy(own[name]) for name in (*vars(twin), *_FITTED) if name in own}
     )
@@ -71,7 +70,7 @@ def to_sklearn(model: Any) -> Any:
     return twin
 
 
-def _float32_thresholds(subject: Subject) -> NDArray[np.float64]:
+def _float32_thresholds(subject: NamedTree) -> NDArray[np.float64]:
     """Thresholds that still part the training values after scikit-learn has rounded those."""
     nodes = subject.tree.nodes
     with np.errstate(over="ignore"):

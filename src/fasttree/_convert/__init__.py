@@ -1,0 +1,1 @@
+"""Trees to and from scikit-learn's own form."""

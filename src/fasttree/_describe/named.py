@@ -1,0 +1,109 @@
+"""A tree with the names of its features and classes: all that a description reads."""
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttree._describe.branches import Branches
+from fasttree._schema import Schema
+from fasttree._tree import Tree
+
+
+class NamedTree:
+    """A fitted tree, its branches, and the names of its features and classes.
+
+    `classes` holds each output's labels, and is None for regression. Features that have no name
+    get one from the pattern `unnamed`.
+    """
+
+    def __init__(
+        self,
+        tree: Tree,
+        schema: Schema,
+        classes: list[NDArray[Any]] | None,
+        feature_names: Iterable[Any] | None = None,
+        class_names: Any = None,
+        unnamed: str = "x{}",
+    ) -> None:
+        self.tree, self.schema, self.classes = tree, schema, classes
+        self.features = schema.features
+        self.branches = Branches(tree)
+        if feature_names is None:
+            feature_names = schema.names or map(unnamed.format, range(len(self.features)))
+        self.names = _checked_names("feature_names", feature_names, len(self.features))
+        self.class_names = self._class_names(class_names)
+
+    def _class_names(self, given: Any) -> list[list[str]]:
+        if self.classes is None:
+            return []
+        if given is None or isinstance(given, bool | np.bool_):
+            given = self.classes
+        elif len(self.classes) == 1:
+            given = [given]
+        if len(given) != len(self.classes):
+            raise ValueError(f"class_names needs a list for each of {len(self.classes)} outputs.")
+        return [
+            _checked_names("class_names", names, len(labels))
+            for names, labels in zip(given, self.classes, strict=True)
+        ]
+
+    @cached_property
+    def gappy_features(self) -> set[int]:
+        """The features that lacked a training value at some split on them."""
+        nodes = self.tree.nodes
+        return set(np.unique(nodes["feature"][nodes["saw_missing"] == 1]).tolist())
+
+    def shares(self, node: int, output: int = 0) -> NDArray[np.float64]:
+        """A node's class shares for one output, or its one predicted value."""
+        return self.tree.value[node, output, : self.tree.n_classes[output]]
+
+    def winners(self, node: int) -> list[int]:
+        """The code of the class that a node predicts for each output."""
+        codes: list[int] = self.tree.value[node].argmax(axis=1).tolist()
+        return codes
+
+    def predictions(self, node: int) -> list[Any]:
+        """What `predict` gives at a node for each output, as built-in values if possible."""
+        if self.classes is None:
+            return list(self.tree.value[node, :, 0].tolist())
+        return [
+            labels[code] if labels.dtype.kind in "Mm" else labels.item(code)
+            for labels, code in zip(self.classes, self.winners(node), strict=True)
+        ]
+
+    def chosen_output(self, target: int | None) -> int:
+        """The output that a view of one output shows."""
+        n_outputs = self.tree.n_outputs
+        if target is None and n_outputs > 1:
+            raise ValueError(f"This tree has {n_outputs} outputs: choose one with target=.")
+        check_integer("target", target, most=n_outputs - 1, optional=True)
+        return target or 0
+
+
+def one_or_all(values: list[Any]) -> Any:
+    """The value of a lone output, or a tuple for several."""
+    return values[0] if len(values) == 1 else tuple(values)
+
+
+def check_integer(
+    name: str, value: Any, least: int = 0, most: float = np.inf, *, optional: bool = False
+) -> None:
+    """Refuse an argument that is not an integer in a range."""
+    if value is None and optional:
+        return
+    if not (isinstance(value, Integral) and least <= int(value) <= most):
+        span = f"of at least {least}" if most == np.inf else f"from {least} to {most}"
+        raise ValueError(f"{name} must be an integer {span}. Got {value!r} instead.")
+
+
+def _checked_names(argument: str, names: Any, count: int) -> list[str]:
+    if isinstance(names, str | Mapping | set) or not isinstance(names, Iterable):
+        raise ValueError(f"{argument} must be a list of {count} names. Got {names!r} instead.")
+    texts = [str(name) for name in names]
+    if len(texts) != count:
+        raise ValueError(f"{argument} must contain {count} elements, got {len(texts)}.")
+    return texts
