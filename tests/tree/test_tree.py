@@ -333,9 +333,3 @@ def test_thread_counts(monkeypatch):
     assert [thread_count(n) for n in (3, np.int8(2), -1, -9999)] == [3, 2, cores, 1]
     monkeypatch.delenv("OMP_NUM_THREADS")
     assert thread_count(None) == cores
-
-
-@pytest.mark.parametrize("n_jobs", [0, 1.5, "2", True])
-def test_bad_thread_counts_are_refused(n_jobs):
-    with pytest.raises(ValueError, match="n_jobs"):
-        thread_count(n_jobs)

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 MAX_ROWS = 2**30 - 1  # a full tree's node ids then fit in 32 bits
+MAX_FEATURES = 2**30 - 1  # routing keeps two more bits beside a feature's index
 MAX_LEVELS = 2**16 - 2
 
 LEAF = -2

@@ -3,13 +3,17 @@
 import mmap
 import os
 import threading
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from numbers import Integral
+from itertools import pairwise
 
 import joblib
 
 _BYTES_A_THREAD = 1 << 24
+_STEPS_A_SPAN = 1 << 24  # from a node to its child or parent: a tenth of a second at worst
+_ROWS_A_THREAD = 1 << 16  # about a millisecond, which repays starting one
+_SPANS_A_THREAD = 4  # evens out the load when some cores are busy
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -23,9 +27,27 @@ def thread_count(n_jobs: int | None) -> int:
         limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
         cores = _usable_cores(os.getpid())
         return min(int(limit) or cores, cores) if limit.isdecimal() else cores
-    if not isinstance(n_jobs, Integral) or isinstance(n_jobs, bool) or n_jobs == 0:
-        raise ValueError(f"n_jobs must be None or a non-zero integer. Got {n_jobs!r} instead.")
     return int(n_jobs) if n_jobs > 0 else max(_usable_cores(os.getpid()) + 1 + int(n_jobs), 1)
+
+
+def for_each_span(
+    task: Callable[[int, int], object], n_rows: int, steps_a_row: int, n_threads: int = 1
+) -> None:
+    """Call `task(start, end)` on spans of rows, each so short that Ctrl-C gets through soon."""
+    n_threads = min(n_threads, n_rows // _ROWS_A_THREAD)
+    n_spans = min(n_rows * steps_a_row // _STEPS_A_SPAN + 1, n_rows)
+    if n_threads > 1:
+        n_spans = max(n_spans, _SPANS_A_THREAD * n_threads)
+    elif n_spans <= 1:
+        task(0, n_rows)
+        return
+    edges = [n_rows * span // n_spans for span in range(n_spans + 1)]
+    if n_threads > 1:
+        with start_pool(n_threads) as pool:
+            list(pool.map(task, edges, edges[1:]))  # which cancels the waiting spans on an error
+    else:
+        for start, end in pairwise(edges):
+            task(start, end)
 
 
 def start_pool(n_threads: int) -> ThreadPoolExecutor:

@@ -5,6 +5,7 @@ a cut-back's loss is the root's plus the effects of the splits that it keeps. Th
 and ties between candidates must stay ties, so they carry twice the digits of a double.
 """
 
+from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport fabs, fmax
 from libc.stdint cimport int32_t
 
@@ -12,6 +13,9 @@ import numpy as np
 
 # Twice a double's digits leave about this much of the largest partial sum, where 0 is right.
 cdef double RESIDUE = 1e-24
+
+cdef enum:
+    STEPS_BETWEEN_POLLS = 1 << 24  # for Ctrl-C
 
 
 cdef inline void add(double* total, double term) noexcept nogil:
@@ -45,20 +49,24 @@ def split_effects(
     """
     result = np.zeros((parents.shape[0] + 1, 2))
     cdef double[:, ::1] effects = result
-    cdef Py_ssize_t row, node
+    cdef Py_ssize_t row, node, n_steps = 0
     cdef double below, above
     with nogil:
         for row in range(ends.shape[0]):
             node = ends[row]
             below = weights[row] * row_loss(&table[node, 0], truth[row], power)
             while node > 0:
-                node = parents[node]
+                node, n_steps = parents[node], n_steps + 1
                 above = weights[row] * row_loss(&table[node, 0], truth[row], power)
                 if above != below:
                     add(&effects[node + 1, 0], below)
                     add(&effects[node + 1, 0], -above)
                 below = above
             add(&effects[0, 0], below)
+            if n_steps > STEPS_BETWEEN_POLLS:
+                n_steps = 0
+                with gil:
+                    PyErr_CheckSignals()
     return result
 
 

@@ -8,6 +8,8 @@ from fasttree._core.records import SparseRows
 
 @disjoint_base
 class Router:
+    @property
+    def depth(self) -> int: ...
     def __new__(
         cls,
         nodes: NDArray[Any],

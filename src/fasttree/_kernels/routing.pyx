@@ -219,6 +219,7 @@ cdef class Router:
 
     cdef Forks tree
     cdef Py_ssize_t n_features, n_nodes
+    cdef readonly Py_ssize_t depth  # the most steps that a row can take
     cdef object memory
 
     def __cinit__(
@@ -235,10 +236,13 @@ cdef class Router:
         cdef int32_t[::1] node_ids = np.empty(n_forks, np.int32)
         cdef uint32_t[::1] maps = np.zeros(5 * levels.shape[0] + 1, np.uint32)
         cdef uint32_t[::1] next_child = np.empty(self.n_nodes, np.uint32)
+        cdef int32_t[::1] depths = np.zeros(self.n_nodes, np.int32)
         self.memory = forks, node_ids, maps
         self.tree = Forks(<Fork*>&forks[0, 0], &node_ids[0], &maps[0], 0)
         with nogil:
-            self.pack(nodes, levels, &child_starts[0] if multiway else NULL, &next_child[0])
+            self.pack(
+                nodes, levels, &child_starts[0] if multiway else NULL, &next_child[0], &depths[0]
+            )
 
     cdef void pack(
         self,
@@ -246,6 +250,7 @@ cdef class Router:
         const LevelRecord[::1] levels,
         const int32_t* child_starts,
         uint32_t* next_child,
+        int32_t* depths,
     ) noexcept nogil:
         cdef Py_ssize_t node, level = 0, first_level, n_words = 0
         cdef uint32_t place = 0, n_used = 1, n_branches = 2, missing
@@ -257,6 +262,8 @@ cdef class Router:
             if node:
                 place = next_child[record.parent]
                 next_child[record.parent] += 1
+                depths[node] = depths[record.parent] + 1
+                self.depth = max(self.depth, depths[node])
             self.tree.node_ids[place] = node
             fork = &self.tree.forks[place]
             if record.feature == LEAF:

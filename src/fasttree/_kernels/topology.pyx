@@ -84,10 +84,11 @@ def ancestors(const int32_t[::1] parents, const uint8_t[::1] marked):
     return result
 
 
-def lineages(const int32_t[::1] parents, const Py_ssize_t[::1] ends, const int64_t[::1] starts):
-    """Returns the paths from the root to each of `ends`, laid out at `starts`."""
-    result = np.empty(starts[ends.shape[0]], np.int32)
-    cdef int32_t[::1] visited = result
+def trace_lineages(
+    const int32_t[::1] parents, const Py_ssize_t[::1] ends, const int64_t[::1] starts,
+    int32_t[::1] visited
+):
+    """Writes the path from the root to each of `ends` into `visited`, at its place in `starts`."""
     cdef Py_ssize_t row, node
     cdef int64_t place
     with nogil:
@@ -96,4 +97,3 @@ def lineages(const int32_t[::1] parents, const Py_ssize_t[::1] ends, const int64
             for place in range(starts[row + 1] - 1, starts[row] - 1, -1):
                 visited[place] = node
                 node = parents[node]
-    return result

@@ -7,7 +7,11 @@ from typing_extensions import disjoint_base
 @disjoint_base
 class Links:
     def __new__(
-        cls, parents: NDArray[np.int32], decreases: NDArray[np.float64], splits: NDArray[np.bool_]
+        cls,
+        parents: NDArray[np.int32],
+        decreases: NDArray[np.float64],
+        splits: NDArray[np.bool_],
+        tie: float,
     ) -> Self: ...
     def collapses(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]: ...
     def collapse_alphas(self) -> NDArray[np.float64]: ...

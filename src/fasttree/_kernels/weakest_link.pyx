@@ -14,8 +14,6 @@ from .nodes cimport NodeRecord, best_first_key, gains_enough
 
 import numpy as np
 
-cdef double TIE = 1e-10  # alphas this close, relatively, are equal up to rounding
-
 cdef enum:
     EMPTY = -1
 
@@ -42,11 +40,11 @@ cdef int32_t meld(Link* links, int32_t first, int32_t second) noexcept nogil:
     return top
 
 
-cdef void absorb(Link* links, Link* link) noexcept nogil:
+cdef void absorb(Link* links, Link* link, double tie) noexcept nogil:
     """Grows a link from the heap at its `left`, and so becomes the top of that heap."""
     cdef Link* strongest
     link.alpha = link.decrease / link.n_leaves_added
-    while link.left != EMPTY and links[link.left].alpha >= link.alpha * (1 - TIE):
+    while link.left != EMPTY and links[link.left].alpha >= link.alpha * (1 - tie):
         strongest = &links[link.left]
         link.decrease += strongest.decrease
         link.n_leaves_added += strongest.n_leaves_added
@@ -61,11 +59,13 @@ cdef class Links:
     cdef const int32_t[::1] parents
     cdef uint8_t[::1] memory
     cdef Link* links
+    cdef double tie  # alphas this close, relatively, are equal
 
     def __cinit__(
-        self, const int32_t[::1] parents, const double[::1] decreases, const uint8_t[::1] splits
+        self, const int32_t[::1] parents, const double[::1] decreases, const uint8_t[::1] splits,
+        double tie
     ):
-        self.parents = parents
+        self.parents, self.tie = parents, tie
         self.memory = np.empty(parents.shape[0] * sizeof(Link), np.uint8)
         self.links = <Link*>&self.memory[0]
         cdef Link* links = self.links
@@ -78,10 +78,10 @@ cdef class Links:
                 above = &links[parents[node]]
                 above.n_leaves_added += splits[parents[node]]
                 if splits[node]:
-                    absorb(links, &links[node])
+                    absorb(links, &links[node], tie)
                     above.left = meld(links, above.left, node)
             if splits[0]:
-                absorb(links, links)
+                absorb(links, links, tie)
 
     def collapses(self):
         """Returns the alpha and the decrease of each link, in order of id."""
@@ -101,9 +101,11 @@ cdef class Links:
         cdef double[::1] alphas = result
         cdef Py_ssize_t node
         with nogil:
-            alphas[0] = self.links[0].alpha * (1 - TIE)
+            alphas[0] = self.links[0].alpha * (1 - self.tie)
             for node in range(1, self.parents.shape[0]):
-                alphas[node] = min(self.links[node].alpha * (1 - TIE), alphas[self.parents[node]])
+                alphas[node] = min(
+                    self.links[node].alpha * (1 - self.tie), alphas[self.parents[node]]
+                )
         return result
 
 

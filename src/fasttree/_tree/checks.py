@@ -6,9 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._core.records import LEAF, LEVEL, MAX_LEVELS, MAX_ROWS, NO_BRANCH, NODE
-
-MAX_FEATURES = 2**30 - 1  # routing keeps two more bits beside a feature's index
+from fasttree._core.records import LEAF, LEVEL, MAX_FEATURES, MAX_LEVELS, MAX_ROWS, NO_BRANCH, NODE
 
 
 def checked_arrays(
@@ -79,7 +77,7 @@ def _check_splits(
     _refuse(~is_leaf & (n_branches < 2), "is a split with fewer than two children")
     most: Any = 2
     if multiway:
-        most = np.where(np.isnan(nodes["threshold"]), NO_BRANCH, 2 + (missing == 2))
+        most = np.where(np.isnan(nodes["threshold"]), NO_BRANCH, 2)
     _refuse(n_branches > most, "has too many children")
     stops = (missing == NO_BRANCH) & (is_leaf | multiway)
     _refuse(~stops & (missing >= n_branches), "sends missing values down a branch that it lacks")

@@ -15,8 +15,8 @@ from fasttree._tree.tree import Tree
 
 Mask = NDArray[np.bool_]
 
-# Sums of the same gains in another order differ by less than this, relatively.
-_SAME_ALPHA = 1e-13
+# Alphas this close, relatively, are equal up to rounding: their splits collapse together.
+SAME_ALPHA = 1e-10
 
 _NO_SPLIT = {
     "threshold": LEAF,
@@ -83,19 +83,19 @@ def collapse_alphas(tree: Tree, splits: Mask | None = None) -> NDArray[np.float6
     rounding being included. No entry exceeds its parent's, and those of leaves are 0.
     """
     splits = ~tree.is_leaf if splits is None else splits
-    return weakest_link.Links(tree.parents, tree.decreases, splits).collapse_alphas()
+    return weakest_link.Links(tree.parents, tree.decreases, splits, SAME_ALPHA).collapse_alphas()
 
 
 def pruning_path(tree: Tree, splits: Mask | None = None) -> PruningPath:
     """Return the cost-complexity path of the tree, or of a cut-back."""
     splits = ~tree.is_leaf if splits is None else splits
-    alphas, rises = weakest_link.Links(tree.parents, tree.decreases, splits).collapses()
+    alphas, rises = weakest_link.Links(tree.parents, tree.decreases, splits, SAME_ALPHA).collapses()
 
     # Alphas equal up to rounding become equal, and collapse in order of id.
     order = np.argsort(alphas)
     alphas = alphas[order]
     is_new = np.ones(len(alphas), bool)
-    is_new[1:] = alphas[1:] * (1 - _SAME_ALPHA) > alphas[:-1]
+    is_new[1:] = alphas[1:] * (1 - SAME_ALPHA) > alphas[:-1]
     tie = np.cumsum(is_new, dtype=np.int64) - 1
     order = np.sort(tie << 32 | order) & 0xFFFFFFFF
 
@@ -134,8 +134,7 @@ def _present(tree: Tree, splits: Mask) -> Mask:
 
 def _splits_between_classes(tree: Tree, splits: Mask) -> Mask:
     """Keep the splits under which some node predicts other classes than its parent."""
-    classes = tree.value.argmax(axis=2)
-    differs = (classes != classes[tree.parents]).any(axis=1)
+    differs = (tree.winners != tree.winners[tree.parents]).any(axis=1)
     return topology.ancestors(tree.parents, differs & _present(tree, splits))
 
 

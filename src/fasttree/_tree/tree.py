@@ -1,6 +1,6 @@
 """A fitted tree: flat arrays under scikit-learn's names, and the routing of rows through them."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NoReturn
 
 import numpy as np
@@ -9,14 +9,13 @@ from scipy.sparse import csr_array, csr_matrix
 from sklearn import get_config
 
 from fasttree._core.records import LEAF, Table
-from fasttree._core.threads import start_pool
+from fasttree._core.threads import for_each_span
 from fasttree._input.table import read_training
 from fasttree._kernels import topology
 from fasttree._kernels.routing import Router
 from fasttree._tree.checks import checked_arrays
 
 PICKLE_VERSION = 1
-ROWS_PER_TASK = 2**16  # about a millisecond, which repays starting a thread
 
 
 class TreeShapeError(ValueError, AttributeError):
@@ -28,6 +27,12 @@ def _frozen(array: NDArray[Any], dtype: DTypeLike | None = None) -> NDArray[Any]
     array = np.ascontiguousarray(array, dtype)
     memory = array.reshape(-1).view(np.uint8).data.toreadonly()
     return np.frombuffer(memory, array.dtype).reshape(array.shape)
+
+
+def likeliest(value: NDArray[np.float64]) -> NDArray[np.intp]:
+    """The predicted class for each row of class shares: the first with the largest share."""
+    codes: NDArray[np.intp] = value.argmax(axis=-1)
+    return codes
 
 
 class Tree:
@@ -262,6 +267,11 @@ class Tree:
     # Statistics
 
     @cached_property
+    def winners(self) -> NDArray[np.intp]:
+        """The code of the class that each node predicts for each output."""
+        return _frozen(likeliest(self.value))
+
+    @cached_property
     def costs(self) -> NDArray[np.float64]:
         """Each node's impurity times its share of the training weight."""
         shares = self.nodes["weight"] / self.nodes["weight"][0]
@@ -336,9 +346,14 @@ class Tree:
             raise ValueError(f"Target features must be in [0, {self.n_features - 1}].")
         grid_columns = np.full(self.n_features, -1, np.int32)
         grid_columns[targets] = np.arange(len(targets))
-        out += self._router.average(
-            grid, grid_columns, self.child_starts, self.weighted_n_node_samples, self.value[:, 0, 0]
-        )
+        weights, values = self.weighted_n_node_samples, self.value[:, 0, 0]
+
+        def average(start: int, end: int) -> None:
+            out[start:end] += self._router.average(
+                grid[start:end], grid_columns, self.child_starts, weights, values
+            )
+
+        for_each_span(average, len(out), self.node_count)
 
     # Routing
 
@@ -367,16 +382,8 @@ class Tree:
             raise ValueError(
                 f"X has {n_features} features, but the tree is expecting {self.n_features}."
             )
-        route = self._router.route
-        stops = np.empty(n_rows, np.intp)
-        n_threads = min(n_threads, n_rows // ROWS_PER_TASK)
-        if n_threads < 2:
-            route(data, stops, 0, n_rows)
-        else:
-            # A few tasks a thread even out the load when some cores are busy.
-            edges = np.linspace(0, n_rows, 4 * n_threads + 1).astype(np.intp).tolist()
-            with start_pool(n_threads) as pool:
-                list(pool.map(lambda *span: route(data, stops, *span), edges, edges[1:]))
+        router, stops = self._router, np.empty(n_rows, np.intp)
+        for_each_span(partial(router.route, data, stops), n_rows, router.depth, n_threads)
         return stops
 
     def paths(self, table: Table, n_threads: int = 1) -> csr_matrix | csr_array:
@@ -397,13 +404,17 @@ class Tree:
         stops = self.route(table, n_threads)
         starts = np.zeros(len(stops) + 1, np.int64)
         np.cumsum(self.depths[stops] + 1, dtype=np.int64, out=starts[1:])
-        visited = topology.lineages(self.parents, stops, starts)
+        visited, ones = np.empty(starts[-1], np.int32), np.empty(starts[-1], np.intp)
+
+        def trace(start: int, end: int) -> None:
+            topology.trace_lineages(self.parents, stops[start:end], starts[start:], visited)
+            ones[starts[start] : starts[end]] = 1
+
+        for_each_span(trace, len(stops), self._router.depth, n_threads)
         if starts[-1] < 2**31:
             starts = starts.astype(np.int32)  # or SciPy would widen `visited` to match
         container = csr_array if get_config().get("sparse_interface") == "sparray" else csr_matrix
-        return container(
-            (np.ones(len(visited), np.intp), visited, starts), shape=(len(stops), self.node_count)
-        )
+        return container((ones, visited, starts), shape=(len(stops), self.node_count))
 
     def apply(self, X: Any) -> NDArray[np.intp]:
         """Return the node at which each row stops.
