@@ -13,6 +13,8 @@ from sklearn.exceptions import NotFittedError
 
 import fasttree
 
+from view_tables import mixed_frame, needs_sklearn_categories, satisfies, with_unseen_levels
+
 X, y = load_iris(return_X_y=True, as_frame=True)
 
 MODELS = {
@@ -50,6 +52,41 @@ def test_names_classes_and_missing_values_are_kept():
     assert re.fullmatch(r"(?s)\|--- petal .*no \(100%, 50.*yes .*", fasttree.export_text(model))
     model = sklearn.tree.DecisionTreeClassifier().fit([[1], [2], [np.nan]], [0, 0, 1])
     assert "feature_0 is missing\n|   |--- class: 1" in fasttree.export_text(model)
+
+
+def printed_leaf_values(text, X):
+    """Follow each row down the lines of `export_text`."""
+    values, reaching = np.full(len(X), np.nan), [np.ones(len(X), bool)]
+    for indent, line in re.findall(r"^(.*)\|--- (.*)", text, re.MULTILINE):
+        del reaching[len(indent) // 4 + 1 :]
+        if line.startswith("value"):
+            values[reaching[-1]] = line.split()[1]
+            continue
+        # "other" means unseen here, since every level that can reach a split is listed.
+        reaching.append(reaching[-1] & satisfies(X, line.replace(" other", " unseen")))
+    return values
+
+
+@needs_sklearn_categories
+@pytest.mark.parametrize("splitter", ["best", "random"])
+@pytest.mark.parametrize("gaps", [0, 0.2])
+def test_categorical_splits_read_as_they_route(splitter, gaps):
+    kinds = ["text", "few_integers", "category"]
+    rows = mixed_frame(kinds, n=80, gaps=gaps).astype({"few_integers": float})
+    model = sklearn.tree.DecisionTreeRegressor(
+        splitter=splitter, categorical_features=["text", "category"], random_state=0
+    ).fit(rows, np.random.default_rng(0).normal(size=80))
+    new = with_unseen_levels(mixed_frame(kinds, seed=1)).astype({"few_integers": float})
+    text = fasttree.export_text(model, max_depth=None, decimals=9, show_missing=True)
+    assert printed_leaf_values(text, new) == pytest.approx(model.predict(new), abs=1e-8)
+    assert "inf" not in fasttree.export_graphviz(model)
+
+
+@needs_sklearn_categories
+def test_a_forests_member_shows_the_codes_that_it_knows():
+    forest = RandomForestClassifier(1, bootstrap=False, categorical_features=[0])
+    forest.fit(np.array([["a"], ["b"], ["c"]] * 2, object), [0, 1, 0] * 2)
+    assert "feature_0 in {0, 2}" in fasttree.export_text(forest[0])
 
 
 def test_what_would_route_rows_is_refused():

@@ -1,15 +1,24 @@
 import pickle
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 import sklearn.tree
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from fasttree import DecisionTreeClassifier, DecisionTreeRegressor
+from fasttree import DecisionTreeClassifier, DecisionTreeRegressor, export_text
 
-from view_tables import fit_to_noise, mixed_frame
+from view_tables import (
+    SKLEARN_HAS_CATEGORIES,
+    fit_to_noise,
+    mixed_frame,
+    needs_sklearn_categories,
+    with_threshold,
+    with_unseen_levels,
+)
 
 
 @pytest.mark.parametrize("estimator", [DecisionTreeClassifier, DecisionTreeRegressor])
@@ -41,8 +50,6 @@ def test_refused_exactly_when_float32_merges_separated_values(steps):
 @pytest.mark.parametrize(
     ("kind", "reason"),
     [
-        ("text", "'text' is categorical"),
-        ("ordered", "'ordered' is categorical"),
         ("date", "'date' is date"),
         ("extremes", "cannot hold"),
     ],
@@ -50,3 +57,54 @@ def test_refused_exactly_when_float32_merges_separated_values(steps):
 def test_what_scikit_learn_cannot_represent_is_refused(kind, reason):
     with pytest.raises(ValueError, match=reason):
         fit_to_noise(DecisionTreeRegressor, mixed_frame([kind])).to_sklearn()
+
+
+def test_an_edited_threshold_is_kept():
+    model = with_threshold(DecisionTreeClassifier().fit([[1], [2]], [0, 1]), 7.25)
+    assert model.to_sklearn().predict([[7], [8]]).tolist() == [0, 1]
+
+
+@pytest.mark.skipif(SKLEARN_HAS_CATEGORIES, reason="this scikit-learn splits on categories")
+@pytest.mark.parametrize("kind", ["text", "ordered"])
+def test_categories_are_refused_where_scikit_learn_has_none(kind):
+    with pytest.raises(ValueError, match=f"before version 1.10, but column '{kind}' is categ"):
+        fit_to_noise(DecisionTreeRegressor, mixed_frame([kind])).to_sklearn()
+
+
+@needs_sklearn_categories
+@pytest.mark.parametrize("estimator", [DecisionTreeClassifier, DecisionTreeRegressor])
+@pytest.mark.parametrize("n_outputs", [1, 2])
+def test_twin_routes_levels_gaps_and_unseen_levels_alike(estimator, n_outputs):
+    kinds = ["text", "float32", "category", "ordered", "few_integers", "boolean"]
+    X, new = mixed_frame(kinds), with_unseen_levels(mixed_frame(kinds, seed=1))
+    listed = ["text", "category", "few_integers", "boolean"]
+    model = fit_to_noise(estimator, X, n_outputs, categorical_features=listed, level_penalty=0)
+    stored = pickle.dumps(model.to_sklearn())
+    assert b"fasttree" not in stored
+    twin = pickle.loads(stored)
+    assert twin.is_categorical_.tolist() == [kind != "float32" for kind in kinds]
+    for rows in (X, new, pl.from_pandas(new)):
+        assert_array_equal(twin.apply(rows), model.apply(rows))
+    assert_array_equal(twin.predict(X), model.predict(X))
+
+
+@needs_sklearn_categories
+def test_levels_survive_the_way_there_and_back():
+    X = [["b", 1], ["a", 1], ["c", 1]] * 5
+    model = DecisionTreeClassifier().fit(X, [0, 1, 0] * 5)
+    twin = model.to_sklearn()
+    assert twin.predict(np.array(X[:3], object)).tolist() == [0, 1, 0]
+    assert export_text(twin) == export_text(model)
+
+
+@needs_sklearn_categories
+def test_a_split_holds_up_to_256_levels():
+    def fitted(n_levels):
+        codes = np.arange(n_levels).repeat(5)
+        X = pd.DataFrame({"shop": pd.Categorical(codes)})
+        return DecisionTreeClassifier().fit(X, codes % 3 == 0), X
+
+    model, X = fitted(256)
+    assert_array_equal(model.to_sklearn().predict(X), model.predict(X))
+    with pytest.raises(ValueError, match="at most 256 levels, but column 'shop' has 257"):
+        fitted(257)[0].to_sklearn()

@@ -1,13 +1,21 @@
 """Tables and models that the tests of exports and plots share."""
 
+import re
 from datetime import date, time, timedelta
 
 import numpy as np
 import pandas as pd
+import pytest
+import sklearn.tree
 
-from fasttree import DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
+from fasttree import DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier, Tree
 
 ESTIMATORS = [DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier]
+
+SKLEARN_HAS_CATEGORIES = hasattr(sklearn.tree.DecisionTreeClassifier(), "categorical_features")
+needs_sklearn_categories = pytest.mark.skipif(
+    not SKLEARN_HAS_CATEGORIES, reason="scikit-learn splits on categories from version 1.10"
+)
 
 HOSTILE = [
     "it's",
@@ -111,3 +119,34 @@ def hostile_model(estimator=ID3Classifier):
 def chain(depth):
     X = np.arange(depth + 1.0).reshape(-1, 1)
     return DecisionTreeClassifier().fit(X, np.arange(depth + 1) % 2), X
+
+
+def with_threshold(model, threshold, node=0):
+    """The model, with one threshold moved by hand."""
+    tree, nodes = model.tree_, model.tree_.nodes.copy()
+    nodes["threshold"][node] = threshold
+    sizes = {"n_features": tree.n_features, "n_classes": tree.class_counts}
+    model.tree_ = Tree(nodes, tree.value, tree.levels, multiway=tree.multiway, **sizes)
+    return model
+
+
+def satisfies(X, condition):
+    """Read a rule's condition as a person would."""
+    body, *extras = condition.strip("()").split(" or ")
+    low, name, sign, rest = re.fullmatch(
+        r"(?:(\S+) < )?(\w+) (<=|>|=|!=|in|not in|is) (.+)", body
+    ).groups()
+    column = X[name]
+    unseen = column == "new"
+    if sign == "is":
+        passes = {"missing": column.isna(), "not missing": column.notna(), "unseen": unseen}[rest]
+    elif sign in ("<=", ">"):
+        column = column.astype(float)
+        passes = column <= float(rest) if sign == "<=" else column > float(rest)
+        passes &= column > float(low) if low else True
+    else:
+        listed = column.astype(str).isin(rest.strip("{}").split(", "))
+        passes = column.notna() & (listed if sign in ("=", "in") else ~listed)
+    for extra in extras:
+        passes |= {"missing": column.isna(), "unseen": unseen}[extra]
+    return passes.fillna(False).to_numpy(bool)

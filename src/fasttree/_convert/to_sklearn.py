@@ -7,10 +7,15 @@ from typing import Any
 import numpy as np
 import sklearn.tree
 from numpy.typing import NDArray
+from sklearn.compose import ColumnTransformer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, OrdinalEncoder
 from sklearn.tree._tree import NODE_DTYPE
 from sklearn.tree._tree import Tree as SklearnTree
+from sklearn.utils import check_array
 
 from fasttree._describe.named import NamedTree
+from fasttree._tree import Tree
 
 _FITTED = (
     "n_features_in_",
@@ -20,27 +25,121 @@ _FITTED = (
     "classes_",
     "n_classes_",
 )
+_BY_LEVEL = ("nominal", "ordered")
+
+HAS_CATEGORIES = "left_cat_bitset" in NODE_DTYPE.names  # from scikit-learn 1.10
+MOST_CATEGORIES = 256  # the bits of that field
+SPLIT_LEAF, SPLIT_NUMERIC, SPLIT_BITSET = -1, 0, 1  # the values of its "split_kind"
 
 
 def to_sklearn(subject: NamedTree, own: Mapping[str, Any]) -> Any:
-    """A fitted scikit-learn tree that sends every training row to the same leaf."""
+    """A fitted scikit-learn tree that sends every training row to the same leaf.
+
+    `own` holds the attributes of the estimator whose tree it is.
+    """
     tree = subject.tree
-    for name, feature in zip(subject.names, subject.features, strict=True):
-        if feature.kind not in ("number", "boolean"):
-            kind = feature.kind if feature.unit else "categorical"
-            raise ValueError(
-                f"scikit-learn's trees take only numbers, but column {name!r} is {kind}. "
-                "Encode it as numbers and refit."
+    _check_features(subject)
+    twin = (
+        sklearn.tree.DecisionTreeRegressor()
+        if subject.classes is None
+        else sklearn.tree.DecisionTreeClassifier()
+    )
+    vars(twin).update(
+        {name: deepcopy(own[name]) for name in (*vars(twin), *_FITTED) if name in own}
+    )
+    sizes = [tree.n_features, tree.n_classes.copy(), tree.n_outputs]
+    counts = np.array([len(f.levels) if f.kind in _BY_LEVEL else -1 for f in subject.features])
+    if HAS_CATEGORIES:
+        vars(twin).update(_encoding(subject, counts))
+        sizes.append(counts)
+    twin.tree_ = SklearnTree(*sizes)
+    twin.tree_.__setstate__(
+        {
+            "max_depth": tree.max_depth,
+            "node_count": tree.node_count,
+            "nodes": _nodes(subject, ~tree.is_leaf & np.isin(tree.feature, np.where(counts >= 0))),
+            "values": tree.value.copy(),
+        }
+    )
+    return twin
+
+
+def _check_features(subject: NamedTree) -> None:
+    tested = set(subject.tree.feature.tolist())
+    for index, (name, feature) in enumerate(zip(subject.names, subject.features, strict=True)):
+        if feature.unit is not None:
+            problem = f"take no dates or times, but column {name!r} is {feature.kind}"
+        elif feature.kind not in _BY_LEVEL:
+            continue
+        elif not HAS_CATEGORIES:
+            problem = f"take only numbers before version 1.10, but column {name!r} is categorical"
+        elif index in tested and len(feature.levels) > MOST_CATEGORIES:
+            problem = (
+                f"split at most {MOST_CATEGORIES} levels, but column {name!r} has "
+                f"{len(feature.levels):,}"
             )
+        elif len({isinstance(level, str) for level in feature.levels}) > 1:
+            problem = f"take levels of one type, but column {name!r} mixes text with others"
+        else:
+            continue
+        raise ValueError(f"scikit-learn's trees {problem}. Encode it as numbers and refit.")
+
+
+def _encoding(subject: NamedTree, counts: NDArray[np.intp]) -> dict[str, Any]:
+    """The attributes by which scikit-learn turns levels into our codes, and others into NaN."""
+    is_categorical = counts >= 0
+    if not is_categorical.any():
+        names = ("is_categorical_", "_categorical_encoder", "_categorical_counts", "_preprocessor")
+        return dict.fromkeys(names)
+    # The encoder needs a category even for an identifier, which has no levels and no splits.
+    categories = [
+        np.array(subject.features[index].levels or ("",), object)
+        for index in np.flatnonzero(is_categorical)
+    ]
+    encoder = OrdinalEncoder(
+        categories=categories,
+        dtype=np.float32,
+        handle_unknown="use_encoded_value",
+        unknown_value=np.nan,
+    )
+    # As arrays, the columns lose their names, which the encoder would miss from its fit.
+    as_objects = FunctionTransformer(np.asarray, kw_args={"dtype": object})
+    as_floats = FunctionTransformer(
+        check_array, kw_args={"dtype": np.float32, "ensure_all_finite": False}
+    )
+    preprocessor = ColumnTransformer(
+        [
+            ("categorical", make_pipeline(as_objects, encoder), is_categorical),
+            ("numerical", as_floats, ~is_categorical),
+        ]
+    )
+    row = np.zeros((1, len(counts)), object)
+    row[0, is_categorical] = [levels[0] for levels in categories]
+    preprocessor.set_output(transform="default").fit(row)
+    return {
+        "categorical_features": is_categorical.tolist(),
+        "is_categorical_": is_categorical,
+        "_categorical_encoder": preprocessor.named_transformers_["categorical"][-1],
+        "_categorical_counts": counts,
+        "_preprocessor": preprocessor,
+    }
+
+
+def _nodes(subject: NamedTree, by_level: NDArray[np.bool_]) -> NDArray[Any]:
+    tree = subject.tree
     fields = {
         "left_child": tree.children_left,
         "right_child": tree.children_right,
         "feature": tree.feature,
-        "threshold": _float32_thresholds(subject),
+        "threshold": np.where(by_level, -np.inf, _float32_thresholds(subject)),
         "impurity": tree.impurity,
         "n_node_samples": tree.n_node_samples,
         "weighted_n_node_samples": tree.weighted_n_node_samples,
         "missing_go_to_left": tree.missing_go_to_left,
+        "left_cat_bitset": _left_bitsets(tree, np.flatnonzero(by_level)),
+        "split_kind": np.select(
+            [tree.is_leaf, by_level], [SPLIT_LEAF, SPLIT_BITSET], SPLIT_NUMERIC
+        ),
     }
     if unknown := set(NODE_DTYPE.names) - fields.keys():
         raise ValueError(
@@ -50,34 +149,35 @@ def to_sklearn(subject: NamedTree, own: Mapping[str, Any]) -> Any:
     nodes = np.zeros(tree.node_count, NODE_DTYPE)
     for name in NODE_DTYPE.names:
         nodes[name] = fields[name]
+    return nodes
 
-    is_classifier = subject.classes is not None
-    twin = (
-        sklearn.tree.DecisionTreeClassifier if is_classifier else sklearn.tree.DecisionTreeRegressor
-    )()
-    vars(twin).update(
-        {name: deepcopy(own[name]) for name in (*vars(twin), *_FITTED) if name in own}
+
+def _left_bitsets(tree: Tree, splits: NDArray[np.intp]) -> NDArray[np.uint32]:
+    """For each node, a bit for each code that goes left, in words of 32."""
+    thresholds = tree.nodes["threshold"][splits, None]
+    # A level that a nominal split does not list follows the missing values.
+    goes_left = np.where(
+        np.isnan(thresholds),
+        tree.missing_go_to_left[splits, None] == 1,
+        np.arange(MOST_CATEGORIES) <= thresholds,
     )
-    twin.tree_ = SklearnTree(tree.n_features, tree.n_classes.copy(), tree.n_outputs)
-    twin.tree_.__setstate__(
-        {
-            "max_depth": tree.max_depth,
-            "node_count": tree.node_count,
-            "nodes": nodes,
-            "values": tree.value.copy(),
-        }
-    )
-    return twin
+    listed = tree.levels
+    goes_left[splits.searchsorted(listed["node"]), listed["code"]] = listed["branch"] == 0
+    bitsets = np.zeros((tree.node_count, MOST_CATEGORIES // 32), np.uint32)
+    bitsets[splits] = np.packbits(goes_left, axis=1, bitorder="little").view("<u4")
+    return bitsets
 
 
 def _float32_thresholds(subject: NamedTree) -> NDArray[np.float64]:
     """Thresholds that still part the training values after scikit-learn has rounded those."""
     nodes = subject.tree.nodes
+    threshold = nodes["threshold"]
+    is_fitted = (nodes["below"] <= threshold) & (threshold < nodes["above"])  # and not edited
     with np.errstate(over="ignore"):
         below, above = (nodes[side].astype(np.float32).astype(float) for side in ("below", "above"))
     for faulty, reason in (
-        (np.isinf(below) | np.isinf(above), "cannot hold"),
-        (below == above, "cannot tell apart"),
+        (is_fitted & (np.isinf(below) | np.isinf(above)), "cannot hold"),
+        (is_fitted & (below == above), "cannot tell apart"),
     ):
         if faulty.any():
             node = nodes[faulty.argmax()]
@@ -87,5 +187,5 @@ def _float32_thresholds(subject: NamedTree) -> NDArray[np.float64]:
                 f"{subject.names[node['feature']]!r} that node {faulty.argmax()} separates. "
                 "Shift or scale the column and refit."
             )
-    threshold = nodes["threshold"]
-    return np.where((threshold < below) | (threshold >= above), below / 2 + above / 2, threshold)
+    is_passed = is_fitted & ((threshold < below) | (threshold >= above))
+    return np.where(is_passed, below / 2 + above / 2, threshold)
