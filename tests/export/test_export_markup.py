@@ -2,6 +2,7 @@
 
 import html
 import io
+import re
 import shutil
 import subprocess
 from xml.etree import ElementTree
@@ -9,7 +10,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from fasttree import DecisionTreeClassifier, ID3Classifier, export_graphviz
+from fasttree import DecisionTreeClassifier, ID3Classifier, export_graphviz, export_text
 
 from view_tables import ESTIMATORS, HOSTILE, chain, fit_to_noise, hostile_model, mixed_frame
 
@@ -93,3 +94,23 @@ def test_notebook_view_is_small_for_deep_and_wide_trees():
     levels = np.array([f"level {index}" for index in range(2000)] * 2)[:, None]
     wide = ID3Classifier().fit(levels, np.arange(4000) % 2)
     assert len(wide._repr_html_()) < 50_000 > len(chain(500)[0]._repr_html_())
+
+
+def test_long_levels_and_classes_are_shortened_and_stay_distinct():
+    texts = [f"start {'x' * 500} {middle} {'y' * 500} end" for middle in "ab"]
+    model = DecisionTreeClassifier().fit([[text] for text in texts] * 5, texts * 5)
+    for view in (export_graphviz(model), model._repr_html_()):
+        assert "x" * 40 not in view
+        assert set(re.findall(r"start x+\.\.\.y+ end #(\d)", view)) == {"0", "1"}
+    assert all(text in export_text(model) for text in texts)
+
+
+@pytest.mark.parametrize("colours", [["navy", "yellow"], np.array([[0, 0, 128 / 255], [1, 1, 0]])])
+def test_pure_nodes_have_the_chosen_colours(colours):
+    model = DecisionTreeClassifier().fit([[0], [1]], [0, 1])
+    lines = export_graphviz(model, filled=True, fill_colors=colours).splitlines()
+    assert lines[5].endswith('fillcolor="#000080", fontcolor="#ffffff"] ;')
+    assert lines[7].endswith('fillcolor="#ffff00"] ;')
+    assert export_graphviz(model, fill_colors=colours[:1]) == export_graphviz(model)
+    with pytest.raises(ValueError, match="fill_colors has 1 elements but tree has 2 classes"):
+        export_graphviz(model, filled=True, fill_colors=colours[:1])

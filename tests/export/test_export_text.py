@@ -1,6 +1,7 @@
 """export_text, export_rules, explain and to_dict."""
 
 import inspect
+import pickle
 import re
 import subprocess
 import sys
@@ -39,6 +40,8 @@ from view_tables import (
     fit_to_noise,
     hostile_model,
     mixed_frame,
+    satisfies,
+    with_threshold,
     with_unseen_levels,
 )
 
@@ -46,28 +49,6 @@ from view_tables import (
 def first_line(values, y=(0, 1), **options):
     model = DecisionTreeClassifier().fit(pd.DataFrame({"x": values}), list(y))
     return export_text(model, **options).splitlines()[0].removeprefix("|--- ")
-
-
-def satisfies(X, condition):
-    """Read a rule's condition as a person would."""
-    body, *extras = condition.strip("()").split(" or ")
-    low, name, sign, rest = re.fullmatch(
-        r"(?:(\S+) < )?(\w+) (<=|>|=|!=|in|not in|is) (.+)", body
-    ).groups()
-    column = X[name]
-    unseen = column == "new"
-    if sign == "is":
-        passes = {"missing": column.isna(), "not missing": column.notna(), "unseen": unseen}[rest]
-    elif sign in ("<=", ">"):
-        column = column.astype(float)
-        passes = column <= float(rest) if sign == "<=" else column > float(rest)
-        passes &= column > float(low) if low else True
-    else:
-        listed = column.astype(str).isin(rest.strip("{}").split(", "))
-        passes = column.notna() & (listed if sign in ("=", "in") else ~listed)
-    for extra in extras:
-        passes |= {"missing": column.isna(), "unseen": unseen}[extra]
-    return passes.fillna(False).to_numpy(bool)
 
 
 def test_iris_text():
@@ -291,6 +272,85 @@ def test_bad_arguments():
     ]:
         with pytest.raises(ValueError, match=message):
             export_text(model, **options)
+
+
+@pytest.mark.parametrize(
+    ("labels", "names"),
+    [
+        (["heavy", "light"], ["light", "heavy"]),
+        (["heavy", "light"], ["Light", "Heavy"]),
+        (["A", "a"], ["a", "A"]),
+        (["a", "b", "c"], ["b", "a", "other"]),
+        ([0, 1, 2], ["1", "2", "0"]),
+        ([0.0, 1.0], [1, 0]),
+        ([False, True], np.array([True, False])),
+    ],
+)
+@pytest.mark.parametrize("view", [export_text, fasttree.export_graphviz, fasttree.plot_tree])
+def test_class_names_in_another_order_are_refused(view, labels, names):
+    model = DecisionTreeClassifier().fit(np.arange(len(labels))[:, None], labels)
+    with pytest.raises(ValueError, match="class_names is a reordering"):
+        view(model, class_names=names)
+
+
+@pytest.mark.parametrize("view", [export_text, export_rules, fasttree.export_sql])
+def test_feature_names_in_another_order_are_refused(view):
+    model = DecisionTreeClassifier().fit(pd.DataFrame({"age": [1, 2], "pay": [0, 0]}), [0, 1])
+    with pytest.raises(ValueError, match=r"feature_names .* show 'age' as 'pay'"):
+        view(model, feature_names=["pay", "age"])
+    assert "AGE" in str(view(model, feature_names=["AGE", "wage"]))
+
+
+def test_names_that_only_overlap_the_fitted_ones_are_taken():
+    model = DecisionTreeClassifier().fit([[0, 0], [1, 0], [2, 0]], [0, 1, 2])
+    text = export_text(model, class_names=["1", "2", "3"], feature_names=["feature_1", "feature_0"])
+    assert re.findall(r"class: (\d)", text) == ["1", "2", "3"]
+    assert text.startswith("|--- feature_1")
+
+
+def views_of_shares(model):
+    rules = pickle.loads(pickle.dumps(export_rules(model)))
+    outline = model._repr_html_().partition("</code>")[2]
+    dot = fasttree.export_graphviz(model)
+    return [export_text(model), str(rules), str(rules[0]), str(explain(model, [0])), outline, dot]
+
+
+@pytest.mark.parametrize("estimator", [DecisionTreeClassifier, ID3Classifier])
+def test_shares_of_weight_say_so(estimator):
+    X, y = [[0.5]] * 5 + [[1.5]] * 3, [0, 0, 0, 0, 1, 0, 1, 1]
+    weighted = estimator().fit(X, y, sample_weight=[1, 1, 1, 1, 6, 1, 1, 1])
+    assert str(export_rules(weighted)[0]) == "leaf 1: 1 (60% weighted, n = 5) if x0 <= 1"
+    for model in (weighted, estimator(class_weight="balanced").fit(X, y)):
+        assert all("weighted" in text for text in views_of_shares(model))
+    assert not any("weighted" in text for text in views_of_shares(estimator().fit(X, y)))
+
+
+def test_a_balanced_lone_leaf_says_that_it_is_weighted():
+    model = DecisionTreeClassifier(class_weight="balanced").fit([[0]] * 5, [0, 0, 0, 0, 1])
+    assert str(export_rules(model)) == "leaf 0: 0 (50% weighted, n = 5) always"
+
+
+@pytest.mark.parametrize("threshold", [200.25, 90.0, 3.14159, -1e-7])
+def test_an_edited_threshold_prints_as_it_is(threshold):
+    model = DecisionTreeClassifier().fit([[80], [89], [90], [300]], [0, 0, 1, 1])
+    with_threshold(model, threshold)
+    for text in (export_text(model), export_rules(model), explain(model, [-5]), model.to_dict()):
+        assert float(re.search(r"<= ([-+.e\d]+)", str(text))[1]) == threshold
+
+
+def test_an_edited_time_prints_as_it_is():
+    X = pd.DataFrame({"x": pd.to_datetime(["2020-01-01", "2020-01-02"])})
+    moment = pd.Timestamp("2020-03-04 05:06:07")
+    model = with_threshold(DecisionTreeClassifier().fit(X, [0, 1]), moment.timestamp() * 1e6)
+    assert export_rules(model)[0].conditions == (f"x <= {moment}",)
+
+
+@given(st.integers(-2, 24))
+def test_rules_follow_a_threshold_edited_past_those_below_it(threshold):
+    X = pd.DataFrame({"x": np.arange(20.0)})
+    model = with_threshold(DecisionTreeRegressor().fit(X, X["x"]), threshold)
+    for rule in export_rules(model):
+        assert_array_equal(satisfies(X, *rule.conditions), model.apply(X) == rule.leaf)
 
 
 def test_import_leaves_the_extras_alone():

@@ -225,3 +225,27 @@ def test_example_runs_and_matches_the_tutorial(example, tmp_path, monkeypatch, c
     assert pictures
     assert all(f"(images/{name})" in tutorial for name in pictures)
     assert all(line in tutorial for line in capsys.readouterr().out.splitlines())
+
+
+@pytest.mark.parametrize(
+    ("estimator", "colours", "fills"),
+    [
+        (DecisionTreeClassifier, ["red", (0, 0, 1)], ["#ff0000", "#0000ff"]),
+        (DecisionTreeRegressor, ["red"], ["#ffffff", "#ff0000"]),
+    ],
+)
+def test_leaves_and_legend_have_the_chosen_colours(estimator, colours, fills):
+    leaves = plot_tree(estimator().fit([[0], [1]], [0, 1]), fill_colors=colours)[1:3]
+    assert [to_hex(leaf.get_bbox_patch().get_facecolor()) for leaf in leaves] == fills
+    assert [to_hex(each.get_facecolor()) for each in plt.gca().get_legend().get_patches()] == fills
+
+
+def test_long_levels_do_not_stretch_a_picture():
+    texts = ["a" * 3000, "b" * 3000]
+    X, y = [[text] for text in texts] * 5, texts * 5
+    model = DecisionTreeClassifier().fit(X, y)
+    plot_tree(model)
+    assert plt.gcf().get_figwidth() < 12
+    ax = plot_decision_boundary(model, X, y, ax=plt.figure().gca())
+    drawn = [*ax.get_xticklabels(), *ax.get_yticklabels(), *ax.get_legend().get_texts()]
+    assert {len(text.get_text()) for text in drawn} == {40}

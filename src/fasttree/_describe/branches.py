@@ -16,6 +16,11 @@ class Cut(NamedTuple):
     below: float
     above: float
 
+    @property
+    def is_edited(self) -> bool:
+        """Whether the threshold was moved off the gap between the values that it parted."""
+        return not self.below <= self.threshold < self.above
+
 
 class Condition(NamedTuple):
     """The values of one feature that take a branch, or every branch of a path.
@@ -38,7 +43,10 @@ class Condition(NamedTuple):
         return self.missing and (self.codes is None or self.barred is not None)
 
     def then(self, deeper: "Condition") -> "Condition":
-        """The values that pass both this and a condition further down the same path."""
+        """The values that pass both this and a condition further down the same path.
+
+        The deeper one need not be the tighter, since a threshold above it may have been edited.
+        """
         codes, barred = deeper.codes, None
         if self.codes is not None and deeper.barred is not None:
             if self.barred is None:
@@ -49,8 +57,8 @@ class Condition(NamedTuple):
             self.feature,
             self.missing and deeper.missing,
             self.present and deeper.present,
-            deeper.low or self.low,
-            deeper.high or self.high,
+            max(filter(None, (deeper.low, self.low)), default=None),
+            min(filter(None, (deeper.high, self.high)), default=None),
             codes,
             barred,
         )
@@ -95,12 +103,10 @@ class Branches:
         conditions = [Condition(feature, each == missing_branch) for each in range(len(children))]
         if math.isnan(cut.threshold):
             conditions = self._with_levels(node, conditions)
+        elif cut.threshold == math.inf:  # a split on the gaps themselves
+            conditions[1] = conditions[1]._replace(present=False)
         else:
-            if cut.threshold < math.inf:
-                conditions[0] = conditions[0]._replace(high=cut)
-                conditions[1] = conditions[1]._replace(low=cut)
-            if cut.threshold == math.inf or len(children) > 2:
-                conditions[-1] = conditions[-1]._replace(present=False)
+            conditions = [conditions[0]._replace(high=cut), conditions[1]._replace(low=cut)]
         return list(zip(children, conditions, strict=True))
 
     def _with_levels(self, node: int, conditions: list[Condition]) -> list[Condition]:

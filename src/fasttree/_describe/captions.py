@@ -5,20 +5,26 @@ import math
 import textwrap
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from fasttree._describe.branches import Condition
 from fasttree._describe.literals import folded
+from fasttree._describe.named import NamedTree
 from fasttree._describe.wording import Wording, percent
 
 MOST_LEVELS = 30  # on one edge
+LONGEST_TEXT = 40  # characters of one level or class
 MOST_CLASSES = 4  # in one box
 WRAP_WIDTH = 22
 
 # Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness.
 _PALETTE = ("#e69f00", "#56b4e9", "#009e73", "#cc79a7", "#f0e442", "#d55e00", "#0072b2")
 VALUE_COLOUR = "#4a9fd8"
+INK = "#222222"
+STRONGEST = 0.75  # the tint of these colours in a pure node
+PALEST = 0.16  # the tint of a pure node's fill in a node whose classes tie
 
 _IMPURITY_NAMES = {"information_gain": "entropy", "gain_ratio": "entropy"}
 
@@ -35,8 +41,20 @@ def tint(colour: str, strength: float) -> str:
     return _hex(tuple(1 - strength * (1 - part / 255) for part in bytes.fromhex(colour[1:])))
 
 
+def ink_on(fill: str) -> str:
+    """The colour of text that can be read on a fill."""
+    red, green, blue = bytes.fromhex(fill[1:])
+    luma = (0.299 * red + 0.587 * green + 0.114 * blue) / 255
+    return INK if luma > 0.45 else "#ffffff"
+
+
 def _hex(parts: tuple[float, ...]) -> str:
     return "#" + bytes(round(255 * part) for part in parts).hex()
+
+
+def picture_wording(subject: NamedTree, decimals: int) -> Wording:
+    """Words that stay short enough to draw."""
+    return Wording(subject, decimals, most_levels=MOST_LEVELS, longest_text=LONGEST_TEXT)
 
 
 def wrapped(text: str) -> list[str]:
@@ -55,10 +73,17 @@ class Captions:
     criterion: str | None = None  # whose impurity to show, if any
     node_ids: bool = False
     proportion: bool = False
+    fill_colors: Any = None  # matplotlib's colours, one for each class of the first output
 
     def __post_init__(self) -> None:
         if self.label not in ("all", "root", "none"):
             raise ValueError(f"label must be 'all', 'root' or 'none'. Got {self.label!r} instead.")
+        n_classes = self.wording.subject.tree.n_classes[0]
+        if self.fill_colors is not None and len(self.fill_colors) != n_classes:
+            raise ValueError(
+                f"fill_colors has {len(self.fill_colors)} elements but tree has {n_classes} "
+                "classes. Give one colour for each class, or one in all for a regressor."
+            )
 
     def edge(self, condition: Condition) -> list[str]:
         """The lines beside a branch."""
@@ -79,6 +104,8 @@ class Captions:
         if self.criterion and labelled and len(lines[-1]) > WRAP_WIDTH:
             lines[-1:] = lines[-1].rsplit(" ", 1)  # or this line alone would set the box's width
         lines[:1] = wrapped(lines[0])
+        if subject.class_names and subject.is_weighted:
+            lines.append("weighted:")
         for output in range(len(subject.class_names)):
             lines += self._class_lines(node, output)
         return [f"node #{node}" if labelled else f"#{node}", *lines] if self.node_ids else lines
@@ -102,12 +129,25 @@ class Captions:
         values = self.wording.subject.tree.value[:, 0, 0]
         return float(values.min()), float(values.max())
 
+    @cached_property
+    def palette(self) -> list[str]:
+        """The fill of a pure node of each class of the first output, or of the greatest value."""
+        subject = self.wording.subject
+        if self.fill_colors is not None:
+            from matplotlib.colors import to_hex
+
+            return [to_hex(colour) for colour in self.fill_colors]
+        if subject.classes is None:
+            return [VALUE_COLOUR]
+        return [tint(class_colour(code), STRONGEST) for code in range(subject.tree.n_classes[0])]
+
     def colour(self, node: int) -> str:
         """The first output's class, stronger as its lead grows; or the size of its value."""
         subject = self.wording.subject
         shares = subject.shares(node)
         if subject.classes is None:
             least, most = (each / 2 for each in self.value_range)  # halves cannot overflow
-            return tint(VALUE_COLOUR, (shares[0] / 2 - least) / ((most - least) or 1))
+            return tint(self.palette[0], (shares[0] / 2 - least) / ((most - least) or 1))
         second, first = np.sort(np.append(shares, 0))[-2:]
-        return tint(class_colour(int(shares.argmax())), 0.12 + 0.63 * min(first - second, 1))
+        strength = np.interp(first - second, (0, 1), (PALEST, 1))
+        return tint(self.palette[subject.winners(node)[0]], float(strength))

@@ -2,10 +2,9 @@
 
 from html import escape
 
-from fasttree._describe.captions import MOST_LEVELS, Captions
+from fasttree._describe.captions import Captions, picture_wording
 from fasttree._describe.literals import counted
 from fasttree._describe.named import NamedTree
-from fasttree._describe.wording import Wording
 
 MOST_ENDS = 64
 MOST_DEPTH = 20
@@ -19,7 +18,7 @@ _FAINT = "opacity:.7"
 
 def to_html(subject: NamedTree, title: str) -> str:
     """The top of a fitted tree as HTML, without scripts."""
-    tree, wording = subject.tree, Wording(subject, decimals=3, most_levels=MOST_LEVELS)
+    tree, wording = subject.tree, picture_wording(subject, decimals=3)
     captions = Captions(wording)
     shown = subject.branches.top(0, MOST_ENDS, MOST_DEPTH)
     size = f"{counted(tree.n_leaves, 'leaf', 'leaves')}, depth {tree.max_depth}"

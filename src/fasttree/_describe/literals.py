@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -41,6 +42,20 @@ def value_text(value: Any) -> str:
     return one_line(str(value))
 
 
+def shortened(texts: list[str], width: int | None) -> list[str]:
+    """Texts less the middle of any longer than `width`. Those that then agree get a number."""
+    if width is None:
+        return texts
+    tail = width // 3
+    head = width - tail - len("...")
+    short = [text if len(text) <= width else f"{text[:head]}...{text[-tail:]}" for text in texts]
+    counts = Counter(short)
+    return [
+        f"{text} #{position}" if counts[text] > 1 and text != whole else text
+        for position, (text, whole) in enumerate(zip(short, texts, strict=True))
+    ]
+
+
 def number_text(number: float, decimals: int, *, padded: bool = False) -> str:
     """A statistic, rounded, but never to a false zero. Unless padded, large ones lose decimals."""
     if number != 0 and not 1e-15 < abs(round(number, decimals)) < 1e15:
@@ -66,8 +81,8 @@ def folded(text: str, width: int = LINE_WIDTH) -> list[str]:
 
 def cut_text(cut: Cut, feature: Feature, decimals: int, *, padded: bool = False) -> str:
     """A short threshold that parts the node's training values just as the exact one does."""
-    if feature.kind == "ordered":
-        return value_text(feature.value(cut.threshold))
+    if cut.is_edited:  # the values beside it are unknown, so any rounding might pass one
+        cut = Cut(cut.threshold, cut.threshold, math.nextafter(cut.threshold, math.inf))
     if feature.unit is not None and all(map(math.isfinite, cut)):
         return _time_text(cut, feature)
     number = _short_threshold(cut, decimals) + 0.0

@@ -1,6 +1,6 @@
 """A tree with the names of its features and classes: all that a description reads."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from numbers import Integral
 from typing import Any
@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fasttree._core.values import plain
 from fasttree._describe.branches import Branches
+from fasttree._describe.literals import value_text
 from fasttree._schema import Schema
 from fasttree._tree import Tree
 
@@ -32,10 +34,16 @@ class NamedTree:
         self.tree, self.schema, self.classes = tree, schema, classes
         self.features = schema.features
         self.branches = Branches(tree)
+        fitted, count = self._fitted_names(), len(self.features)
         if feature_names is None:
-            feature_names = schema.names or map(unnamed.format, range(len(self.features)))
-        self.names = _checked_names("feature_names", feature_names, len(self.features))
+            self.names = fitted or [*map(unnamed.format, range(count))]
+        else:
+            self.names = _checked_names("feature_names", feature_names, fitted or [None] * count)
         self.class_names = self._class_names(class_names)
+
+    def _fitted_names(self) -> list[str]:
+        """The names that the features had at fit, if they had any."""
+        return list(self.schema.names or ())
 
     def _class_names(self, given: Any) -> list[list[str]]:
         if self.classes is None:
@@ -47,7 +55,7 @@ class NamedTree:
         if len(given) != len(self.classes):
             raise ValueError(f"class_names needs a list for each of {len(self.classes)} outputs.")
         return [
-            _checked_names("class_names", names, len(labels))
+            _checked_names("class_names", names, labels)
             for names, labels in zip(given, self.classes, strict=True)
         ]
 
@@ -56,6 +64,11 @@ class NamedTree:
         """The features that lacked a training value at some split on them."""
         nodes = self.tree.nodes
         return set(np.unique(nodes["feature"][nodes["saw_missing"] == 1]).tolist())
+
+    @cached_property
+    def is_weighted(self) -> bool:
+        """Whether the nodes' statistics count some rows for more or less than one."""
+        return bool((self.tree.nodes["weight"] != self.tree.nodes["n_rows"]).any())
 
     def shares(self, node: int, output: int = 0) -> NDArray[np.float64]:
         """A node's class shares for one output, or its one predicted value."""
@@ -100,10 +113,36 @@ def check_integer(
         raise ValueError(f"{name} must be an integer {span}. Got {value!r} instead.")
 
 
-def _checked_names(argument: str, names: Any, count: int) -> list[str]:
+def _checked_names(argument: str, names: Any, fitted: Any) -> list[str]:
+    """Names to show in place of the fitted names or labels."""
+    count = len(fitted)
     if isinstance(names, str | Mapping | set) or not isinstance(names, Iterable):
         raise ValueError(f"{argument} must be a list of {count} names. Got {names!r} instead.")
-    texts = [str(name) for name in names]
-    if len(texts) != count:
-        raise ValueError(f"{argument} must contain {count} elements, got {len(texts)}.")
-    return texts
+    given = list(names)
+    if len(given) != count:
+        raise ValueError(f"{argument} must contain {count} elements, got {len(given)}.")
+    if names is fitted:
+        return [str(name) for name in given]
+    if trades := _trades(given, fitted, str) or _trades(given, fitted, _loosely):
+        new, old = (str(each[trades[0]]) for each in (given, fitted))
+        raise ValueError(
+            f"{argument} is a reordering of the fitted names: it would show {old!r} as {new!r}. "
+            f"Give the names in the fitted order, or leave {argument} out."
+        )
+    return [str(name) for name in given]
+
+
+def _loosely(name: Any) -> str:
+    """A name less its case, its surrounding space and its type."""
+    return value_text(plain(name)).strip('" ').casefold()
+
+
+def _trades(given: list[Any], fitted: Any, key: Callable[[Any], str]) -> list[int]:
+    """The positions at which fitted names have traded places.
+
+    A shift, such as classes 0 and 1 named "1" and "2", is a renaming and no trade.
+    """
+    new, old = [*map(key, given)], [*map(key, fitted)]
+    shared = set(new) & set(old)
+    moved = [i for i, pair in enumerate(zip(new, old, strict=True)) if len(shared & {*pair}) == 2]
+    return moved if {new[i] for i in moved} == {old[i] for i in moved} else []

@@ -1,9 +1,18 @@
 """Conditions and predictions in words."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 from fasttree._describe.branches import Condition, Cut
-from fasttree._describe.literals import counted, cut_text, number_text, one_line, value_text
+from fasttree._describe.literals import (
+    counted,
+    cut_text,
+    number_text,
+    one_line,
+    shortened,
+    value_text,
+)
 from fasttree._describe.named import NamedTree, check_integer
 
 SHORT_LIST = 4  # levels that read better than a negation, however short that is
@@ -18,6 +27,7 @@ class Wording:
     padded: bool = False  # keep trailing zeros
     show_missing: bool = False  # even on features that had no gaps in training
     most_levels: int | None = None  # in one list
+    longest_text: int | None = None  # of a level or a class's name
 
     def __post_init__(self) -> None:
         check_integer("The number of decimals", self.decimals, most=100)
@@ -28,7 +38,23 @@ class Wording:
 
     def class_name(self, output: int, code: int) -> str:
         """A class's name."""
-        return one_line(self.subject.class_names[output][code])
+        return self._class_names[output][code]
+
+    def level_names(self, feature: int) -> list[str]:
+        """A feature's levels, in the order of their codes."""
+        if feature not in self._level_names:
+            texts = [*map(value_text, self.subject.features[feature].levels)]
+            self._level_names[feature] = shortened(texts, self.longest_text)
+        return self._level_names[feature]
+
+    @cached_property
+    def _level_names(self) -> dict[int, list[str]]:
+        return {}
+
+    @cached_property
+    def _class_names(self) -> list[list[str]]:
+        lists = self.subject.class_names
+        return [shortened([*map(one_line, names)], self.longest_text) for names in lists]
 
     def number(self, number: float) -> str:
         """A statistic."""
@@ -63,7 +89,7 @@ class Wording:
         if self.subject.classes is None:
             return rows
         shares = self.subject.tree.value[node].max(axis=1).tolist()
-        return f"{' / '.join(map(percent, shares))}, {rows}"
+        return f"{shares_text(shares, weighted=self.subject.is_weighted)}, {rows}"
 
     def _alternatives(self, condition: Condition, *, alone: bool) -> list[str]:
         if not condition.present:
@@ -72,7 +98,7 @@ class Wording:
             words = self._levels(condition, condition.codes, alone=alone)
         elif not (cut := condition.high or condition.low):
             return ["is not missing"]
-        elif self.subject.features[condition.feature].kind == "boolean":
+        elif self.subject.features[condition.feature].kind == "boolean" and 0 <= cut.threshold < 1:
             words = [f"= {condition.high is None}"]
         else:
             words = [f"{'<=' if condition.high else '>'} {self._cut(cut, condition)}"]
@@ -80,10 +106,10 @@ class Wording:
         return [*words, "missing"] if condition.missing and gappy else words
 
     def _levels(self, condition: Condition, codes: frozenset[int], *, alone: bool) -> list[str]:
-        levels, barred = self.subject.features[condition.feature].levels, condition.barred
+        levels, barred = self.level_names(condition.feature), condition.barred
 
         def listing(listed: frozenset[int], one: str, many: str) -> str:
-            texts = [value_text(levels[code]) for code in sorted(listed)[: self.most_levels]]
+            texts = [levels[code] for code in sorted(listed)[: self.most_levels]]
             if len(listed) > len(texts):
                 texts.append(f"and {len(listed) - len(texts)} more")
             return f"{one} {texts[0]}" if len(texts) == 1 else f"{many} {{{', '.join(texts)}}}"
@@ -98,7 +124,15 @@ class Wording:
 
     def _cut(self, cut: Cut, condition: Condition) -> str:
         feature = self.subject.features[condition.feature]
+        if feature.kind == "ordered":
+            levels = self.level_names(condition.feature)
+            return levels[int(min(max(cut.threshold, 0), len(levels) - 1))]
         return cut_text(cut, feature, self.decimals, padded=self.padded)
+
+
+def shares_text(shares: Iterable[float], *, weighted: bool) -> str:
+    """The share of each output's class. Beside a count of rows, one of weight must say so."""
+    return " / ".join(map(percent, shares)) + (" weighted" if weighted else "")
 
 
 def percent(share: float) -> str:

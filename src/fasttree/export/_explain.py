@@ -194,9 +194,10 @@ def _table_lines(wording: Wording, path: list[int], tracked: Any, stories: list[
         size = wording.number(abs(amount)) if is_value else f"{100 * abs(amount):.1f}"
         return f"-{size}" if amount < 0 else f"+{size}"
 
+    share = f"{'weighted ' * subject.is_weighted}P({wording.prediction(path[-1])})"
     columns = [
         [
-            "value" if is_value else f"P({wording.prediction(path[-1])})",
+            "value" if is_value else share,
             *(" / ".join(map(wording.number if is_value else percent, each)) for each in tracked),
         ],
         ["", "", *(" / ".join(map(change, each)) for each in np.diff(tracked, axis=0))],

@@ -6,10 +6,9 @@ from collections.abc import Iterable
 from typing import IO, Any
 
 from fasttree._core.atomic import write_atomically
-from fasttree._describe.captions import MOST_LEVELS, Captions
+from fasttree._describe.captions import INK, Captions, ink_on, picture_wording
 from fasttree._describe.literals import one_line
 from fasttree._describe.named import check_integer
-from fasttree._describe.wording import Wording
 from fasttree.export._foreign import drawable
 from fasttree.export._subject import Subject
 
@@ -32,6 +31,7 @@ def export_graphviz(
     special_characters: bool = False,
     precision: int = 3,
     fontname: str = "helvetica",
+    fill_colors: Any = None,
 ) -> str | None:
     """Write a tree as a DOT graph, which ``dot -Tsvg`` draws.
 
@@ -73,6 +73,9 @@ def export_graphviz(
         The decimals to show. A threshold gets more if it needs them to part the training values.
     fontname : str, default="helvetica"
         The font of all text.
+    fill_colors : list of colours, optional
+        A matplotlib colour for each class, or one for a regressor. Only with `filled`, and
+        it needs matplotlib.
 
     Returns
     -------
@@ -81,9 +84,10 @@ def export_graphviz(
     """
     check_integer("max_depth", max_depth, optional=True)
     subject = Subject(drawable(decision_tree), feature_names, class_names, unnamed="x[{}]")
-    wording = Wording(subject, precision, most_levels=MOST_LEVELS)
+    wording = picture_wording(subject, precision)
     criterion = subject.estimator.criterion if impurity else None
-    captions = Captions(wording, label, criterion, node_ids, proportion)
+    colours = fill_colors if filled else None
+    captions = Captions(wording, label, criterion, node_ids, proportion, colours)
     as_label = _html_label if special_characters else _plain_label
     style = ", ".join(["filled"] * bool(filled) + ["rounded"] * bool(rounded))
     font = f'fontname="{_escaped(one_line(fontname))}"'
@@ -96,7 +100,7 @@ def export_graphviz(
             ends.append(node)
             box += [] if tree.is_leaf[node] else ["(...)"]
         title = None if tree.is_leaf[node] else wording.name(tree.feature[node])
-        fill = f', fillcolor="{captions.colour(node)}"' if filled else ""
+        fill = _fill(captions.colour(node)) if filled else ""
         lines.append(f"{node} [label={as_label(box, title)}{fill}] ;")
         if condition:
             edge = as_label([f" {line}" for line in captions.edge(condition)], None)
@@ -112,6 +116,11 @@ def export_graphviz(
     else:
         out_file.write(dot)
     return None
+
+
+def _fill(colour: str) -> str:
+    ink = ink_on(colour)
+    return f', fillcolor="{colour}"' + ("" if ink == INK else f', fontcolor="{ink}"')
 
 
 def _escaped(text: str) -> str:

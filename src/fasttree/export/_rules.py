@@ -8,7 +8,7 @@ import narwhals as nw
 
 from fasttree._describe.literals import LINE_WIDTH, folded, number_text, one_line
 from fasttree._describe.named import one_or_all
-from fasttree._describe.wording import Wording, percent
+from fasttree._describe.wording import Wording, shares_text
 from fasttree.export._subject import Subject
 
 
@@ -26,7 +26,8 @@ class Rule(NamedTuple):
     prediction : label or float
         What `predict` gives; a tuple for several outputs.
     probability : float or None
-        That of the predicted class; a tuple for several outputs, and None for regression.
+        The predicted class's share of the leaf's weight; a tuple for several outputs, and None
+        for regression.
     """
 
     leaf: int
@@ -41,7 +42,8 @@ class Rule(NamedTuple):
             outcome = ", ".join(number_text(each, 3) for each in _each(self.prediction))
         else:
             outcome = ", ".join(one_line(str(each)) for each in _each(self.prediction))
-            support = f"{' / '.join(map(percent, _each(self.probability)))}, {support}"
+            weighted = isinstance(self, WeightedRule)
+            support = f"{shares_text(_each(self.probability), weighted=weighted)}, {support}"
         head = f"leaf {self.leaf}: {outcome} ({support})"
         if not self.conditions:
             return f"{head} always"
@@ -50,6 +52,12 @@ class Rule(NamedTuple):
             return line
         clauses = ("\n          ".join(folded(each)) for each in self.conditions)
         return f"{head}\n     if " + "\n    and ".join(clauses)
+
+
+class WeightedRule(Rule):
+    """A `Rule` whose probability is a share of the leaf's weight, and not of its rows."""
+
+    __slots__ = ()
 
 
 class RuleList(list[Rule]):
@@ -127,10 +135,11 @@ def export_rules(
     subject = Subject(model, feature_names)
     clause = cache(Wording(subject, decimals, show_missing=show_missing).clause)
     rules, tree = RuleList(), subject.tree
+    rule = WeightedRule if subject.is_weighted else Rule
     for (node, _, _, is_open), region in subject.branches.regions():
         if not is_open:
             rules.append(
-                Rule(
+                rule(
                     node,
                     tuple(map(clause, region.values())),
                     int(tree.n_node_samples[node]),

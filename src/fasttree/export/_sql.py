@@ -32,7 +32,7 @@ def export_sql(
     """Write a tree as one SQL expression that agrees with `predict` on every row.
 
     NULL and NaN go where missing values do, and unseen levels where `predict` sends them.
-    Needs sqlglot, which ``pip install fasttree[sql]`` brings.
+    Needs sqlglot, which ``pip install ".[sql]"`` in a clone of fasttree brings.
 
     Parameters
     ----------

@@ -19,19 +19,21 @@ class Subject(NamedTree):
     ) -> None:
         self.estimator, self.transformers = unwrap(model)
         tree, schema = self.estimator.tree_, self.estimator.schema_
-        if feature_names is None and schema.names is None:
-            feature_names = self._transformed_names()
         classes = self.estimator._class_lists()
         super().__init__(tree, schema, classes, feature_names, class_names, unnamed)
+        # "balanced" keeps the total weight, so the nodes of a lone leaf show no sign of it.
+        self.is_weighted |= getattr(self.estimator, "class_weight", None) is not None
 
-    def _transformed_names(self) -> Any:
+    def _fitted_names(self) -> list[str]:
+        if self.schema.names is not None:
+            return super()._fitted_names()
         names = None
         try:
             for transformer in self.transformers:
                 names = transformer.get_feature_names_out(names)
         except AttributeError:  # a transformer need not name its output
-            return None
-        return names
+            return []
+        return [] if names is None else [*map(str, names)]
 
     def transform(self, X: Any) -> Any:
         """Rows as the tree receives them, after the Pipeline's earlier steps."""

@@ -10,14 +10,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from fasttree._core.records import Table
 from fasttree._describe.branches import Condition
-from fasttree._describe.captions import class_colour, tint
-from fasttree._describe.literals import NANOSECONDS, counted, one_line, value_text
+from fasttree._describe.captions import INK, LONGEST_TEXT, class_colour, tint
+from fasttree._describe.literals import NANOSECONDS, counted, one_line, shortened, value_text
 from fasttree._input.table import column_of
 from fasttree._schema import Feature
 from fasttree.export._subject import Subject
 from fasttree.plot._style import (
     ACCENT,
-    INK,
     LINE,
     MOST_LEGEND_CLASSES,
     add_legend,
@@ -79,7 +78,7 @@ class Scale:
         """Name a matplotlib axis, and write its ticks in the user's values."""
         axis.set_label_text(one_line(self.name), **literal(self.name))
         ticks: Any = range(0, len(self.levels), 1 + len(self.levels) // MOST_TICKS)
-        texts = [value_text(self.levels[tick]) for tick in ticks]
+        texts = shortened([*map(value_text, self.levels)], LONGEST_TEXT)[:: ticks.step]
         if self.feature.unit is not None:
             ticks, texts = self._time_ticks()
         if texts:
@@ -113,7 +112,7 @@ def plot_decision_boundary(
 
     The tree may be fitted on any number of features, but must split on at most two. Rows with a
     missing, infinite or unseen value have no place on the axes, and a note counts them.
-    Needs matplotlib, which ``pip install fasttree[plot]`` brings.
+    Needs matplotlib, which ``pip install ".[plot]"`` in a clone of fasttree brings.
 
     Parameters
     ----------
@@ -260,16 +259,13 @@ def _draw_rectangles(
         ax.scatter(points[0], points[1], c=outcomes, norm=norm, **dots)
         ax.figure.colorbar(regions, ax=ax, label="value")
         return
-    names = subject.class_names[output]
+    names = shortened([*map(one_line, subject.class_names[output])], LONGEST_TEXT)
     colours = [class_colour(code) for code in range(len(names))]
     regions.set_facecolor(to_rgba_array([tint(c, 0.3) for c in colours])[values.argmax(axis=1)])
     ax.scatter(points[0], points[1], c=to_rgba_array([*colours, LINE])[outcomes], **dots)
     if len(names) <= MOST_LEGEND_CLASSES:
         entries = [
-            (
-                Line2D([], [], marker="o", linestyle="", color=colour, mec=INK, mew=0.5),
-                one_line(name),
-            )
+            (Line2D([], [], marker="o", linestyle="", color=colour, mec=INK, mew=0.5), name)
             for colour, name in zip(colours, names, strict=True)
         ]
         add_legend(ax, entries, len(outcomes))

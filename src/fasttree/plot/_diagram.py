@@ -12,9 +12,9 @@ from matplotlib.patches import Patch
 from matplotlib.text import Annotation
 
 from fasttree._describe.branches import Visit
-from fasttree._describe.captions import VALUE_COLOUR, Captions, class_colour, tint, wrapped
+from fasttree._describe.captions import INK, Captions, ink_on, wrapped
 from fasttree.plot._layout import tidy_centres
-from fasttree.plot._style import ACCENT, INK, LINE, MOST_LEGEND_CLASSES, add_legend, literal
+from fasttree.plot._style import ACCENT, LINE, MOST_LEGEND_CLASSES, add_legend, literal
 
 # Lengths are in font sizes.
 PADDING = 0.4  # inside a box
@@ -96,13 +96,15 @@ class Diagram:
 
     def _box(self, visit: Visit) -> Annotation:
         lit = visit.node in self.highlighted
+        fill = self.captions.colour(visit.node) if self.filled else "#ffffff"
         frame = {
             "boxstyle": f"{'round' if self.rounded else 'square'},pad={PADDING}",
-            "facecolor": self.captions.colour(visit.node) if self.filled else "white",
+            "facecolor": fill,
             "edgecolor": ACCENT if lit else LINE,
             "linewidth": 2.2 if lit else 0.8,
         }
-        return self._text(self.captions.box(visit.node, is_top=visit.depth == 0), bbox=frame)
+        lines = self.captions.box(visit.node, is_top=visit.depth == 0)
+        return self._text(lines, bbox=frame, color=ink_on(fill))
 
     def _question(self, visit: Visit, n_shown: int) -> Annotation | None:
         wording = self.captions.wording
@@ -145,17 +147,17 @@ class Diagram:
 
     def _legend_entries(self) -> list[tuple[Any, str]]:
         wording = self.captions.wording
-        subject = wording.subject
+        subject, palette = wording.subject, self.captions.palette
         prefix = "y0: " if subject.tree.n_outputs > 1 else ""
         colours: list[tuple[str, str]] = []
         if self.filled and subject.classes is None:
             least, most = map(wording.number, self.captions.value_range)
-            colours = [(tint(VALUE_COLOUR, 0), least), (VALUE_COLOUR, most)]
+            colours = [("white", least), (palette[0], most)]
         elif self.filled:
             codes: Sequence[int] = range(len(subject.class_names[0]))
             if len(codes) > MOST_LEGEND_CLASSES:
                 codes = sorted({subject.winners(visit.node)[0] for visit in self.visits})
-            colours = [(tint(class_colour(c), 0.75), wording.class_name(0, c)) for c in codes]
+            colours = [(palette[c], wording.class_name(0, c)) for c in codes]
         entries: list[tuple[Any, str]] = [
             (Patch(facecolor=colour, edgecolor=LINE), prefix + name) for colour, name in colours
         ]

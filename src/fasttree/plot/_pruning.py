@@ -20,7 +20,7 @@ MOST_MARKERS = 60
 def plot_pruning(search: Any, *, ax: "Axes | None" = None, metric: str | None = None) -> "Axes":
     """Draw a search's mean score and its standard error against tree size, and mark the choice.
 
-    Needs matplotlib, which ``pip install fasttree[plot]`` brings.
+    Needs matplotlib, which ``pip install ".[plot]"`` in a clone of fasttree brings.
 
     Parameters
     ----------

@@ -7,7 +7,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.legend import Legend
 
-INK = "#222222"
 LINE = "#777777"
 ACCENT = "#c1121f"
 

@@ -4,9 +4,8 @@ from collections.abc import Iterable
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from fasttree._describe.captions import MOST_LEVELS, Captions
+from fasttree._describe.captions import Captions, picture_wording
 from fasttree._describe.named import check_integer
-from fasttree._describe.wording import Wording
 from fasttree.export._explain import transformed_row
 from fasttree.export._foreign import drawable
 from fasttree.export._subject import Subject
@@ -36,13 +35,14 @@ def plot_tree(
     precision: int = 3,
     ax: "Axes | None" = None,
     fontsize: float | None = None,
+    fill_colors: Any = None,
     root: int = 0,
     highlight: Any = None,
 ) -> "list[Annotation]":
     """Draw a tree. The figure grows until everything fits at the chosen font size.
 
     Each edge carries its condition, and missing values follow the dashed one.
-    Needs matplotlib, which ``pip install fasttree[plot]`` brings.
+    Needs matplotlib, which ``pip install ".[plot]"`` in a clone of fasttree brings.
 
     Parameters
     ----------
@@ -74,6 +74,8 @@ def plot_tree(
         Where to draw, replacing what is there. By default the current axes.
     fontsize : float, optional
         In points; by default 9.
+    fill_colors : list of colours, optional
+        A matplotlib colour for each class, or one for a regressor. Only with `filled`.
     root : int, default=0
         The id of the node whose subtree to show.
     highlight : dict, pandas Series, sequence, or table of one row, optional
@@ -94,9 +96,10 @@ def plot_tree(
     tree, branches = subject.tree, subject.branches
     check_integer("max_depth", max_depth, optional=True)
     check_integer("root", root, most=tree.node_count - 1)
-    wording = Wording(subject, precision, most_levels=MOST_LEVELS)
+    wording = picture_wording(subject, precision)
     criterion = subject.estimator.criterion if impurity else None
-    captions = Captions(wording, label, criterion, node_ids, proportion)
+    colours = fill_colors if filled else None
+    captions = Captions(wording, label, criterion, node_ids, proportion, colours)
     path: list[int] = []
     if highlight is not None:
         path = branches.lineage(int(tree.route(transformed_row(subject, highlight)[1])[0]))
