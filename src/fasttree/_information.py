@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fasttree._input.cells import first_rows, hashed_cells, recode
-from fasttree._input.features import as_coded
-from fasttree._input.frames import column_cells, open_source
+from fasttree._input.columns import label_cells
+from fasttree._input.frames import open_source
+from fasttree._input.levels import as_coded
 from fasttree._input.table import check_row_limit
 from fasttree._input.targets import read_weights
 
@@ -230,10 +231,7 @@ def _partition(labels: Any, name: str) -> _Partition:
 
 
 def _column_partition(column: Any, name: str) -> _Partition:
-    is_objects = type(column) is np.ndarray and column.dtype.kind == "O"
-    cells = hashed_cells(column.tolist(), name) if is_objects else column_cells(column, name)
-    coded = as_coded(cells, name, len(cells.data))
-    assert coded is not None
+    coded = as_coded(label_cells(column, name), name)
     # Equal values, such as 0.0 and -0.0, may have had different codes.
     merged = hashed_cells(coded.values, name)
     missing = len(merged.values)

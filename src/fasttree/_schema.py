@@ -12,6 +12,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 from numpy.typing import NDArray
 
+from fasttree._core.levels import LevelIndex
 from fasttree._core.records import MAX_LEVELS
 from fasttree._core.values import plain, value_from_data, value_to_data
 
@@ -67,8 +68,13 @@ class Feature:
         return Feature, (self.name, self.kind, self.levels, self.unit, self.zone, self.origin)
 
     @cached_property
-    def codes(self) -> dict[Any, int]:
-        return dict(zip(self.levels, range(len(self.levels)), strict=True))
+    def index(self) -> LevelIndex:
+        return LevelIndex(self.levels)
+
+    @property
+    def is_left_out(self) -> bool:
+        """Whether the column is never read: at fit it held identifiers, or no value at all."""
+        return self.kind == "nominal" and not self.levels
 
     @property
     def unseen(self) -> float:
@@ -104,16 +110,6 @@ class Feature:
             with suppress(OverflowError):  # at the calendar's ends
                 return value.astimezone(time_zone(self.zone))
         return value
-
-    def number(self, value: Any) -> float:
-        """The inverse of `value`."""
-        if value is None:
-            return math.nan
-        if self.kind in ("nominal", "ordered"):
-            return float(self.codes.get(plain(value), self.unseen))
-        if self.unit is None:
-            return float(value)
-        return float(self.count_units(np.array([as_numpy_time(value)]))[0])
 
     def count_units(self, times: NDArray[Any]) -> NDArray[np.float64]:
         """The numbers for a datetime64 or timedelta64 array of any unit."""
@@ -159,7 +155,7 @@ class Feature:
                 raise ValueError(f"A {kind} feature has an invalid {key}: {fields[key]!r:.80}.")
         levels = tuple(value_from_data(level) for level in fields.pop("levels", ()))
         feature = cls(**fields, levels=levels)
-        if len(feature.codes) != len(levels) or len(levels) > MAX_LEVELS:
+        if len(set(levels)) != len(levels) or len(levels) > MAX_LEVELS:
             raise ValueError(f"A feature's levels must be distinct, and at most {MAX_LEVELS:,}.")
         if kind in _UNITS and feature.unit not in _UNITS[kind]:
             raise ValueError(f"A {kind} feature cannot have the unit {feature.unit!r:.80}.")

@@ -11,6 +11,7 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 from fasttree import DecisionTreeClassifier, DecisionTreeRegressor
+from fasttree._input.table import read_training
 
 RNG = np.random.default_rng(0)
 X = RNG.integers(0, 9, (60, 4)) * (RNG.random((60, 4)) < 0.6)
@@ -171,6 +172,20 @@ def test_corrupt_sparse_indices_are_refused(form, field, position, value):
         DecisionTreeRegressor().fit(matrix, y)
     with pytest.raises(ValueError, match="corrupt sparse matrix"):
         DecisionTreeRegressor(max_depth=1).fit(X, y).predict(matrix)
+
+
+@pytest.mark.parametrize("index_type", [np.int32, np.int64])
+def test_a_sparse_training_table_shares_no_memory_with_its_matrix(index_type):
+    """Another thread could otherwise change the indices after they were checked."""
+    matrix = sparse.csr_array(X.astype(np.float64))
+    matrix.indices, matrix.indptr = (
+        matrix.indices.astype(index_type),
+        matrix.indptr.astype(index_type),
+    )
+    table, _ = read_training(matrix)
+    for ours, theirs in zip(table.data, (matrix.indptr, matrix.indices, matrix.data), strict=True):
+        assert_array_equal(ours, theirs)
+        assert not np.shares_memory(ours, theirs)
 
 
 def test_sparse_has_no_categories():

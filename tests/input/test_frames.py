@@ -4,8 +4,13 @@ import json
 import pickle
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
+from pathlib import Path
 from zoneinfo import ZoneInfo
 
+import duckdb
+import narwhals
+import narwhals.stable.v1 as nw_v1
+import narwhals.stable.v2 as nw_v2
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -16,6 +21,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from fasttree import DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
+from fasttree._input.table import column_of, read_table
 
 PARIS = ZoneInfo("Europe/Paris")
 
@@ -98,7 +104,8 @@ def test_schema_gives_values_back_and_survives_json_and_pickle(column):
     for choice in ("from_dtype", ["x"]):
         schema = memorise(pa.table({"x": values}), categorical_features=choice).schema_
         (feature,) = schema.features
-        assert [feature.value(feature.number(value)) for value in values] == values
+        numbers = column_of(read_table(pa.table({"x": values}), schema), 0).tolist()
+        assert list(map(feature.value, numbers)) == values
         assert schema.from_data(json.loads(json.dumps(schema.to_data(), allow_nan=False))) == schema
         assert pickle.loads(pickle.dumps(schema)) == schema
 
@@ -144,12 +151,6 @@ def test_an_unseen_level_follows_missing_values():
 def test_a_column_with_no_values_accepts_any_later():
     model = memorise([[None, 1], [None, 2]])
     assert model.predict([["a", 1], [3.5, 2]]).tolist() == [0, 1]
-
-
-def test_levels_of_another_type_are_pointed_out():
-    model = memorise(pd.DataFrame({"floor": ["1", "2"]}))
-    with pytest.warns(UserWarning, match="'floor' holds values such as 1, but its levels"):
-        model.predict(pd.DataFrame({"floor": [1, 2]}))
 
 
 def test_levels_that_float64_would_merge():
@@ -205,8 +206,9 @@ def test_units_and_zones_may_differ_at_predict():
     assert model.predict(zoned["at"].dt.tz_convert(UTC).to_frame()).tolist() == [0, 1, 2]
     with pytest.raises(ValueError, match="'at' has a time zone at only one"):
         model.predict(zoned["at"].dt.tz_localize(None).to_frame())
-    with pytest.raises(ValueError, match="'at' holds text values, but held datetimes"):
-        model.predict(zoned.astype(str))
+    assert model.predict(zoned.astype(str)).tolist() == [0, 1, 2]
+    with pytest.raises(ValueError, match="'at' holds integer values, but held datetimes"):
+        model.predict(pd.DataFrame({"at": [1]}))
 
 
 @pytest.mark.parametrize("library", LIBRARIES.values(), ids=LIBRARIES)
@@ -243,13 +245,11 @@ def test_a_structured_array_has_named_columns():
     assert memorise(records).predict(frame).tolist() == [0, 1, 2]
 
 
-def test_ambiguous_names_and_lazy_frames_are_refused():
+def test_ambiguous_names_are_refused():
     with pytest.raises(ValueError, match="2 columns named 'a'"):
         memorise(pd.DataFrame([[1, 2]], columns=["a", "a"]))
     with pytest.raises(TypeError, match="a column named 0"):
         memorise(pd.DataFrame([[1, 2]], columns=["a", 0]))
-    with pytest.raises(TypeError, match="collect"):
-        DecisionTreeRegressor().fit(pl.LazyFrame({"a": [1]}), [1])
 
 
 @pytest.mark.parametrize(
@@ -272,7 +272,7 @@ def test_categorical_features_overrides_the_dtypes(choice, expected):
 @pytest.mark.parametrize(
     ("choice", "message"),
     [
-        (["zip"], "'city' holds 'Paris' .* list it in categorical_features"),
+        (None, "'city' holds 'Paris' .* list it in categorical_features"),
         (["town"], "'town', but X has no such column"),
         ([2], "integers from 0 to 1"),
         ([0.5], "categorical_features"),
@@ -300,58 +300,80 @@ def test_id3_takes_few_integers_as_levels(library):
     assert kinds(ID3Classifier().fit(list(zip(*columns.values(), strict=True)), y)) == expected
 
 
-@pytest.mark.parametrize("spelling", [" {}", "{}", "{}.5", "{}e-3"])
-def test_text_that_spells_numbers_is_read_as_numbers_with_a_warning(spelling):
-    texts = [spelling.format(number) for number in range(200)]
-    with pytest.warns(UserWarning, match="'price' holds numbers typed as text.*category dtype"):
-        model = memorise(pd.DataFrame({"price": texts}))
-    numbers = pd.DataFrame({"price": list(map(float, texts))})
-    assert model.predict(numbers).tolist() == list(range(200))
-
-
-@pytest.mark.parametrize(
-    "values",
-    [
-        *([form.format(n) for n in range(200)] for form in ("{},5", "$1,{:03}.00", "{}%", "{} kg")),
-        [*map(str, range(200)), "?"],
-        [*map(str, range(200)), ""],
-        [*np.arange(0.5, 200), "n/a"],
-    ],
-)
-def test_text_that_nearly_spells_numbers_is_refused(values):
-    frame = pd.DataFrame({"price": values})
-    with pytest.raises(ValueError, match=r"'price' looks like numbers.*to_numeric.*categorical_f"):
-        memorise(frame)
-    assert kinds(memorise(frame, categorical_features=["price"], max_depth=1)) == ["nominal"]
-    assert kinds(memorise(frame.astype("category"), max_depth=1)) == ["nominal"]
-
-
-@pytest.mark.parametrize(
-    "values",
-    [
-        ["1", "2", "3"],
-        ["2", "4", "5more"],
-        [f"L{number}" for number in range(200)],
-        [*map(str, range(150)), *(f"PC {number}" for number in range(50))],
-    ],
-)
-def test_codes_are_levels(values):
-    assert kinds(memorise(pd.DataFrame({"code": values}), max_depth=1)) == ["nominal"]
-
-
-def test_dates_typed_as_text_get_a_warning():
-    days = pd.date_range("2024-01-01", periods=100).strftime("%Y-%m-%d")
-    with pytest.warns(UserWarning, match="'day' holds dates or times typed as text"):
-        memorise(pd.DataFrame({"day": days}), max_depth=1)
+def test_listing_some_columns_leaves_other_text_as_it_would_be():
+    frame = pd.DataFrame(
+        {
+            "zip": [1234, 9876],
+            "home": ["rent", "own"],
+            "region": pd.Categorical(["north", "south"]),
+            "branch": ["007", "120"],
+            "opened": ["2021-01-05", "2021-01-06"],
+            "rooms": ["1", "2"],
+        }
+    )
+    expected = ["nominal", "nominal", "nominal", "nominal", "date", "number"]
+    for listed in (["zip"], {"zip"}, [0]):
+        assert kinds(memorise(frame, categorical_features=listed)) == expected
 
 
 def test_the_level_limit():
-    ids = np.arange(65_535)
+    ids = np.arange(65_535).repeat(2)
     for column in (ids, np.char.add("id", ids.astype(str))):
         model = DecisionTreeClassifier(categorical_features=[0], max_depth=1)
         with pytest.raises(ValueError, match="Column 0 has more than 65,534 levels"):
             model.fit(column[:, None], ids % 2)
-        assert model.fit(column[1:, None], ids[1:] % 2).score(column[1:, None], ids[1:] % 2) == 1
+        assert model.fit(column[2:, None], ids[2:] % 2).score(column[2:, None], ids[2:] % 2) == 1
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+def test_arrow_dictionaries_that_outgrow_their_indices_or_hold_nulls(ordered):
+    parts = [[*(f"{part}{n:02}" for n in range(70)), None] for part in "ab"]
+    indices = pa.array([*range(71), None] * 2, pa.int8())
+    chunks = [pa.DictionaryArray.from_arrays(indices, part, ordered=ordered) for part in parts]
+    column = pa.chunked_array([chunks[0], chunks[0][:0], chunks[1], chunks[1]])
+    plain = pd.DataFrame({"x": column.to_pylist()})
+    y = plain["x"].fillna("gap")
+    for frame in (
+        pa.table({"x": column}),
+        pd.DataFrame({"x": pd.arrays.ArrowExtensionArray(column)}),
+    ):
+        model = DecisionTreeClassifier().fit(frame, y)
+        assert model.schema_.features[0].levels == (*parts[0][:-1], *parts[1][:-1])
+        assert model.predict(plain).tolist() == model.predict(frame).tolist() == y.tolist()
+
+
+@pytest.mark.parametrize("last", [2.5, np.nan])
+@pytest.mark.parametrize("fill", [0, np.nan])
+def test_sparse_pandas_columns_of_several_types(last, fill):
+    dense = pd.DataFrame(
+        {"x": [0, 1.5, 0, last], "flag": [True, False, False, False], "n": [0, 0, 7, 0]}
+    )
+    types = {"x": pd.SparseDtype(float, fill), "flag": "Sparse[bool]", "n": "Sparse[int8]"}
+    frame = dense.astype(types)
+    for fitted, asked in ((frame, dense), (dense, frame)):
+        assert memorise(fitted).predict(asked).tolist() == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars", "pyarrow"])
+@pytest.mark.parametrize("api", [narwhals, nw_v1, nw_v2])
+def test_frames_wrapped_by_narwhals(library, api):
+    frame = api.from_native(LIBRARIES[library]({"x": [1.0, 2, 2], "town": ["a", "a", "b"]}))
+    model = DecisionTreeClassifier().fit(frame, frame["town"])
+    assert model.feature_names_in_.tolist() == ["x", "town"]
+    assert model.predict(frame).tolist() == ["a", "a", "b"]
+
+
+def test_what_is_not_yet_a_table_is_refused_with_what_to_pass():
+    for path in ("loans.csv", Path("loans.csv")):
+        with pytest.raises(ValueError, match=r"X is a path.*read_csv"):
+            DecisionTreeRegressor().fit(path, [1])
+    with duckdb.connect() as database:
+        lazy = pl.LazyFrame({"a": [1]})
+        for query in (lazy, narwhals.from_native(lazy), database.sql("SELECT 1 AS a")):
+            with pytest.raises(TypeError, match=r"collect\(\) in polars, df\(\) in DuckDB"):
+                DecisionTreeRegressor().fit(query, [1])
+    with pytest.raises(TypeError, match="not a RecordBatchReader"):
+        DecisionTreeRegressor().fit(pa.table({"a": [1]}).to_reader(), [1])
 
 
 def test_a_list_of_dicts_is_refused_with_the_way_out():

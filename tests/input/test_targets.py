@@ -14,6 +14,7 @@ from scipy import sparse
 from sklearn.utils.class_weight import compute_sample_weight
 
 from fasttree import DecisionTreeClassifier, DecisionTreeRegressor
+from fasttree._input.targets import label_codes
 
 X = np.arange(4.0).reshape(-1, 1)
 Colour = Enum("Colour", ["BLUE", "RED"])
@@ -53,6 +54,18 @@ def test_labels_come_back_as_given(low, high, container, kind):
     assert model.classes_.tolist() == [low, high]
     assert model.classes_.dtype.kind == kind
     assert model.predict(X).tolist() == labels
+    for y in (container(labels), pd.Series(labels, dtype=object), model.predict(X)):
+        assert label_codes(y, [model.classes_], 4).tolist() == [[1, 0, 0, 1]]
+
+
+def test_label_codes_match_by_value_and_mark_strangers():
+    days = np.array(["2020-01-01", "2020-01-02"], "M8[D]")
+    y = pd.DataFrame(
+        {"n": [2.0, 1, 5], "day": pd.to_datetime(["2020-01-02", "2020-01-09", "2020-01-01"])}
+    )
+    assert label_codes(y, [np.array([1, 2]), days], 3).tolist() == [[1, 0, -1], [1, -1, 0]]
+    with pytest.raises(ValueError, match="y has 2 outputs, but the model has 1"):
+        label_codes(y, [days], 3)
 
 
 def test_zeros_of_either_sign_are_one_class():

@@ -11,14 +11,18 @@ from fasttree._core.records import SparseRows
 _COMPRESSED = {"csr": sparse.csr_array, "csc": sparse.csc_array, "bsr": sparse.bsr_array}
 
 
-def read_sparse(matrix: Any) -> SparseRows:
-    """Converts a 2-D matrix of any format, without changing it."""
+def read_sparse(matrix: Any, *, private: bool = False) -> SparseRows:
+    """Converts a 2-D matrix of any format, without changing it.
+
+    With `private`, the arrays are copied before they are checked, so that what another thread
+    writes to the matrix cannot undo the checks.
+    """
     if matrix.dtype.kind == "c":
         raise ValueError("Complex data not supported: X holds complex numbers.")
     try:
-        rows = _checked(matrix)
+        rows = _checked(matrix, copy=private)
         if rows.format != "csr":
-            rows = _checked(rows.tocsr())
+            rows = _checked(rows.tocsr(), copy=False)
     except (OverflowError, ValueError) as error:
         raise ValueError(f"X is a corrupt sparse matrix: {error}") from error
     if not rows.has_canonical_format:
@@ -51,21 +55,22 @@ def _native(array: NDArray[Any], dtype: Any) -> NDArray[Any]:
     return np.asarray(np.require(array, dtype, ["CONTIGUOUS", "ALIGNED"]).view(dtype))
 
 
-def _checked(matrix: Any) -> Any:
-    """A new matrix on the same arrays, with valid indices and no stale flags.
+def _checked(matrix: Any, *, copy: bool) -> Any:
+    """A new matrix on the same arrays or on copies, with valid indices and no stale flags.
 
     SciPy's own conversions trust the indices, so this has to come before them.
     """
     if matrix.format in ("lil", "dok"):
         return matrix
-    data = matrix.data.astype(matrix.dtype.newbyteorder("="), copy=False)
+    take = np.array if copy else np.asarray
+    data = take(matrix.data, matrix.dtype.newbyteorder("="))
     if matrix.format == "coo":
-        return sparse.coo_array((data, (matrix.row, matrix.col)), shape=matrix.shape)
+        return sparse.coo_array((data, (take(matrix.row), take(matrix.col))), shape=matrix.shape)
     if matrix.format == "dia":
-        return sparse.dia_array((data, matrix.offsets), shape=matrix.shape)
-    indptr = matrix.indptr
+        return sparse.dia_array((data, take(matrix.offsets)), shape=matrix.shape)
+    indices, indptr = take(matrix.indices), take(matrix.indptr)
     if (indptr[1:] < indptr[:-1]).any():
         raise ValueError("indptr must not decrease")
-    fresh = _COMPRESSED[matrix.format]((data, matrix.indices, indptr), shape=matrix.shape)
+    fresh = _COMPRESSED[matrix.format]((data, indices, indptr), shape=matrix.shape)
     fresh.check_format(full_check=True)
     return fresh

@@ -11,14 +11,13 @@ from narwhals.dependencies import is_pandas_series
 from numpy.typing import NDArray
 from scipy.sparse import issparse
 
-from fasttree._core.records import MAX_ROWS, SparseRows, Table
+from fasttree._core.records import MAX_FEATURES, MAX_ROWS, SparseRows, Table
 from fasttree._input.cells import FLOAT32, FLOAT64, native_floats
-from fasttree._input.features import convert_column, learn_column
-from fasttree._input.frames import Source, column_cells, open_source
+from fasttree._input.columns import column_cells
+from fasttree._input.features import Policy, Role, convert_column, learn_feature, settle_column
+from fasttree._input.frames import Source, open_source
 from fasttree._input.sparse import as_matrix, read_sparse, take_sparse
 from fasttree._schema import Feature, Schema
-
-_MAX_FEATURES = 2**31 - 1
 
 
 class CategoricalFeaturesError(ValueError, TypeError):
@@ -42,12 +41,12 @@ def read_training(
         _, n_features = _checked_shape(X.shape)
         if not from_dtype and _listed(categorical_features, None, n_features):
             raise ValueError("Sparse X cannot have categorical_features. Pass a frame or array.")
-        return _numeric_table(X), Schema.unnamed(n_features)
+        return Table(read_sparse(X, private=True), *X.shape), Schema.unnamed(n_features)
 
     source = open_source(X, "X", keep_types=nominal_integers or not from_dtype)
     n_rows, n_features = _checked_shape(source.shape)
     names = _training_names(source.names)
-    listed = None if from_dtype else _listed(categorical_features, names, n_features)
+    listed = set() if from_dtype else _listed(categorical_features, names, n_features)
     integers_may_be_levels = nominal_integers and from_dtype
     # A frame's integers would be lost among its floats in one array.
     if not listed and not (integers_may_be_levels and source.names is not None):
@@ -58,19 +57,19 @@ def read_training(
                 return _numeric_table(numbers), Schema.unnamed(n_features, kind)
             return _numeric_table(numbers), Schema(tuple(Feature(name, kind) for name in names))
 
+    role: Role = "numeric" if categorical_features is None else "unlisted"
+    unlisted = Policy("from_dtype" if from_dtype else role, nominal_integers, keep_identifiers)
     features, columns = [], []
     for position, raw in enumerate(source.columns()):
         name = None if names is None else names[position]
         label = _label(name, position)
-        feature, numbers = learn_column(
-            column_cells(raw, label),
-            name,
-            label,
-            listed=None if listed is None else position in listed,
-            nominal_integers=nominal_integers,
-        )
+        policy = unlisted._replace(role="listed") if position in listed else unlisted
+        cells = settle_column(column_cells(raw, label), label, policy)
+        feature = learn_feature(cells, name, label, policy)
         features.append(feature)
-        columns.append(numbers)
+        columns.append(
+            _all_missing(n_rows) if feature.is_left_out else convert_column(cells, feature, label)
+        )
     schema = Schema(tuple(features))
     return Table(columns, n_rows, n_features, schema.n_levels), schema
 
@@ -161,8 +160,8 @@ def _checked_shape(shape: tuple[int, ...]) -> tuple[int, int]:
             "while a minimum of 1 is required."
         )
     check_row_limit(n_rows, "X")
-    if n_features > _MAX_FEATURES:
-        raise ValueError(f"X has {n_features:,} features; the limit is {_MAX_FEATURES:,}.")
+    if n_features > MAX_FEATURES:
+        raise ValueError(f"X has {n_features:,} features; the limit is {MAX_FEATURES:,}.")
     return n_rows, n_features
 
 
@@ -176,9 +175,16 @@ def _convert(source: Source, schema: Schema) -> Table:
         return _numeric_table(numbers)
     columns = []
     for position, (raw, feature) in enumerate(zip(source.columns(), schema.features, strict=True)):
-        label = _label(feature.name, position)
-        columns.append(convert_column(column_cells(raw, label), feature, label))
+        if feature.is_left_out:
+            columns.append(_all_missing(source.shape[0]))
+        else:
+            label = _label(feature.name, position)
+            columns.append(convert_column(column_cells(raw, label), feature, label))
     return Table(columns, source.shape[0], schema.n_features, schema.n_levels)
+
+
+def _all_missing(n_rows: int) -> NDArray[np.float32]:
+    return np.full(n_rows, np.nan, np.float32)
 
 
 def _label(name: str | None, position: int) -> str:

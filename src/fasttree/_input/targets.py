@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Mapping, Sequence
+from datetime import date, datetime, time
 from numbers import Number, Real
 from typing import Any
 
@@ -18,12 +19,12 @@ from fasttree._input.cells import (
     Cells,
     as_numbers,
     first_rows,
-    hashed_cells,
     recode,
     used_positions,
 )
-from fasttree._input.features import as_coded
-from fasttree._input.frames import column_cells, open_source
+from fasttree._input.columns import column_cells, label_cells
+from fasttree._input.frames import open_source
+from fasttree._input.levels import as_coded
 
 # A tree holds a float64 for each node, output and class.
 _MOST_BYTES_NEEDED = 4 * 2**30
@@ -71,7 +72,8 @@ def label_codes(y: Any, classes: Sequence[NDArray[Any]], n_rows: int) -> NDArray
 
 def _label_keys(labels: NDArray[Any]) -> list[Any]:
     """Labels in a form that is equal for equal labels, whichever library typed them."""
-    return [plain(label) if isinstance(label, np.generic) else label for label in labels]
+    keys = (plain(label) if isinstance(label, np.generic) else label for label in labels)
+    return [datetime.combine(key, time()) if type(key) is date else key for key in keys]
 
 
 def read_values(
@@ -169,17 +171,13 @@ def _quantities(column: Any, label: str) -> NDArray[np.float64]:
 def _encode_labels(column: Any) -> tuple[NDArray[np.int32], NDArray[Any]]:
     if type(column) is np.ndarray and column.dtype.kind in "US":
         return _encode_array(column)
-    if type(column) is np.ndarray and column.dtype.kind == "O":
-        return _encode_values(hashed_cells(column.tolist(), "y"))
-    cells = column_cells(column, "y")
+    cells = label_cells(column, "y")
     if cells.gaps is not None and cells.gaps.any():
         raise ValueError(_MISSING_Y)
     is_array = cells.zone is None and cells.content != "time" and cells.data.dtype.kind != "O"
     if is_array and cells.content not in CODED:
         return _encode_array(cells.data)
-    coded = as_coded(cells, "y", len(cells.data))
-    assert coded is not None
-    return _encode_values(coded)
+    return _encode_values(as_coded(cells, "y"))
 
 
 def _encode_array(array: NDArray[Any]) -> tuple[NDArray[np.int32], NDArray[Any]]:
