@@ -80,7 +80,7 @@ def _series_cells(series: nw.Series[Any], label: str) -> Cells:
     return object_cells(series.to_list(), label) if cells is None else cells
 
 
-def _nearest_floats(decimals: nw.Series[Any]) -> NDArray[np.float64]:
+def _nearest_floats(decimals: nw.Series[Any]) -> NDArray[Any]:
     """As `float` gives them. Arrow's own cast makes 5.757000000000001 of 5.757."""
     native = decimals.to_native()
     scale = (native.dtype if decimals.implementation.is_polars() else native.type).scale

@@ -86,4 +86,3 @@ def _find_others(codes: list[int | None], cells: Cells, feature: Feature, label:
             UserWarning,
             stacklevel=2,
         )
-    return codes
