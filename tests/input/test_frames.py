@@ -188,7 +188,7 @@ def test_pandas_intervals_and_periods():
 
 
 def test_nanoseconds_stay_distinct():
-    moments = np.datetime64("2024-05-01", "ns") + np.arange(4)
+    moments = np.datetime64("2024-05-01", "ns") + np.arange(4).astype("m8[ns]")
     model = memorise(pd.DataFrame({"at": moments}))
     assert model.predict(pl.DataFrame({"at": moments})).tolist() == [0, 1, 2, 3]
     far = pl.DataFrame({"at": [datetime(1, 1, 1), datetime(9999, 1, 1)]})

@@ -126,7 +126,7 @@ def test_offsets_are_applied(offsets):
 def test_short_offsets_nanoseconds_and_times_of_day():
     moments = [datetime(2021, 1, 5, hour, tzinfo=UTC) for hour in (9, 12)]
     assert_read_alike(["2021-01-05T09:00Z", "2021-01-05 09:00:00-03"], moments)
-    fine = np.datetime64("2024-05-01", "ns") + np.arange(4)
+    fine = np.datetime64("2024-05-01", "ns") + np.arange(4).astype("m8[ns]")
     assert_read_alike(fine.astype(str), fine)
     clocks = [time(9, minute) for minute in range(60)]
     assert_read_alike(list(map(str, clocks)), clocks)
@@ -154,3 +154,8 @@ def test_a_bad_value_among_iso_dates_is_named(bad, message):
         memorise(frame([*good, bad]))
     with pytest.raises(ValueError, match=f"'x'.*{message}"):
         memorise(frame(good)).predict(frame([*good, bad]))
+
+
+def test_text_stands_for_booleans_at_predict():
+    model = memorise(frame([False, True, None]))
+    assert model.predict(frame(["true", "False", None, True])).tolist() == [1, 0, 2, 1]

@@ -100,8 +100,8 @@ def hashed_cells(objects: list[Any], label: str) -> Cells:
         return coded_cells("text", *encode_objects(objects))
     except TypeError as error:
         raise TypeError(
-            f"{label} holds an {error}. Each value in the argument must be a string, a number, "
-            "a date or another hashable value."
+            f"{label} holds an unhashable value ({error}). Each value in the argument must be "
+            "a string, a number, a date or another hashable value."
         ) from error
 
 

@@ -27,6 +27,8 @@ MOST_NOMINAL_INTEGERS = 10
 # where a tree can only learn them by heart.
 _IDENTIFIER_SHARE = 0.75
 
+_TRUTH_OF_TEXT = {"false": False, "true": True}
+
 # What `categorical_features` says of a column. None makes every column "numeric".
 Role = Literal["from_dtype", "listed", "unlisted", "numeric"]
 
@@ -82,6 +84,9 @@ def learn_feature(cells: Cells, name: str | None, label: str, policy: Policy) ->
 
 def convert_column(cells: Cells, feature: Feature, label: str) -> NDArray[Any]:
     """A column's numbers, as a feature that is not left out defines them."""
+    if feature.kind == "boolean" and cells.content in CODED:
+        truths = [_TRUTH_OF_TEXT.get(str(value).lower(), value) for value in cells.values]
+        cells = cells._replace(values=truths)
     if feature.kind in ("number", "boolean"):
         return as_numbers(cells, label, "It was numeric at fit; mark gaps with None or NaN.")
     if feature.unit is not None:

@@ -8,7 +8,6 @@ from numbers import Number, Real
 from typing import Any
 
 import numpy as np
-from narwhals.dependencies import is_pandas_series
 from numpy.typing import NDArray
 from scipy.sparse import issparse
 
@@ -65,8 +64,8 @@ def label_codes(y: Any, classes: Sequence[NDArray[Any]], n_rows: int) -> NDArray
     positions = np.empty((len(classes), n_rows), np.int32)
     for output, (column, known) in enumerate(zip(columns, classes, strict=True)):
         # As objects, decimals can still equal the classes that a list of them gave.
-        is_objects = is_pandas_series(column) and column.dtype == object
-        codes, labels = _encode_labels(column.to_numpy() if is_objects else column)
+        is_objects = isinstance(column.dtype, np.dtypes.ObjectDType)
+        codes, labels = _encode_labels(np.asarray(column) if is_objects else column)
         position_of = {key: position for position, key in enumerate(_label_keys(known))}
         found = [position_of.get(key, -1) for key in _label_keys(labels)]
         positions[output] = recode(codes, found, -1, np.int32)
