@@ -113,17 +113,26 @@ class Feature:
 
     def count_units(self, times: NDArray[Any]) -> NDArray[np.float64]:
         """The numbers for a datetime64 or timedelta64 array of any unit."""
+        if self.unit == "ns":
+            return self._count_nanoseconds(times)
         converted = times.astype(self._dtype, copy=False)
-        ticks = converted.view(np.int64)
-        if self.origin:
-            # Only a difference that int64 holds is exact; the others are far from any threshold.
-            rough = times.astype(f"{times.dtype.kind}8[us]").view(np.int64) * 1e3 - self.origin
-            numbers = np.where(np.abs(rough) < 2.0**62, ticks - self.origin, rough)
-        else:
-            numbers = ticks.astype(np.float64)
+        numbers = converted.view(np.int64).astype(np.float64)
         if self.unit == "us" and not np.can_cast(times.dtype, self._dtype):
             numbers += converted < times  # rounding up keeps `x <= value(threshold)` true to x
         numbers[np.isnat(times)] = np.nan
+        return numbers
+
+    def _count_nanoseconds(self, times: NDArray[Any]) -> NDArray[np.float64]:
+        """Exact where int64 holds the count and its distance from the origin.
+
+        Other times are far from any threshold, so their microseconds serve.
+        """
+        is_time = ~np.isnat(times)
+        rough = times.astype(f"{times.dtype.kind}8[us]").view(np.int64) * 1e3
+        numbers = np.where(is_time, rough - self.origin, np.nan)
+        fits = np.can_cast(self._dtype, times.dtype) | (np.abs(rough) < 2.0**63)
+        near = fits & (np.abs(numbers) < 2.0**62)
+        numbers[near] = times[near].astype(self._dtype, copy=False).view(np.int64) - self.origin
         return numbers
 
     @property
