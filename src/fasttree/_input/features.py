@@ -42,7 +42,7 @@ class Policy(NamedTuple):
 
 
 def settle_column(cells: Cells, label: str, policy: Policy) -> Cells:
-    """The cells with the content that their feature will have; "category" if it is nominal."""
+    """The cells with the content that their feature will have; text and categories are nominal."""
     content, role = cells.content, policy.role
     as_id3 = policy.nominal_integers and role == "from_dtype"
     if role == "listed" or (as_id3 and content in ("ordered", "boolean")):
@@ -61,7 +61,7 @@ def settle_column(cells: Cells, label: str, policy: Policy) -> Cells:
         return Cells("float", as_numbers(cells, label, advice))
     if content == "text":
         cells = read_text(cells, label, expect_numbers=role == "unlisted")
-    return cells._replace(content="category") if cells.content == "text" else cells
+    return cells
 
 
 def learn_feature(cells: Cells, name: str | None, label: str, policy: Policy) -> Feature:
@@ -70,7 +70,7 @@ def learn_feature(cells: Cells, name: str | None, label: str, policy: Policy) ->
         return time_feature(cells, name)
     if cells.content == "ordered":
         return Feature(name, "ordered", tuple(_levels(cells.values, label)))
-    if cells.content != "category":
+    if cells.content not in CODED:
         return Feature(name, "boolean" if cells.content == "boolean" else "number")
     values = _used_values(cells)
     is_kept = policy.keep_identifiers or policy.role == "listed"
@@ -95,7 +95,8 @@ def convert_column(cells: Cells, feature: Feature, label: str) -> NDArray[Any]:
 
 
 def _used_values(cells: Cells) -> list[Any]:
-    return list(map(cells.values.__getitem__, used_positions(cells)[0]))
+    used, _ = used_positions(cells)
+    return cells.values if len(used) == len(cells.values) else [cells.values[each] for each in used]
 
 
 def _are_numbers(cells: Cells) -> bool:

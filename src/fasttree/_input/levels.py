@@ -58,11 +58,11 @@ def level_numbers(cells: Cells, feature: Feature, label: str) -> NDArray[Any]:
     """A column's codes among a feature's levels."""
     coded = as_coded(cells, label)
     values = plain_values(coded.values)
-    codes = list(map(feature.index.codes.get, values))
+    codes: list[Any] = list(map(feature.index.codes.get, values))
     if None in codes:
         _find_others(codes, coded._replace(values=values), feature, label)
-    numbers = [feature.unseen if code is None else code for code in codes]
-    return recode(coded.data, numbers, np.nan, np.float32)
+        codes = [feature.unseen if code is None else code for code in codes]
+    return recode(coded.data, codes, np.nan, np.float32)
 
 
 def _find_others(codes: list[int | None], cells: Cells, feature: Feature, label: str) -> None:

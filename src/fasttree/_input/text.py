@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from fasttree._core.levels import ISO_MOMENT, level_text
-from fasttree._core.values import plain_values
+from fasttree._core.values import plain
 from fasttree._input.cells import Cells, as_numbers, parse_numbers
 from fasttree._input.times import ISO_TIME, parse_times
 
@@ -75,8 +75,8 @@ def read_text(cells: Cells, label: str, *, expect_numbers: bool) -> Cells:
     `expect_numbers` says that `categorical_features` lists other columns, and not this one.
     """
     values = cells.values
-    sample = plain_values(values[:: 1 + len(values) // _MOST_VALUES_INSPECTED])
-    texts = list(map(level_text, sample))
+    sample = values[:: 1 + len(values) // _MOST_VALUES_INSPECTED]
+    texts = [each if type(each) is str else level_text(plain(each)) for each in sample]
     if not _DIGIT.search("".join(texts)):
         return cells
     is_few = len(values) <= FEW_LEVELS
