@@ -2,11 +2,14 @@ import hashlib
 import json
 import os
 import pickle
+from collections import deque
 from contextlib import suppress
 from datetime import date
 from decimal import Decimal
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -107,6 +110,47 @@ def test_parameters_survive(path):
         reloaded(model.pruned(merge_same_class=True), path).pruned(max_depth=1)
 
 
+@pytest.mark.parametrize("columns", [["a", "c"], [0, 2]])
+@pytest.mark.parametrize(
+    "collect",
+    [set, frozenset, deque, np.array, pd.Index, pl.Series, lambda each: dict.fromkeys(each).keys()],
+)
+def test_any_collection_of_categorical_features_is_saved_as_a_list(collect, columns, path):
+    X = pd.DataFrame({"a": [1, 2], "b": [3, 4], "c": [5, 6]})
+    model = DecisionTreeClassifier(categorical_features=collect(columns)).fit(X, [0, 1])
+    assert reloaded(model, path).categorical_features == columns
+
+
+def test_the_order_of_a_set_or_dict_does_not_change_the_bytes(path):
+    contents = set()
+    for order in ([0, 8], [8, 0]):  # these collide in a small set, which then keeps their order
+        unordered = {"categorical_features": set(order), "class_weight": dict.fromkeys(order, 2)}
+        save(DecisionTreeClassifier(**unordered).fit(np.eye(2, 9), [0, 8]), path)
+        contents.add(path.read_bytes())
+    assert len(contents) == 1
+
+
+def test_the_level_penalty_is_in_version_2_and_not_in_version_1(texts, path):
+    document = json.loads(texts[0])
+    assert document["version"] == 2
+    path.write_text(resealed(document | {"version": 1}))
+    with pytest.raises(ValueError, match="in version 1 the parameters"):
+        load(path)
+    del document["parameters"]["level_penalty"]
+    path.write_text(resealed(document))
+    with pytest.raises(ValueError, match=r"in version 2 the parameters.*level_penalty"):
+        load(path)
+    path.write_text(resealed(document | {"version": 1}))
+    assert load(path).level_penalty == 0
+
+
+def test_a_file_holds_every_field_of_the_tree(texts):
+    """A new field needs a new version of the format, or saving would lose it."""
+    tree, fields = chain(3)[0].tree_, json.loads(texts[0])["fields"]
+    assert set(fields["nodes"]) == set(tree.nodes.dtype.names)
+    assert set(fields["levels"]) == set(tree.levels.dtype.names)
+
+
 def test_hostile_text_deep_trees_and_searches(path):
     for model, X in (hostile_model(), chain(1500)):
         assert_array_equal(reloaded(model, path).predict(X), model.predict(X))
@@ -145,8 +189,8 @@ def test_saving_keeps_permissions_and_links(tmp_path):
         (lambda text: text[: len(text) // 2], "cut short"),
         (lambda text: "", "cut short"),
         (lambda text: text.replace('"max_depth": 3', '"max_depth": 4'), "edited"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "version 2, newer"),
-        (lambda text: text.replace('"version": 1', '"version": true'), "not a positive integer"),
+        (lambda text: text.replace('"version": 2', '"version": 3'), "version 3, newer"),
+        (lambda text: text.replace('"version": 2', '"version": true'), "not a positive integer"),
         (lambda text: text.replace("null", "NaN"), "not strict JSON"),
         (lambda text: text.replace('"merged"', '"version": 1, "merged"'), "repeats a key"),
         (lambda text: text.replace('"merged": false,', ""), "lacks.*merged"),

@@ -3,30 +3,37 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from collections.abc import Set as AbstractSet
 from pathlib import Path
 from typing import Any, NoReturn
 
 import numpy as np
+from numpy.lib.recfunctions import require_fields
 
 from fasttree._base import BaseTree, Classes
 from fasttree._cart import DecisionTreeClassifier, DecisionTreeRegressor
 from fasttree._core.atomic import write_atomically
 from fasttree._core.records import LEVEL, NODE
-from fasttree._core.values import labels_from_data, labels_to_data, value_from_data, value_to_data
+from fasttree._core.values import (
+    labels_from_data,
+    labels_to_data,
+    sorted_values,
+    value_from_data,
+    value_to_data,
+)
 from fasttree._id3 import ID3Classifier
 from fasttree._schema import Schema
 from fasttree._storage.tables import from_rows, matrix_from_rows, to_rows
+from fasttree._storage.versions import FIELDS, SAVED_LEVEL, SAVED_NODE, VERSION, saved_parameters
 from fasttree._tree import Tree
 from fasttree._unwrap import whole_tree
 
 FORMAT = "fasttree"
-VERSION = 1
 
 _ESTIMATORS: dict[str, Any] = {
     kind.__name__: kind for kind in (DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier)
 }
-_FIELDS = {"nodes": list(NODE.names or ()), "levels": list(LEVEL.names or ())}
 _KEYS = {
     *("format", "version", "estimator", "parameters", "merged", "features", "classes"),
     *("n_outputs", "fields", "nodes", "values", "levels", "sha256"),
@@ -68,10 +75,10 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         "features": estimator.schema_.to_data(),
         "classes": [labels_to_data(labels) for labels in estimator._class_lists() or ()] or None,
         "n_outputs": tree.n_outputs,
-        "fields": _FIELDS,
-        "nodes": to_rows(tree.nodes),
+        "fields": FIELDS,
+        "nodes": to_rows(tree.nodes, FIELDS["nodes"]),
         "values": tree.value.reshape(tree.node_count, -1).tolist(),
-        "levels": to_rows(tree.levels),
+        "levels": to_rows(tree.levels, FIELDS["levels"]),
     }
     document["sha256"] = _checksum(document)
     text = _block("{", (f'"{key}": {_laid_out(part)}' for key, part in document.items()), "}\n")
@@ -165,22 +172,22 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def _build(document: dict[str, Any]) -> BaseTree:
     """Check everything, since anyone can recompute a checksum."""
-    model = _unfitted(document["estimator"], document["parameters"])
+    model = _unfitted(document["estimator"], document["parameters"], document["version"])
     schema, n_outputs = Schema.from_data(document["features"]), document["n_outputs"]
     if type(n_outputs) is not int or not 0 < n_outputs < 2**31:
         raise ValueError("n_outputs must be a positive integer")
     if type(document["merged"]) is not bool:
         raise ValueError("merged must be true or false")
-    if document["fields"] != _FIELDS:
-        raise ValueError(f"the fields must be {_FIELDS}")
+    if document["fields"] != FIELDS:
+        raise ValueError(f"the fields must be {FIELDS}")
     classes = _classes(document["classes"], model, n_outputs)
     counts = None if classes is None else tuple(map(len, classes))
     width = max(counts or (1,))
     value = matrix_from_rows(document["values"], n_outputs * width, "values")
     tree = Tree(
-        from_rows(document["nodes"], NODE, "nodes"),
+        require_fields(from_rows(document["nodes"], SAVED_NODE, "nodes"), NODE),
         value.reshape(-1, n_outputs, width),
-        from_rows(document["levels"], LEVEL, "levels"),
+        require_fields(from_rows(document["levels"], SAVED_LEVEL, "levels"), LEVEL),
         n_features=schema.n_features,
         n_classes=counts,
         multiway=isinstance(model, ID3Classifier),
@@ -189,15 +196,15 @@ def _build(document: dict[str, Any]) -> BaseTree:
     return model._adopt(tree, schema, classes, merged=document["merged"])
 
 
-def _unfitted(name: Any, parameters: Any) -> BaseTree:
+def _unfitted(name: Any, parameters: Any, version: int) -> BaseTree:
     if not isinstance(name, str) or name not in _ESTIMATORS:
         raise ValueError(f"its estimator, {name!r:.80}, is none of {list(_ESTIMATORS)}")
     model: BaseTree = _ESTIMATORS[name]()
-    if isinstance(parameters, dict):
-        parameters = {**model._when_not_stored, **parameters}
-    if not isinstance(parameters, dict) or parameters.keys() != model._constraints.keys():
-        raise ValueError(f"the parameters of {name} are {sorted(model._constraints)}")
-    values = {key: _parameter_from_data(data) for key, data in parameters.items()}
+    names = saved_parameters(model._constraints, version)
+    if not isinstance(parameters, dict) or sorted(parameters) != names:
+        raise ValueError(f"in version {version} the parameters of {name} are {names}")
+    stored = {key: _parameter_from_data(data) for key, data in parameters.items()}
+    values = {**model._when_not_stored, **stored}
     model._check_parameters(values)
     model._store_arguments(values)
     return model
@@ -235,10 +242,17 @@ def _check_splits_suit(tree: Tree, schema: Schema) -> None:
 def _parameter_to_data(value: Any) -> Any:
     if value is None or isinstance(value, np.random.RandomState):
         return None  # a generator has moved on since the fit, so its state says nothing of the tree
+    # Dicts and sets are sorted, since their order is no part of their value.
     if isinstance(value, dict):
-        return {"dict": [[*map(_parameter_to_data, item)] for item in value.items()]}
-    if np.ndim(value):
-        return [_parameter_to_data(item) for item in value]
+        pairs = [[_scalar_to_data(key), _parameter_to_data(item)] for key, item in value.items()]
+        return {"dict": sorted(pairs, key=_encode)}
+    if isinstance(value, Collection) and not isinstance(value, str | bytes):
+        items = sorted_values(value) if isinstance(value, AbstractSet) else value
+        return [_parameter_to_data(item) for item in items]
+    return _scalar_to_data(value)
+
+
+def _scalar_to_data(value: Any) -> Any:
     return value_to_data(value.item() if isinstance(value, np.number | np.bool_) else value)
 
 

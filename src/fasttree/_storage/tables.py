@@ -9,9 +9,8 @@ from numpy.typing import NDArray
 _WORDS = {None: math.nan, "inf": math.inf, "-inf": -math.inf}  # for what JSON has no number
 
 
-def to_rows(records: NDArray[Any]) -> list[list[Any]]:
-    """A list of fields for each record."""
-    names = records.dtype.names or ()
+def to_rows(records: NDArray[Any], names: list[str]) -> list[list[Any]]:
+    """A list of the named fields for each record."""
     cells = np.empty((len(records), len(names)), object)
     for column, name in zip(cells.T, names, strict=True):
         column[:] = numbers = records[name]
