@@ -12,6 +12,7 @@ from typing import Any, ClassVar
 import numpy as np
 import sklearn.tree
 from numpy.typing import ArrayLike, NDArray
+from sklearn.metrics import r2_score
 
 from fasttree._base import BaseTree, BaseTreeClassifier, Classes
 from fasttree._convert.to_sklearn import to_sklearn
@@ -27,7 +28,7 @@ from fasttree._core.parameters import (
 )
 from fasttree._core.records import Rules, Table, Targets
 from fasttree._input.table import column_of, read_table
-from fasttree._input.targets import read_values
+from fasttree._input.targets import read_values, read_weights
 from fasttree._schema import Schema
 from fasttree._tree import Tree
 
@@ -54,14 +55,18 @@ class BaseCart(BaseTree):
         """
         return to_sklearn(self._named_tree(), vars(self))
 
+    def _keeps_identifiers(self) -> bool:
+        return bool(self.level_penalty == 0)
+
     def _rules(self, table: Table, targets: Targets) -> Rules:
         n_drawn = feature_count(self.max_features, table.n_features)
+        draws_features, draws_cuts = n_drawn < table.n_features, self.splitter == "random"
         return self._size_rules(
             "entropy" if self.criterion == "log_loss" else self.criterion,
             table.n_rows,
-            max_features=n_drawn if n_drawn < table.n_features else None,
-            random_splits=self.splitter == "random",
-            seed=seed_of(self.random_state),
+            max_features=n_drawn if draws_features else None,
+            random_splits=draws_cuts,
+            seed=seed_of(self.random_state, draws=draws_features or draws_cuts),
             monotonic=monotonic_signs(self.monotonic_cst, table, targets),
             level_penalty=float(self.level_penalty),
         )
@@ -93,8 +98,9 @@ class DecisionTreeClassifier(BaseCart, BaseTreeClassifier, sklearn.tree.Decision
         How many features a node draws, or what share of them. It draws on while none of them has
         a valid split. By default it tries all.
     random_state : int or numpy.random.RandomState, optional
-        Seeds the draws and the choice among equally good features. None acts as 0, so a fit
-        always repeats.
+        Seeds the draws and the choice among equally good features. With None, a fit that draws
+        (by `splitter` or `max_features`) is seeded from NumPy's global generator, and any other
+        fit always repeats.
     max_leaf_nodes : int, optional
         Grow best-first, up to this many leaves.
     min_impurity_decrease : float, default=0.0
@@ -134,6 +140,8 @@ class DecisionTreeClassifier(BaseCart, BaseTreeClassifier, sklearn.tree.Decision
         Each feature's share of the total fall in impurity.
     feature_names_in_ : ndarray of shape (n_features,)
         The column names, if all were strings.
+    is_categorical_ : ndarray of shape (n_features,), or None
+        Which features are split on subsets of their levels; None if none is.
     n_features_in_, n_outputs_, max_features_ : int
         The numbers of features, of outputs, and of features that a node draws.
 
@@ -198,7 +206,7 @@ class DecisionTreeRegressor(BaseCart, sklearn.tree.DecisionTreeRegressor):
     Attributes
     ----------
     tree_, schema_, feature_importances_, feature_names_in_, n_features_in_, n_outputs_, \
-max_features_
+max_features_, is_categorical_
         As in `DecisionTreeClassifier`.
 
     Examples
@@ -259,6 +267,24 @@ max_features_
         """
         nodes, value = self._route(X), self.tree_.value
         return value.take(nodes) if self.n_outputs_ == 1 else value[:, :, 0].take(nodes, axis=0)
+
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return R², averaged over the outputs.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As for `fit`.
+
+        Returns
+        -------
+        float
+            1 for perfect predictions, and 0 for those no better than the mean of y.
+        """
+        predicted = self.predict(X)
+        truth = read_values(y, len(predicted)).values.T
+        weights = read_weights(sample_weight, len(predicted))
+        return float(r2_score(truth, predicted, sample_weight=weights))
 
     def _read_targets(self, y: Any, n_rows: int, sample_weight: Any) -> tuple[Targets, Classes]:
         poisson = self.criterion == "poisson"

@@ -41,7 +41,7 @@ class ID3Classifier(BaseTreeClassifier, ClassifierMixin, BaseEstimator):
     Attributes
     ----------
     tree_, schema_, classes_, n_classes_, feature_importances_, feature_names_in_, \
-n_features_in_, n_outputs_
+n_features_in_, n_outputs_, is_categorical_
         As in `DecisionTreeClassifier`.
 
     Examples

@@ -9,6 +9,7 @@ import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import load_iris
 from sklearn.exceptions import NotFittedError
+from sklearn.utils import check_random_state
 
 from fasttree import DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier, best_split
 
@@ -31,7 +32,7 @@ BAD_VALUES = {
     "monotonic_cst": [1, "up"],
     "categorical_features": ["auto", 0],
     "level_penalty": [-1, np.inf, None, "on"],
-    "n_jobs": [0, 1.5],
+    "n_jobs": [0, 1.5, True],
     "verbose": [-1, "yes"],
 }
 
@@ -142,7 +143,62 @@ def test_a_generator_advances_and_a_seed_repeats():
 
     generator = np.random.RandomState(0)
     assert thresholds(generator) == thresholds(np.random.RandomState(0)) != thresholds(generator)
-    assert thresholds(None) == thresholds(0) != thresholds(1)
+    assert thresholds(0) == thresholds(0) != thresholds(1)
+
+
+@pytest.fixture
+def global_generator():
+    """NumPy's own, which is put back as it was."""
+    generator = check_random_state(None)
+    state = generator.get_state()
+    generator.seed(0)
+    yield generator
+    generator.set_state(state)
+
+
+@pytest.mark.parametrize("draws", [{"splitter": "random"}, {"max_features": 1}])
+def test_unseeded_draws_come_from_the_global_generator(draws, global_generator):
+    def five_trees():
+        models = (DecisionTreeRegressor(**draws).fit(IRIS_X, IRIS_Y) for _ in range(5))
+        return [model.tree_.threshold.tobytes() for model in models]
+
+    first = five_trees()
+    global_generator.seed(0)
+    assert five_trees() == first
+    assert len(set(first)) == 5
+
+
+@pytest.mark.parametrize("max_features", [None, 4, 9, 1.0])
+def test_a_fit_that_draws_nothing_leaves_the_global_generator_alone(max_features, global_generator):
+    unseeded, seeded = (
+        DecisionTreeClassifier(max_features=max_features, random_state=seed).fit(IRIS_X, IRIS_Y)
+        for seed in (None, 0)
+    )
+    assert_array_equal(unseeded.tree_.feature, seeded.tree_.feature)
+    assert global_generator.rand() == np.random.RandomState(0).rand()
+
+
+def test_cutting_back_keeps_unseeded_draws():
+    model = DecisionTreeClassifier(splitter="random").fit(IRIS_X, IRIS_Y)
+    stump = model.pruned(max_depth=1)
+    assert (stump.tree_.threshold[0], stump.random_state) == (model.tree_.threshold[0], None)
+
+
+@pytest.mark.parametrize("method", ["predict", "decision_path"])
+def test_a_bad_n_jobs_set_after_the_fit_is_named(method):
+    model = DecisionTreeClassifier().fit(IRIS_X, IRIS_Y).set_params(n_jobs=0)
+    with pytest.raises(ValueError, match="'n_jobs' parameter"):
+        getattr(model, method)(IRIS_X)
+
+
+@pytest.mark.parametrize("tree", TREES)
+def test_is_categorical_marks_the_features_split_by_levels(tree):
+    size = pd.Categorical(["S", "L"], ["S", "L"], ordered=True)
+    X = pd.DataFrame({"age": [1.5, 2], "town": ["Ayr", "Ely"], "size": size})
+    assert not hasattr(tree(), "is_categorical_")
+    assert tree().fit(X[["age"]], [0, 1]).is_categorical_ is None
+    marks = tree().fit(X, [0, 1]).is_categorical_
+    assert marks.tolist() == [False, True, tree is ID3Classifier]
 
 
 def test_a_constraint_on_unordered_levels_is_refused():

@@ -17,7 +17,7 @@ TREES = st.sampled_from(
         DecisionTreeClassifier(),
         DecisionTreeClassifier(max_features=2, class_weight="balanced", random_state=3),
         DecisionTreeRegressor(),
-        DecisionTreeRegressor(criterion="absolute_error", splitter="random"),
+        DecisionTreeRegressor(criterion="absolute_error", splitter="random", random_state=0),
         DecisionTreeRegressor(monotonic_cst=[1, 0, 0]),
         ID3Classifier(),
         ID3Classifier(criterion="gain_ratio"),

@@ -25,8 +25,8 @@ PAIRS = [
     (DecisionTreeRegressor, sklearn.tree.DecisionTreeRegressor),
 ]
 
-# What scikit-learn builds for any estimator from its parameters, tags and `predict`.
-GENERIC = {"get_params", "set_params", "get_metadata_routing", "score"}
+# What scikit-learn builds for any estimator from its parameters and tags.
+GENERIC = {"get_params", "set_params", "get_metadata_routing"}
 
 
 def regression():
@@ -60,7 +60,8 @@ def test_no_public_method_of_the_parent_is_inherited(ours, parent):
 
 @pytest.mark.parametrize(("ours", "parent"), PAIRS)
 def test_every_parameter_of_the_parent_is_taken(ours, parent):
-    assert parent().get_params().items() <= ours().get_params().items()
+    defaults = parent().get_params() | {"categorical_features": "from_dtype"}  # theirs is None
+    assert defaults.items() <= ours().get_params().items()
     assert ours().get_params().keys() == ours._constraints.keys()
     for name, method in inspect.getmembers(parent, inspect.isfunction):
         if not name.startswith("_"):

@@ -5,11 +5,12 @@ import pickle
 from datetime import date
 
 import pytest
+from matplotlib.figure import Figure
 from sklearn.base import clone
 
 import fasttree
 
-from stored_models import NAMES, STORED, answers
+from stored_models import NAMES, STORED, answers, table
 
 VERSIONS = sorted(folder.name for folder in STORED.iterdir())
 
@@ -49,3 +50,12 @@ def test_models_from_before_the_level_penalty_say_that_they_had_none(name, suffi
     model = opened("version_1", name, suffix)
     for tree in getattr(model, "best_estimator_", model), getattr(model, "estimator", model):
         assert tree.get_params()["level_penalty"] == 0
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_a_pickled_search_scores_and_plots(version):
+    search, (X, y) = opened(version, "search", "pickle"), table()
+    assert search.score(X, y % 2) == (search.predict(X) == y % 2).mean()
+    assert search.best_estimator_.is_categorical_[X.columns.get_loc("shop")]
+    ax = fasttree.plot_pruning(search, ax=Figure().subplots())
+    assert sorted(ax.lines[0].get_ydata()) == sorted(search.cv_results_["mean_test_score"])

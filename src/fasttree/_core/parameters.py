@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.utils import check_random_state
 
 from fasttree._core.records import MAX_ROWS, Table, Targets
 
@@ -74,7 +75,9 @@ _NOT_NEGATIVE = Constraint(
 
 EXECUTION = {
     "n_jobs": Constraint(
-        lambda value: value is None or (_is_int(value) and value != 0),
+        lambda value: (
+            value is None or (_is_int(value) and not isinstance(value, bool) and value != 0)
+        ),
         "an int other than 0, or None",
     ),
     "verbose": Constraint(
@@ -167,10 +170,14 @@ def feature_count(max_features: float | str | None, n_features: int) -> int:
     return max(1, int(max_features * n_features))
 
 
-def seed_of(random_state: int | np.random.RandomState | None) -> int:
-    """The engine's seed. A generator advances by one draw."""
-    if isinstance(random_state, np.random.RandomState):
-        return int(random_state.randint(2**31 - 1))
+def seed_of(random_state: int | np.random.RandomState | None, *, draws: bool) -> int:
+    """The engine's seed. A generator advances by one draw.
+
+    None stands for NumPy's global generator if the fit `draws` features or cuts. Otherwise the
+    seed only settles ties, and None is 0, so that the fit repeats.
+    """
+    if isinstance(random_state, np.random.RandomState) or (random_state is None and draws):
+        return int(check_random_state(random_state).randint(2**31 - 1))
     return int(random_state or 0)
 
 
@@ -198,7 +205,8 @@ def monotonic_signs(monotonic_cst: Any, table: Table, targets: Targets) -> NDArr
     if table.n_levels is not None and signs[table.n_levels >= 0].any():
         column = np.flatnonzero(signs * (table.n_levels >= 0))[0]
         raise ValueError(
-            f"monotonic_cst constrains column {column}, whose categories have no order. "
-            "Give it 0, or make it an ordered category."
+            "Categorical features cannot have monotonic constraints, but monotonic_cst constrains "
+            f"column {column}, whose categories have no order. Give it 0, or make it an ordered "
+            "category."
         )
     return signs if signs.any() else None

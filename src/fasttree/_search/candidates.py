@@ -17,9 +17,6 @@ from fasttree._tree import Tree, pruning
 
 LIMITS = ("max_depth", "min_samples_split", "min_impurity_decrease", "max_leaf_nodes", "ccp_alpha")
 
-# Alphas closer than this, relatively, differ by rounding and have no tree between them.
-_SAME_ALPHA = 1e-12
-
 
 class Chain(NamedTuple):
     """Nested cut-backs, one a step, from the smallest."""
@@ -54,6 +51,16 @@ class Family(NamedTuple):
 
     estimator: BaseTree
     chains: list[Chain]
+
+    @property
+    def members(self) -> NDArray[np.intp]:
+        """The indices of its candidates, chain by chain."""
+        return np.concatenate([chain.candidates for chain in self.chains])
+
+    def fix_seed(self, seed: int) -> None:
+        """Make its trees draw alike on any worker, so that the refit draws as the folds did."""
+        if hasattr(self.estimator, "random_state"):
+            self.estimator.random_state = seed
 
 
 def leaf_counts(tree: Tree, opens: NDArray[np.intp], n_steps: int) -> NDArray[np.intp]:
@@ -90,7 +97,7 @@ def path_family(estimator: BaseTree, tree: Tree) -> tuple[Family, NDArray[np.int
         # The root has no upper edge, and a tree rid of gainless splits has no lower one.
         edges = np.append(4 * edges[0], edges)
         upper, lower = edges[:-1], np.where(edges[1:] > 0, edges[1:], edges[:-1] / 4)
-        edges = (np.sqrt(upper) * np.sqrt(lower))[lower < upper * (1 - _SAME_ALPHA)]
+        edges = (np.sqrt(upper) * np.sqrt(lower))[lower < upper * (1 - pruning.SAME_ALPHA)]
     alphas = np.append(edges, 0.0)
     if len(alphas) == 1 and splits.any():
         alphas = np.array([1.0, 0.0])  # no split gains anything, so any alpha leaves the root
@@ -107,7 +114,7 @@ def with_parameters(estimator: BaseTree, parameters: dict[str, Any]) -> BaseTree
     changed = copy.copy(estimator)
     changed.__dict__.update(parameters)
     if isinstance(generator := getattr(changed, "random_state", None), np.random.RandomState):
-        changed.random_state = seed_of(copy.deepcopy(generator))
+        changed.random_state = seed_of(copy.deepcopy(generator), draws=True)
     return changed
 
 

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from fasttree._kernels.held_out import split_effects, step_losses
 from fasttree._search.ranking import Floats, Moves, ordered_pairs, summed_precisions
 from fasttree._tree import Tree
+from fasttree._tree.tree import likeliest
 
 Sequence = tuple[NDArray[np.intp], int]  # the step that splits each node, and the number of steps
 
@@ -116,7 +117,7 @@ class Losses:
     @cached_property
     def hits(self) -> Any:
         """Whether each node predicts each class."""
-        return np.equal.outer(self.shares.argmax(axis=1), np.arange(self.shares.shape[1]))
+        return np.equal.outer(likeliest(self.shares), np.arange(self.shares.shape[1]))
 
     def _sum(self, table: NDArray[Any], truth: NDArray[Any], power: int = 0) -> Floats:
         effects = self._effects(table, truth, power)

@@ -2,25 +2,33 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn import get_config
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import clone
 from sklearn.utils import Bunch, Tags
 from sklearn.utils.validation import check_is_fitted
 
-from fasttree._core.parameters import Constraint, check_parameters, row_count, size_limit
+from fasttree._base.limits import Limits, cut_back, obstacle_to_cutting
+from fasttree._core.parameters import EXECUTION, Constraint, check_parameters, row_count, size_limit
 from fasttree._core.records import Criterion, Rules, Table, Targets
 from fasttree._core.threads import thread_count
 from fasttree._describe.html import to_html
 from fasttree._describe.named import NamedTree
 from fasttree._describe.nested import to_dict
 from fasttree._input.table import read_table, read_training
-from fasttree._input.targets import check_class_memory, read_labels
+from fasttree._input.targets import check_class_memory
 from fasttree._schema import Schema
 from fasttree._tree import Tree, growth, pruning
+
+# Each estimator brings in BaseEstimator itself. On a base class, scikit-learn would take
+# `check_input` for metadata to route, before any subclass could say that it is not.
+if TYPE_CHECKING:
+    from sklearn.base import BaseEstimator as _Estimator
+else:
+    _Estimator = object
 
 Classes = list[NDArray[Any]] | None
 
@@ -34,7 +42,7 @@ class Training(NamedTuple):
     classes: Classes
 
 
-class BaseTree(BaseEstimator, ABC):
+class BaseTree(ABC, _Estimator):
     """The methods shared by CART and ID3.
 
     A fit builds its whole result before `_adopt` stores it, so a failed or interrupted fit
@@ -48,7 +56,7 @@ class BaseTree(BaseEstimator, ABC):
 
     tree_: Tree
     schema_: Schema
-    _fitted_limits: dict[str, Any]  # `set_params` may since have changed the parameters
+    _fitted_limits: Limits  # `set_params` may since have changed the parameters
     _merged: bool  # by `merge_same_class`, which no parameter records
 
     def fit(
@@ -107,7 +115,7 @@ class BaseTree(BaseEstimator, ABC):
         CSR matrix of shape (n_samples, n_nodes)
             One where the row visits the node.
         """
-        return self._fitted_tree().paths(self._read(X), thread_count(self.n_jobs))
+        return self._fitted_tree().paths(self._read(X), self._thread_count())
 
     def get_depth(self) -> int:
         """Return the number of splits on the longest path from the root."""
@@ -122,10 +130,19 @@ class BaseTree(BaseEstimator, ABC):
         """Each feature's share of the tree's total fall in impurity."""
         return self._fitted_tree().compute_feature_importances()
 
+    @property
+    def is_categorical_(self) -> NDArray[np.bool_] | None:
+        """Which features are split by their levels, not by thresholds; None if none is."""
+        self._fitted_tree()
+        nominal = np.array([feature.kind == "nominal" for feature in self.schema_.features])
+        return nominal if nominal.any() else None
+
     def cost_complexity_pruning_path(
         self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> Bunch:
         """Grow an unpruned tree and list its weakest-link collapses. The estimator is unchanged.
+
+        A tree that draws at random needs a `random_state` for this to be the tree that `fit` grows.
 
         Parameters
         ----------
@@ -150,6 +167,8 @@ class BaseTree(BaseEstimator, ABC):
         merge_same_class: bool = False,
     ) -> Self:
         """Return the estimator that a refit with tighter limits would give, without refitting.
+
+        Whatever the fit drew at random is kept.
 
         Parameters
         ----------
@@ -179,9 +198,11 @@ class BaseTree(BaseEstimator, ABC):
         if merge_same_class and self._class_lists() is None:
             raise ValueError("merge_same_class is for classifiers: a regressor has no classes.")
         if limits != self._fitted_limits:
-            if obstacle := self._obstacle_to_cutting(limits):
+            if obstacle := obstacle_to_cutting(
+                tree, self._fitted_limits, limits, merged=self._merged
+            ):
                 raise ValueError(f"Cutting back would not equal a refit: {obstacle}.")
-            tree = _cut_back(tree, **limits)
+            tree = cut_back(tree, **limits)
         if merge_same_class:
             tree = pruning.cut_back(tree, merge_same_class=True)
         model: Self = clone(self).set_params(**limits)
@@ -195,36 +216,6 @@ class BaseTree(BaseEstimator, ABC):
     def _named_tree(self) -> NamedTree:
         return NamedTree(self._fitted_tree(), self.schema_, self._class_lists())
 
-    def _obstacle_to_cutting(self, limits: dict[str, Any]) -> str | None:
-        """Why a refit with `limits` could hold nodes that this tree lacks, if it could."""
-        fitted, tree = self._fitted_limits, self.tree_
-        if self._merged:
-            return "this model's subtrees were merged by class. Cut back first and merge last"
-        for name, old in fitted.items():
-            new = limits[name]
-            if old is not None and (new < old if name == "ccp_alpha" else new > old):
-                return f"{name}={new} is looser than the fitted {name}={old}. Refit instead"
-        budget = limits["max_leaf_nodes"]
-        new_depth = limits["max_depth"] != fitted["max_depth"]
-        if budget is None or (budget == fitted["max_leaf_nodes"] and not new_depth):
-            return None
-        if fitted["ccp_alpha"] > 0:
-            return (
-                "max_leaf_nodes counts leaves before ccp_alpha prunes them, and this model has "
-                "lost those. Cut back a model fitted with ccp_alpha=0"
-            )
-        if fitted["max_leaf_nodes"] is None or not new_depth:
-            return None
-        # Without its deep splits, the recorded best-first order must still fill the budget,
-        # unless growth had ended for want of splits. A multiway tree does not show that.
-        ran_out = not tree.multiway and tree.n_leaves < fitted["max_leaf_nodes"]
-        if ran_out or _cut_back(tree, 0.0, limits["max_depth"], budget).n_leaves == budget:
-            return None
-        return (
-            f"with max_depth={limits['max_depth']} a refit may spend max_leaf_nodes on other "
-            "splits. Cut back a model fitted without max_leaf_nodes"
-        )
-
     def _store_arguments(self, arguments: dict[str, Any]) -> None:
         """Keep each argument of `__init__` under its own name, as scikit-learn requires."""
         self.__dict__.update({name: arguments[name] for name in self._constraints})
@@ -233,7 +224,15 @@ class BaseTree(BaseEstimator, ABC):
         check_parameters(type(self).__name__, values, self._constraints)
 
     def _read_training(self, X: Any) -> tuple[Table, Schema]:
-        return read_training(X, self.categorical_features, nominal_integers=self._nominal_integers)
+        return read_training(
+            X,
+            self.categorical_features,
+            nominal_integers=self._nominal_integers,
+            keep_identifiers=self._keeps_identifiers(),
+        )
+
+    def _keeps_identifiers(self) -> bool:
+        return False
 
     @abstractmethod
     def _read_targets(self, y: Any, n_rows: int, sample_weight: Any) -> tuple[Targets, Classes]:
@@ -258,14 +257,14 @@ class BaseTree(BaseEstimator, ABC):
     def _fit_converted(self, training: Training) -> Self:
         tree = self._grow(training.table, training.targets)
         if self.ccp_alpha > 0:
-            tree = _cut_back(tree, ccp_alpha=self.ccp_alpha)
+            tree = cut_back(tree, ccp_alpha=self.ccp_alpha)
         return self._adopt(tree, training.schema, training.classes)
 
     def _grow(self, table: Table, targets: Targets) -> Tree:
         rules = self._rules(table, targets)
         if targets.n_classes is not None:
             check_class_memory(targets, _most_nodes(rules, table.n_rows))
-        n_threads = thread_count(self.n_jobs)
+        n_threads = self._thread_count()
         return growth.grow(table, targets, rules, n_threads=n_threads, verbose=bool(self.verbose))
 
     def _adopt(self, tree: Tree, schema: Schema, classes: Classes, *, merged: bool = False) -> Self:
@@ -305,11 +304,16 @@ class BaseTree(BaseEstimator, ABC):
             check_is_fitted(self)  # only for its error: it costs as much as predicting a row
         return self.tree_
 
+    def _thread_count(self) -> int:
+        if self.n_jobs is not None:  # `set_params` may have changed it since the fit
+            check_parameters(type(self).__name__, {"n_jobs": self.n_jobs}, EXECUTION)
+        return thread_count(self.n_jobs)
+
     def _read(self, X: Any) -> Table:
         return read_table(X, self.schema_, type(self).__name__)
 
     def _route(self, X: Any) -> NDArray[np.intp]:
-        return self._fitted_tree().route(self._read(X), thread_count(self.n_jobs))
+        return self._fitted_tree().route(self._read(X), self._thread_count())
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__({**self._when_not_stored, **state})
@@ -338,108 +342,8 @@ class BaseTree(BaseEstimator, ABC):
         return bundle
 
 
-class BaseTreeClassifier(BaseTree):
-    """Labels and probabilities from the class shares in a tree's nodes.
-
-    A subclass lists `ClassifierMixin`, or a class that has it, after this one.
-    """
-
-    def predict(self, X: Any, check_input: bool = True) -> NDArray[Any]:
-        """Predict each row's likeliest class, the first in `classes_` on a tie.
-
-        Parameters
-        ----------
-        X, check_input
-            As for `apply`.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,) or (n_samples, n_outputs)
-            The labels.
-        """
-        nodes, value = self._route(X), self.tree_.value
-        # Decide once a row or once a node, whichever are fewer.
-        if len(nodes) <= len(value):
-            return self._likeliest(value.take(nodes, axis=0))
-        return self._likeliest(value).take(nodes, axis=0)
-
-    def predict_proba(
-        self, X: Any, check_input: bool = True
-    ) -> NDArray[np.float64] | list[NDArray[np.float64]]:
-        """Predict each class's share of the training weight in the row's leaf.
-
-        Parameters
-        ----------
-        X, check_input
-            As for `apply`.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_classes), or a list of one for each output
-            Probabilities, in the order of `classes_`.
-        """
-        nodes = self._route(X)
-        shares = self.tree_.value.take(nodes, axis=0)
-        if self.n_outputs_ == 1:
-            return shares[:, 0]
-        return [shares[:, output, :count] for output, count in enumerate(self.n_classes_)]
-
-    def predict_log_proba(self, X: Any) -> NDArray[np.float64] | list[NDArray[np.float64]]:
-        """Predict the natural logarithm of each class's probability, with -inf for zero.
-
-        Parameters
-        ----------
-        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
-            The rows. Named columns are matched by name.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_classes), or a list of one for each output
-            Log-probabilities, in the order of `classes_`.
-        """
-        shares = self.predict_proba(X)
-        with np.errstate(divide="ignore"):
-            return [*map(np.log, shares)] if isinstance(shares, list) else np.log(shares)
-
-    def _likeliest(self, value: NDArray[np.float64]) -> NDArray[Any]:
-        codes = value.argmax(axis=2)
-        if self.n_outputs_ == 1:
-            labels: NDArray[Any] = self.classes_[codes[:, 0]]
-            return labels
-        # A common dtype would turn one output's numbers into another's text.
-        one_kind = len({classes.dtype.kind for classes in self.classes_}) == 1
-        columns = [classes[codes[:, output]] for output, classes in enumerate(self.classes_)]
-        return np.stack(columns, axis=1, dtype=None if one_kind else object)
-
-    def _read_targets(self, y: Any, n_rows: int, sample_weight: Any) -> tuple[Targets, Classes]:
-        return read_labels(y, n_rows, sample_weight, self.class_weight)
-
-    def _class_lists(self) -> Classes:
-        return [self.classes_] if self.n_outputs_ == 1 else list(self.classes_)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_label = True
-        return tags
-
-
-# scikit-learn generated these on taking `check_input` for metadata, which the subclasses deny.
-del BaseTreeClassifier.set_predict_request, BaseTreeClassifier.set_predict_proba_request
-
-
 def _most_nodes(rules: Rules, n_rows: int) -> int:
     leaves = min(n_rows // rules.min_samples_leaf, rules.max_leaf_nodes or n_rows)
     if rules.max_depth is not None and not rules.multiway:
         leaves = min(leaves, 1 << min(rules.max_depth, n_rows.bit_length()))
     return 2 * leaves + 1
-
-
-def _cut_back(
-    tree: Tree, ccp_alpha: float, max_depth: int | None = None, max_leaf_nodes: int | None = None
-) -> Tree:
-    return pruning.cut_back(
-        tree,
-        ccp_alpha=float(ccp_alpha),
-        max_depth=size_limit(max_depth),
-        max_leaf_nodes=size_limit(max_leaf_nodes),
-    )
