@@ -38,7 +38,11 @@ EVERY_TREE = {
     "min_samples_leaf": [1, 4, 0.07],
     "categorical_features": ["from_dtype", ["colour", "count"]],
 }
-CART = EVERY_TREE | {"max_features": [None, 2], "splitter": ["best", "random"]}
+CART = EVERY_TREE | {
+    "max_features": [None, 2],
+    "splitter": ["best", "random"],
+    "level_penalty": [0, 1.25],
+}
 CLASS_WEIGHT = {"class_weight": [None, "balanced", {0: 3}]}
 CHOICES = {
     DecisionTreeClassifier: CART | CLASS_WEIGHT | {"criterion": ["gini", "entropy"]},
@@ -67,6 +71,7 @@ def labels(values):
 def assert_equals_grid_search(estimator, grid, X, y, fit_arguments=None, **options):
     if (fit_arguments or {}).get("sample_weight") is not None and not GRID_SEARCH_WEIGHTS_SCORES:
         pytest.skip("This GridSearchCV weights only the fits, so its scores are no reference.")
+    options.setdefault("cv", 5)
     ours = TreeSearchCV(estimator, grid, **options).fit(X, y, **fit_arguments or {})
     if grid is None:
         grid = {"ccp_alpha": [each["ccp_alpha"] for each in ours.cv_results_["params"]]}
@@ -100,6 +105,8 @@ def grids(tree):
 def test_random_grids(tree, data, seed, weighted):
     X, y = table(seed)
     own = {name: each[-1] for name, each in data.draw(grids(tree))[0].items()}
+    if tree is not ID3Classifier:
+        own["random_state"] = seed
     ours, theirs = assert_equals_grid_search(
         tree(**own),
         data.draw(grids(tree)),
@@ -217,16 +224,104 @@ def test_a_class_that_a_fold_lacks(scoring):
     y[:2] = "few"
     tree = DecisionTreeClassifier(class_weight="balanced")
     with warnings.catch_warnings(action="ignore"):
-        assert_equals_grid_search(tree, DEPTHS, X, y, scoring=scoring, cv=KFold(4))
+        options = {"scoring": {"tried": scoring, "sure": "accuracy"}, "refit": "sure"}
+        assert_equals_grid_search(tree, DEPTHS, X, y, cv=KFold(4), **options)
 
 
 def test_a_scorer_that_fails_or_ignores_weights_is_reported():
+    search = TreeSearchCV(DecisionTreeRegressor(), DEPTHS, scoring=["r2", "f1"], refit="r2")
     with pytest.warns(UserWarning, match="Scoring failed|non-finite"):
-        search = TreeSearchCV(DecisionTreeRegressor(), DEPTHS, scoring="f1").fit(*table())
-    assert np.isnan(search.best_score_)
-    search.set_params(scoring="neg_max_error")
-    with pytest.warns(UserWarning, match="takes no sample_weight"):
-        search.fit(*table(), sample_weight=WEIGHTS)
+        search.fit(*table())
+    assert np.isnan(search.cv_results_["mean_test_f1"]).all()
+    for scoring in ("neg_max_error", lambda model, X, y: model.score(X, y)):
+        search.set_params(scoring=scoring, refit=True)
+        with pytest.warns(UserWarning, match="takes no sample_weight") as caught:
+            search.fit(*table(), sample_weight=WEIGHTS)
+        assert len(caught) == 1
+        assert np.isfinite(search.best_score_)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"scoring": "f1"}, "continuous"),
+        ({"scoring": ["r2", "f1"], "refit": "f1"}, "continuous"),
+        ({"scoring": lambda model, X, y: np.nan, "refit": False}, "returned NaN"),
+    ],
+)
+def test_a_search_whose_every_score_is_nan_raises(options, cause):
+    search = TreeSearchCV(DecisionTreeRegressor(), DEPTHS, **options)
+    with pytest.raises(ValueError, match=f"Every score is NaN.*\n.*{cause}"):
+        search.fit(*table())
+    assert not hasattr(search, "cv_results_")
+
+
+def test_a_fold_that_scores_no_candidate_leaves_the_choice_to_the_others():
+    def scoring(model, X, y):
+        return np.nan if 0 in X.index else -abs(model.get_depth() - 3)
+
+    with pytest.warns(UserWarning, match="non-finite"):
+        search = TreeSearchCV(DecisionTreeRegressor(), DEPTHS, scoring=scoring).fit(*table())
+    assert search.best_params_ == {"max_depth": 3}
+
+
+def test_default_folds_are_shuffled_and_repeat():
+    x = np.linspace(0, 1, 500)[:, np.newaxis]
+    search = TreeSearchCV(DecisionTreeRegressor(), DEPTHS)
+    assert search.fit(x, x[:, 0]).best_score_ == search.fit(x, x[:, 0]).best_score_ > 0.99
+    assert search.set_params(cv=5).fit(x, x[:, 0]).best_score_ < 0
+
+
+@pytest.mark.parametrize("n_groups", [2, 5, 20])
+@pytest.mark.parametrize("tree", [DecisionTreeClassifier, DecisionTreeRegressor])
+def test_default_folds_keep_groups_whole(tree, n_groups):
+    def rows_a_group(model, X, y):
+        return len(X) / X["group"].nunique()
+
+    X, y = table()
+    X["group"] = np.arange(N_ROWS) % n_groups
+    search = TreeSearchCV(tree(), DEPTHS, scoring=rows_a_group).fit(X, labels(y), groups=X["group"])
+    assert (search.best_score_, search.n_splits_) == (N_ROWS / n_groups, min(n_groups, 5))
+
+
+@pytest.mark.parametrize("grid", [None, DEPTHS])
+def test_an_unseeded_search_draws_once_for_its_folds_and_its_refit(grid, grown):
+    search = TreeSearchCV(DecisionTreeRegressor(splitter="random"), grid)
+    for n_searches in (1, 2):
+        search.fit(*table())
+        assert len({rules.seed for rules in grown}) == n_searches
+    assert search.best_estimator_.random_state is None
+    if grid is None:
+        sizes = search.cv_results_["n_leaves"]
+        assert search.best_estimator_.get_n_leaves() == sizes[search.best_index_]
+
+
+@pytest.mark.parametrize(
+    "tree",
+    [
+        DecisionTreeClassifier(),
+        DecisionTreeClassifier(splitter="random", random_state=0),
+        ID3Classifier(),
+    ],
+)
+def test_an_identifier_is_left_out_with_one_warning(tree):
+    X, y = (pd.concat([part] * 5, ignore_index=True) for part in table())
+    search = TreeSearchCV(tree, DEPTHS, scoring="jaccard")
+    with pytest.warns(UserWarning, match="customer") as caught:
+        search.fit(X.assign(customer=[f"c{row}" for row in X.index]), labels(y))
+    assert len(caught) == 1
+
+
+def test_a_grid_keeps_an_identifier_only_where_the_level_penalty_is_0():
+    def n_levels(model, X, y):
+        return len(model.schema_.features[0].levels)
+
+    X = pd.DataFrame({"customer": [f"c{row}" for row in range(400)], "x": range(400)})
+    search = TreeSearchCV(DecisionTreeRegressor(), {"level_penalty": [1, 0]}, scoring=n_levels)
+    with pytest.warns(UserWarning, match="customer"):
+        search.fit(X, X["x"])
+    assert search.cv_results_["mean_test_score"].tolist() == [0, 320]
+    assert len(search.best_estimator_.schema_.features[0].levels) == 400
 
 
 def test_a_callable_sees_each_candidate_and_may_return_several_metrics():
@@ -267,7 +362,9 @@ def test_levels_that_a_fold_lacks(splitter):
     rng = np.random.default_rng(0)
     X["colour"] = pd.Categorical(rng.integers(40, size=N_ROWS))
     X["grade"] = pd.Categorical(rng.integers(30, size=N_ROWS), ordered=True)
-    assert_equals_grid_search(DecisionTreeRegressor(splitter=splitter), DEPTHS, X, y)
+    assert_equals_grid_search(
+        DecisionTreeRegressor(splitter=splitter, random_state=0), DEPTHS, X, y
+    )
 
 
 def test_a_generator_seeds_every_fit_alike():
@@ -381,8 +478,12 @@ def mean_scores(**options):
     return search.cv_results_["mean_test_score"]
 
 
-def test_worker_processes_and_the_progress_bar(capsys):
-    assert_array_equal(mean_scores(n_jobs=2, verbose=True), mean_scores())
+@pytest.mark.parametrize("backend", ["sequential", "threading", "loky", "multiprocessing"])
+@pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
+def test_workers_and_the_progress_bar(backend, capsys):
+    expected = mean_scores()
+    with joblib.parallel_config(backend=backend):
+        assert_array_equal(mean_scores(n_jobs=2, verbose=True), expected)
     assert "5/5" in capsys.readouterr().err
 
 

@@ -3,23 +3,29 @@
 import warnings
 from collections import defaultdict
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from time import perf_counter
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils import _safe_indexing
 
 from fasttree._base import BaseTree, Classes, Training
 from fasttree._core.records import Table, Targets
 from fasttree._input.table import read_table, take_rows
 from fasttree._schema import Schema
 from fasttree._search.candidates import Chain, Family, leaf_counts, with_parameters
+from fasttree._search.metadata import Metadata
 from fasttree._search.metrics import OF_LABELS, OF_VALUES, HeldOut, HeldOutLabels, Losses, Metrics
 from fasttree._search.ranking import Floats
-from fasttree._search.scorers import Scorers
+from fasttree._search.scorers import Scorers, call_scorer
+from fasttree._search.splits import Rows, metadata_of, rows_of
 from fasttree._tree import Tree, pruning
+
+
+def reading_of(estimator: BaseTree) -> tuple[int, bool]:
+    """Equal for estimators that convert X alike."""
+    return id(estimator.categorical_features), estimator._keeps_identifiers()
 
 
 class Conversions:
@@ -29,14 +35,14 @@ class Conversions:
         self, read_table: Callable[[BaseTree], tuple[Table, Schema]], y: Any, weights: Any
     ) -> None:
         self._read_table, self._y, self._weights = read_table, y, weights
-        self._tables: dict[int, tuple[Table, Schema]] = {}
+        self._tables: dict[tuple[int, bool], tuple[Table, Schema]] = {}
         self._targets: dict[tuple[int, str], tuple[Targets, Classes]] = {}
 
     def read_by(self, estimator: BaseTree) -> Training:
-        columns = id(estimator.categorical_features)
-        if columns not in self._tables:
-            self._tables[columns] = self._read_table(estimator)
-        table, schema = self._tables[columns]
+        reading = reading_of(estimator)
+        if reading not in self._tables:
+            self._tables[reading] = self._read_table(estimator)
+        table, schema = self._tables[reading]
         key = id(getattr(estimator, "class_weight", None)), estimator.criterion
         if key not in self._targets:
             self._targets[key] = estimator._read_targets(self._y, table.n_rows, self._weights)
@@ -49,13 +55,13 @@ class Job(NamedTuple):
     estimator: BaseTree
     X: Any
     y: Any
-    weights: Floats | None
     converted: tuple[Table, Schema] | None  # None where a fold must convert its own rows
     values: NDArray[Any]  # as `Targets.values`, for all rows
     classes: Classes
     families: list[Family]
     candidates: list[dict[str, Any]] | None  # None on the whole path, which has too many to send
     scorers: Scorers
+    metadata: Metadata
 
 
 class FoldResult(NamedTuple):
@@ -66,55 +72,72 @@ class FoldResult(NamedTuple):
     fit_times: Floats
     score_times: Floats
     failures: list[str]  # the error of each family that could not be fitted
+    scoring_errors: list[str]
+    unweighted: set[str | None]  # the scorers that would not take the weights
 
 
-def score_fold(job: Job, train: NDArray[np.intp], test: NDArray[np.intp]) -> FoldResult:
+def score_fold(job: Job, train: Rows, test: Rows) -> FoldResult:
     """Score every candidate on one split of the rows."""
     return _Fold(job, train, test).run()
 
 
 class _Fold:
-    def __init__(self, job: Job, train: NDArray[np.intp], test: NDArray[np.intp]) -> None:
+    def __init__(self, job: Job, train: Rows, test: Rows) -> None:
         self.job, self.train, self.test = job, train, test
-        self.test_weights = None if job.weights is None else job.weights[test]
         self.test_tables: dict[int, Table] = {}
         size = sum(len(chain.values) for family in job.families for chain in family.chains)
         self.scores: dict[str | None, Floats] = defaultdict(lambda: np.full(size, np.nan))
         self.n_leaves = np.full(size, np.nan)
+        self.scoring_errors: dict[str, None] = {}  # distinct, in order
+        self.unweighted: set[str | None] = set()
+        self.held_outs: dict[int, HeldOut] = {}
 
     def run(self) -> FoldResult:
         # Targets are read from the fold's own rows, which decide its classes and their weights.
-        weights = None if self.job.weights is None else self.job.weights[self.train]
-        conversions = Conversions(self.train_table, _safe_indexing(self.job.y, self.train), weights)
+        weights = self.job.metadata.tree_weights
+        weights = None if weights is None else weights[self.train]
+        conversions = Conversions(self.train_table, rows_of(self.job.y, self.train), weights)
         fit_times, score_times = np.zeros((2, len(self.n_leaves)))
         failures = []
-        for estimator, chains in self.job.families:
-            members = np.concatenate([chain.candidates for chain in chains])
+        for family in self.job.families:
+            estimator, members = family.estimator, family.members
             started = perf_counter()
             try:
                 training = conversions.read_by(estimator)
+                test_table = self.test_table(training.schema)
                 tree = estimator._grow(training.table, training.targets)
             except (TypeError, ValueError) as error:  # these rows do not suit these parameters
                 failures.append(repr(error))
                 continue
             grown = perf_counter()
-            self.score(tree, training, chains, members)
+            self.score(tree, tree.route(test_table), training, family)
             fit_times[members] = (grown - started) / len(members)
             score_times[members] = (perf_counter() - grown) / len(members)
-        return FoldResult(dict(self.scores), self.n_leaves, fit_times, score_times, failures)
+        return FoldResult(
+            scores=dict(self.scores),
+            n_leaves=self.n_leaves,
+            fit_times=fit_times,
+            score_times=score_times,
+            failures=failures,
+            scoring_errors=list(self.scoring_errors),
+            unweighted=self.unweighted,
+        )
 
-    def score(
-        self, tree: Tree, training: Training, chains: list[Chain], members: NDArray[np.intp]
-    ) -> None:
-        """Record the scores and sizes of a tree's cut-backs, which are the candidates `members`."""
+    def score(self, tree: Tree, ends: NDArray[np.intp], training: Training, family: Family) -> None:
+        """Record the scores and sizes of a tree's cut-backs. The test rows stop at `ends`."""
+        chains, members = family.chains, family.members
         sequences = [(c.opening_steps(tree, len(self.train)), len(c.values)) for c in chains]
         self.n_leaves[members] = np.concatenate([leaf_counts(tree, *each) for each in sequences])
-        ends = tree.route(self.test_table(training.schema))
-        losses = Losses(tree, ends, self.held_out, sequences)
+        losses: dict[HeldOut, Losses] = {}
         remaining = {}
         for key, scorer in self.job.scorers.items():
+            scores = None
             metric = self.metrics.get(scorer.metric or "")
-            if metric and (scores := metric(losses)) is not None and np.isfinite(scores).all():
+            if metric and (held_out := self.held_out(key)):
+                scores = metric(
+                    losses.setdefault(held_out, Losses(tree, ends, held_out, sequences))
+                )
+            if scores is not None and np.isfinite(scores).all():
                 self.scores[key][members] = scores
             else:
                 remaining[key] = scorer
@@ -136,20 +159,34 @@ class _Fold:
                 parameters = self.job.candidates[members[0]]
             model = with_parameters(self.job.estimator, parameters)
             model._adopt(pruning.cut_back(tree, **limits), training.schema, training.classes)
-            for key, scorer in scorers.items():
-                weights = {"sample_weight": self.test_weights} if scorer.weighted else {}
+            for key in scorers:
                 try:
-                    score = scorer.call(model, *self.raw_test, **weights)
+                    score = self.score_model(key, model)
                 except Exception as error:  # as GridSearchCV does with its default `error_score`
-                    message = f"Scoring failed, so a fold's score is NaN: {error!r}"
-                    warnings.warn(message, UserWarning, stacklevel=1)
+                    self.scoring_errors[repr(error)] = None
                     continue
                 for name, each in (score if isinstance(score, dict) else {key: score}).items():
                     self.scores[name][members] = float(each)
 
+    def score_model(self, key: str | None, model: BaseTree) -> Any:
+        """Call one scorer. Weights that it did not request are dropped if it will not take them."""
+        scorer, metadata = self.job.scorers[key], self.test_metadata[key]
+        score = partial(call_scorer, scorer.call, model, *self.raw_test, self.job.classes)
+        if self.job.metadata.requested or not metadata:
+            return score(metadata)
+        if key not in self.unweighted and scorer.may_take_weights:
+            try:
+                return score(metadata)
+            except TypeError as error:
+                if "unexpected keyword argument 'sample_weight'" not in str(error):
+                    raise
+        self.unweighted.add(key)
+        return score({})
+
     def train_table(self, estimator: BaseTree) -> tuple[Table, Schema]:
         if self.job.converted is None:
-            return estimator._read_training(_safe_indexing(self.job.X, self.train))
+            with warnings.catch_warnings(action="ignore"):  # reading all the rows has warned
+                return estimator._read_training(rows_of(self.job.X, self.train))
         table, schema = self.job.converted
         return take_rows(table, self.train), schema
 
@@ -164,21 +201,36 @@ class _Fold:
 
     @cached_property
     def raw_test(self) -> tuple[Any, Any]:
-        return _safe_indexing(self.job.X, self.test), _safe_indexing(self.job.y, self.test)
+        return rows_of(self.job.X, self.test), rows_of(self.job.y, self.test)
 
     @cached_property
-    def held_out(self) -> HeldOut:
+    def test_metadata(self) -> dict[str | None, dict[str, Any]]:
+        n_rows = self.job.values.shape[1]
+        scorers = self.job.metadata.scorers
+        return {key: metadata_of(each, self.test, n_rows) for key, each in scorers.items()}
+
+    def held_out(self, key: str | None) -> HeldOut | None:
+        """The test targets as a scorer weighs them; None if only the scorer can deal with them."""
+        metadata = self.job.metadata.scorers[key]
+        if metadata.keys() - {"sample_weight"}:
+            return None
+        weights = metadata.get("sample_weight")
+        if id(weights) not in self.held_outs:
+            self.held_outs[id(weights)] = self.weighed(weights)
+        held_out = self.held_outs[id(weights)]
+        return held_out if held_out.total > 0 else None
+
+    def weighed(self, weights: Floats | None) -> HeldOut:
         values, classes = self.job.values, self.job.classes
-        if classes is None or len(classes) > 1:
-            return HeldOut(values[:, self.test], self.test_weights)
+        weights = None if weights is None else weights[self.test]
+        if classes is None:
+            return HeldOut(values[:, self.test], weights)
         trained = np.flatnonzero(np.bincount(values[0, self.train]))
-        return HeldOutLabels(values[0, self.test], self.test_weights, classes[0], trained)
+        return HeldOutLabels(values[0, self.test], weights, classes[0], trained)
 
     @cached_property
     def metrics(self) -> Metrics:
         """The metrics that can be computed here for all cut-backs at once."""
-        if self.held_out.total == 0:
-            return {}
         if self.job.classes is None:
             return OF_VALUES
         return OF_LABELS if len(self.job.classes) == 1 else {}

@@ -1,55 +1,115 @@
-"""A search's `scoring` as scikit-learn scorers, with what the search may assume of each."""
+"""A search's `scoring` as scikit-learn scorers, and how to call one on any targets."""
 
-import warnings
+import copy
 from collections.abc import Callable
+from decimal import Decimal
 from inspect import signature
+from numbers import Real
 from typing import Any, NamedTuple
 
-from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.metrics import check_scoring
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.metrics import check_scoring, get_scorer
 
-from fasttree._base import BaseTree
+from fasttree._base import BaseTree, BaseTreeClassifier, Classes
+from fasttree._cart import DecisionTreeRegressor
 from fasttree._core.parameters import InvalidParameterError
+from fasttree._input.targets import label_codes, read_values
 
-_METRIC_OF_SCORE = {ClassifierMixin.score: "accuracy", RegressorMixin.score: "r2"}
+_METRIC_OF_SCORE = {BaseTreeClassifier.score: "accuracy", DecisionTreeRegressor.score: "r2"}
+_MadeScorer = type(get_scorer("accuracy"))  # what `make_scorer` returns
 
 
 class Scorer(NamedTuple):
-    """One scorer."""
+    """One scorer, with what the search may assume of it."""
 
     call: Callable[..., Any]
     metric: str | None  # scikit-learn's name for it, where that is known
-    weighted: bool  # whether to pass it `sample_weight`
     by_predictions: bool  # whether equal trees are sure to get equal scores
+
+    @property
+    def may_take_weights(self) -> bool:
+        """What `make_scorer` returns takes any keyword, which its metric may then refuse."""
+        return self.by_predictions or "sample_weight" in signature(self.call).parameters
 
 
 Scorers = dict[str | None, Scorer]  # a lone scorer is under None
 
 
-def read_scoring(estimator: BaseTree, scoring: Any, *, weighted: bool) -> Scorers:
-    """Check `scoring`, and warn of a scorer that would ignore the weights."""
+def read_scoring(estimator: BaseTree, scoring: Any) -> Scorers:
+    """Check `scoring`, and list its scorers by name."""
     if not isinstance(scoring, (list, tuple, set, dict)):
-        return {None: _scorer(estimator, scoring, weighted)}
+        return {None: _scorer(estimator, scoring)}
     if not all(isinstance(name, str) for name in scoring):
         raise InvalidParameterError(
             "Several metrics need names: pass scoring as a list of strings, or as a dict with "
             f"string keys. Got {scoring!r} instead."
         )
     named = scoring if isinstance(scoring, dict) else {name: name for name in scoring}
-    return {name: _scorer(estimator, each, weighted) for name, each in named.items()}
+    return {name: _scorer(estimator, each) for name, each in named.items()}
 
 
-def _scorer(estimator: BaseTree, scoring: Any, weighted: bool) -> Scorer:
+def call_scorer(
+    scorer: Callable[..., Any],
+    model: BaseTree,
+    X: Any,
+    y: Any,
+    classes: Classes,
+    metadata: dict[str, Any],
+) -> Any:
+    """Score a fitted model, whose labels are among `classes`.
+
+    A scorer sees the user's own targets first. A tree takes many that scikit-learn's metrics do
+    not, so a scorer that refuses them is asked again with plain arrays that stand for them.
+    """
+    try:
+        return scorer(model, X, y, **metadata)
+    except (TypeError, ValueError):
+        model, y = _with_plain_targets(model, y, len(model.apply(X)), classes)
+        return scorer(model, X, y, **metadata)
+
+
+def _scorer(estimator: BaseTree, scoring: Any) -> Scorer:
     call = check_scoring(estimator, scoring)
     if scoring is None:
         metric = _METRIC_OF_SCORE.get(type(estimator).score)
     else:
         metric = scoring if isinstance(scoring, str) else None
-    # What `make_scorer` returns takes any keyword, and hands it to the function that it wraps.
-    wrapped = getattr(call, "_score_func", None)
-    function = wrapped or scoring or estimator.score
-    if weighted and "sample_weight" not in signature(function).parameters:
-        message = f"The scorer {call} takes no sample_weight, so its scores ignore the weights."
-        warnings.warn(message, UserWarning, stacklevel=4)
-        weighted = False
-    return Scorer(call, metric, weighted, by_predictions=bool(metric or wrapped))
+    return Scorer(call, metric, by_predictions=bool(metric) or isinstance(call, _MadeScorer))
+
+
+def _with_plain_targets(
+    model: BaseTree, y: Any, n_rows: int, classes: Classes
+) -> tuple[BaseTree, NDArray[Any]]:
+    """`y` as an array that any metric reads, and a model that predicts in the same terms."""
+    if classes is None:
+        outputs = list(read_values(y, n_rows).values)
+    else:
+        stand_ins = [_stand_ins(labels, keep_text=len(classes) == 1) for labels in classes]
+        codes = label_codes(y, classes, n_rows)
+        outputs = [plain[each] for plain, each in zip(stand_ins, codes, strict=True)]
+        fitted = [
+            plain[label_codes(own, [labels], len(own))[0]]
+            for plain, own, labels in zip(
+                stand_ins, model._class_lists() or (), classes, strict=True
+            )
+        ]
+        model = copy.copy(model)._adopt(model.tree_, model.schema_, fitted)
+    return model, outputs[0] if len(outputs) == 1 else np.column_stack(outputs)
+
+
+def _stand_ins(classes: NDArray[Any], *, keep_text: bool) -> NDArray[Any]:
+    """A plain label for each class, in the same order, and a last one for the unknown code -1.
+
+    Text and whole numbers keep their values, so that a metric's `pos_label` keeps its meaning.
+    Other labels become their positions.
+    """
+    labels = list(classes)
+    if keep_text and all(isinstance(label, str) for label in labels):
+        return np.array([*labels, max(labels) + "?"])
+    is_whole = classes.dtype.kind != "m" and all(
+        isinstance(label, Real | Decimal) and abs(float(label)) < 2**53 and label == round(label)
+        for label in labels
+    )
+    numbers = [*map(int, labels)] if is_whole else [*range(len(labels))]
+    return np.array([*numbers, max(numbers) + 1])

@@ -1,21 +1,23 @@
 """Choosing a tree's parameters by cross-validation, growing as few trees as possible."""
 
+import warnings
 from collections.abc import Callable, Mapping
 from copy import deepcopy
 from time import perf_counter
-from typing import Any, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier
-from sklearn.model_selection import ParameterGrid, check_cv
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
+from sklearn.model_selection import ParameterGrid
 from sklearn.utils import Tags, get_tags, indexable
+from sklearn.utils.metadata_routing import UNUSED, MetadataRouter
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
-from fasttree._base import BaseTree
+from fasttree._base import BaseTree, Training
 from fasttree._core.parameters import (
     EXECUTION,
     Constraint,
@@ -23,12 +25,13 @@ from fasttree._core.parameters import (
     check_parameters,
     one_of,
 )
-from fasttree._input.targets import read_weights
 from fasttree._schema import Schema
 from fasttree._search import cv_results
-from fasttree._search.candidates import Family, grid_families, path_family, with_parameters
-from fasttree._search.folds import Conversions, FoldResult, Job, score_fold
-from fasttree._search.scorers import Scorers, read_scoring
+from fasttree._search.candidates import LIMITS, Family, grid_families, path_family, with_parameters
+from fasttree._search.folds import Conversions, FoldResult, Job, reading_of, score_fold
+from fasttree._search.metadata import build_router, for_fit, for_score
+from fasttree._search.scorers import Scorers, call_scorer, read_scoring
+from fasttree._search.splits import Rows, split_rows
 
 _CONSTRAINTS = {
     "estimator": Constraint(
@@ -84,7 +87,8 @@ class TreeSearchCV(MetaEstimatorMixin, BaseEstimator):
         The values to try for each parameter. By default the candidates are the whole
         cost-complexity path of the tree grown on all rows, smallest tree first.
     cv : int, splitter or iterable of (train, test) indices, optional
-        The folds. By default there are five, stratified for a classifier.
+        The folds. By default there are five, shuffled with a fixed seed, stratified for a
+        classifier, and keeping any `groups` whole. An int gives GridSearchCV's unshuffled folds.
     scoring : str, callable, or a list or dict of those, optional
         What to maximise; by default accuracy or R². The usual metrics, given by name, score all
         the cut-backs of a tree in one pass over the held-out rows.
@@ -132,6 +136,10 @@ class TreeSearchCV(MetaEstimatorMixin, BaseEstimator):
     {'max_depth': 2}
     """
 
+    # The search requests nothing for itself: it routes to its tree, splitter and scorers.
+    __metadata_request__fit: ClassVar = {"groups": UNUSED, "sample_weight": UNUSED}
+    __metadata_request__score: ClassVar = {"sample_weight": UNUSED}
+
     def __init__(
         self,
         estimator: BaseTree,
@@ -160,6 +168,7 @@ class TreeSearchCV(MetaEstimatorMixin, BaseEstimator):
         *,
         groups: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
+        **metadata: Any,
     ) -> Self:
         """Score every candidate on every fold, choose one, and fit it on all rows.
 
@@ -170,9 +179,12 @@ class TreeSearchCV(MetaEstimatorMixin, BaseEstimator):
         y : array-like of shape (n_samples,) or (n_samples, n_outputs)
             The labels or values to predict.
         groups : array-like of shape (n_samples,), optional
-            Each row's group, for a splitter such as GroupKFold.
+            Each row's group, for the default folds or a splitter such as GroupKFold.
         sample_weight : array-like of shape (n_samples,), optional
             Weights for fitting, and for every scorer that takes them.
+        **metadata
+            With scikit-learn's metadata routing on, these and the two above go to whichever of
+            the tree, the splitter and the scorers request them.
 
         Returns
         -------
@@ -182,21 +194,25 @@ class TreeSearchCV(MetaEstimatorMixin, BaseEstimator):
         check_parameters(type(self).__name__, vars(self), _CONSTRAINTS)
         estimator = clone(self.estimator)
         candidates = self._checked_candidates(estimator)
-        scorers = read_scoring(estimator, self.scoring, weighted=sample_weight is not None)
+        scorers = read_scoring(estimator, self.scoring)
         if None not in scorers:
             self._deciding_metric([*scorers])
 
-        whole = Conversions(lambda reader: reader._read_training(X), y, sample_weight)
+        routed = for_fit(
+            self, scorers, metadata | {"groups": groups, "sample_weight": sample_weight}
+        )
+
+        whole = Conversions(lambda reader: reader._read_training(X), y, routed.tree_weights)
         families = grid_families(estimator, candidates or [{}])
         for family in families:  # a candidate that does not suit the data fails before any fit
             table, schema, targets, classes = training = whole.read_by(family.estimator)
-            family.estimator._rules(table, targets)
-        X, y, groups = indexable(X, y, groups)
-        splits = self._splits(X, y, groups, table.n_rows)
+            family.fix_seed(family.estimator._rules(table, targets).seed)
+        X, y = indexable(X, y)
+        splits = split_rows(self.cv, X, y, targets, routed.splitter)
 
         if candidates is None:
-            full = clone(estimator).set_params(ccp_alpha=0.0)._fit_converted(training)
-            family, n_leaves = path_family(estimator, full.tree_)
+            full = _fit_candidate(estimator, {"ccp_alpha": 0.0}, family, training)
+            family, n_leaves = path_family(family.estimator, full.tree_)
             families = [family]
             columns = cv_results.path_columns(family.chains[0].values, n_leaves)
         else:
@@ -206,13 +222,13 @@ class TreeSearchCV(MetaEstimatorMixin, BaseEstimator):
             estimator=estimator,
             X=X,
             y=y,
-            weights=read_weights(sample_weight, table.n_rows),
             converted=(table, schema) if _folds_share_codes(families, schema) else None,
             values=targets.values,
             classes=classes,
             families=families,
             candidates=candidates,
             scorers=scorers,
+            metadata=routed.with_checked_weights(table.n_rows),
         )
         fitted = self._conclude(self._run(job, splits), columns, scorers)
 
@@ -221,8 +237,8 @@ class TreeSearchCV(MetaEstimatorMixin, BaseEstimator):
             if candidates is None:
                 best = full.pruned(**chosen)
             else:
-                training = whole.read_by(with_parameters(estimator, chosen))
-                best = clone(estimator).set_params(**deepcopy(chosen))._fit_converted(training)
+                family = next(each for each in families if fitted["best_index_"] in each.members)
+                best = _fit_candidate(estimator, chosen, family, whole.read_by(family.estimator))
             fitted.update(best_estimator_=best, refit_time_=perf_counter() - started)
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
@@ -245,12 +261,14 @@ class TreeSearchCV(MetaEstimatorMixin, BaseEstimator):
         return self._best().predict_log_proba(X)
 
     @_if_refitted_tree_has("score")
-    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Any:
+    def score(
+        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, **metadata: Any
+    ) -> Any:
         """Score `best_estimator_` by the metric that chose it.
 
         Parameters
         ----------
-        X, y, sample_weight
+        X, y, sample_weight, **metadata
             The rows to score, as for `fit`.
 
         Returns
@@ -259,10 +277,16 @@ class TreeSearchCV(MetaEstimatorMixin, BaseEstimator):
             The score.
         """
         best = self._best()
-        scorer = self.scorer_[self.refit] if isinstance(self.scorer_, dict) else self.scorer_
-        weights = {} if sample_weight is None else {"sample_weight": sample_weight}
-        score = scorer(best, X, y, **weights)
+        key = str(self.refit) if isinstance(self.scorer_, dict) else None
+        scorer = self.scorer_ if key is None else self.scorer_[key]
+        routed = for_score(self, key, metadata | {"sample_weight": sample_weight})
+        score = call_scorer(scorer, best, X, y, best._class_lists(), routed)
         return score[self.refit] if isinstance(score, dict) else score
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Return the metadata that the tree, the splitter and the scorers request."""
+        scorers = read_scoring(self.estimator, self.scoring)
+        return build_router(type(self).__name__, self.estimator, self.cv, scorers)
 
     @property
     def classes_(self) -> Any:
@@ -311,20 +335,16 @@ class TreeSearchCV(MetaEstimatorMixin, BaseEstimator):
             )
         return str(self.refit) if self.refit else None
 
-    def _splits(self, X: Any, y: Any, groups: Any, n_rows: int) -> list[list[NDArray[np.intp]]]:
-        splitter = check_cv(self.cv, y, classifier=is_classifier(self.estimator))
-        rows = np.arange(n_rows)  # indexing checks the range, and reads masks as well
-        splits = [[rows[part] for part in split] for split in splitter.split(X, y, groups)]
-        if not splits or not all(len(part) for split in splits for part in split):
-            raise ValueError("cv must give at least one fold, each with training and test rows.")
-        return splits
-
-    def _run(self, job: Job, splits: list[list[NDArray[np.intp]]]) -> list[FoldResult]:
+    def _run(self, job: Job, splits: list[list[Rows]]) -> list[FoldResult]:
         tasks = (delayed(score_fold)(job, train, test) for train, test in splits)
-        if not self.verbose:
-            return list(Parallel(self.n_jobs)(tasks))
-        folds = Parallel(self.n_jobs, return_as="generator")(tasks)
-        return list(tqdm(folds, desc="Searching", total=len(splits), unit="fold"))
+        # Folds set warning filters, which those on threads may restore in the wrong order.
+        with warnings.catch_warnings():
+            if not self.verbose:
+                return list(Parallel(self.n_jobs)(tasks))
+            with tqdm(desc="Searching", total=len(splits), unit="fold") as bar:
+                folds = list(_ParallelWithBar(self.n_jobs, bar)(tasks))
+                bar.n = len(folds)  # the last fold's hook may still be on its way
+                return folds
 
     def _conclude(
         self, folds: list[FoldResult], columns: dict[str, Any], scorers: Scorers
@@ -335,13 +355,16 @@ class TreeSearchCV(MetaEstimatorMixin, BaseEstimator):
         returned = [*dict.fromkeys(key for fold in folds for key in fold.scores)]
         keys = returned if lone and returned else [*scorers]
         results = cv_results.tabulate(folds, columns, keys)
+        metric = self._deciding_metric(keys)
+        needed = [metric] if metric else [key or "score" for key in keys]
+        cv_results.report_failures(folds, results, scorers, needed)
         fitted = {
             "cv_results_": results,
             "scorer_": lone.call if lone else {key: each.call for key, each in scorers.items()},
             "multimetric_": keys != [None],
             "n_splits_": len(folds),
         }
-        if metric := self._deciding_metric(keys):
+        if metric:
             index = cv_results.choose(results, metric, self.select)
             fitted["best_score_"] = results[f"mean_test_{metric}"][index]
         elif callable(self.refit):
@@ -354,6 +377,28 @@ class TreeSearchCV(MetaEstimatorMixin, BaseEstimator):
         return deepcopy(get_tags(self.estimator))
 
 
+class _ParallelWithBar(Parallel):
+    """Counts finished tasks in joblib's own hook, since not every backend can yield results."""
+
+    def __init__(self, n_jobs: int | None, bar: tqdm) -> None:
+        super().__init__(n_jobs)
+        self.bar = bar
+
+    def print_progress(self) -> None:
+        self.bar.n = self.n_completed_tasks
+        self.bar.refresh()
+
+
+def _fit_candidate(
+    estimator: BaseTree, parameters: dict[str, Any], family: Family, training: Training
+) -> BaseTree:
+    """Fit a member of `family` with the family's seed, which its own parameters do not show."""
+    model: BaseTree = clone(estimator).set_params(**deepcopy(parameters))
+    limits = {name: getattr(model, name) for name in LIMITS}
+    seeded = with_parameters(family.estimator, limits)._fit_converted(training)
+    return model._adopt(seeded.tree_, training.schema, training.classes)
+
+
 def _folds_share_codes(families: list[Family], schema: Schema) -> bool:
     """Whether rows of the converted whole grow the same trees as rows converted alone.
 
@@ -364,4 +409,4 @@ def _folds_share_codes(families: list[Family], schema: Schema) -> bool:
     draws = any(getattr(each, "splitter", None) == "random" for each in estimators)
     if estimators[0]._nominal_integers or (draws and schema.n_levels is not None):
         return False
-    return len({id(each.categorical_features) for each in estimators}) == 1
+    return len(set(map(reading_of, estimators))) == 1
