@@ -134,6 +134,24 @@ def test_arrow_tables_and_batches(container, tree, metric):
     assert search.score(container(features), container(y)) == expected[1]
 
 
+@pytest.mark.parametrize("tree", [DecisionTreeClassifier, ID3Classifier])
+@pytest.mark.parametrize("layout", ["views", "narrow indices", "null entries"])
+def test_arrow_columns_from_which_arrow_cannot_take_rows(tree, layout):
+    parts = [[f"{part}{level}" for level in range(70)] * 8 + [None] * 8 for part in "ab"]
+    if layout == "views":
+        chunks = [pa.array(part, pa.string_view()) for part in parts]
+    elif layout == "narrow indices":
+        chunks = [pa.array(part, pa.dictionary(pa.int8(), pa.string())) for part in parts]
+    else:
+        chunks = [pa.array(part).dictionary_encode(null_encoding="encode") for part in parts]
+    arrow, plain = (
+        pa.table({"a": pa.chunked_array(chunks)}),
+        pd.DataFrame({"a": parts[0] + parts[1]}),
+    )
+    search, y = TreeSearchCV(tree(), DEPTHS, scoring="jaccard"), np.arange(len(plain)) % 2
+    assert_allclose(mean_scores(search.fit(arrow, y)), mean_scores(search.fit(plain, y)))
+
+
 @pytest.mark.parametrize("kind", ["decimals", "arrow batch"])
 def test_a_regressors_score(kind):
     retype = RETYPE[kind]

@@ -18,8 +18,8 @@ from fasttree._search.candidates import Chain, Family, leaf_counts, with_paramet
 from fasttree._search.metadata import Metadata
 from fasttree._search.metrics import OF_LABELS, OF_VALUES, HeldOut, HeldOutLabels, Losses, Metrics
 from fasttree._search.ranking import Floats
+from fasttree._search.rows import Rows, metadata_of, rows_of
 from fasttree._search.scorers import Scorers, call_scorer
-from fasttree._search.splits import Rows, metadata_of, rows_of
 from fasttree._tree import Tree, pruning
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
 from sklearn.model_selection import ParameterGrid
-from sklearn.utils import Tags, get_tags, indexable
+from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import UNUSED, MetadataRouter
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.parallel import Parallel, delayed
@@ -30,8 +30,9 @@ from fasttree._search import cv_results
 from fasttree._search.candidates import LIMITS, Family, grid_families, path_family, with_parameters
 from fasttree._search.folds import Conversions, FoldResult, Job, reading_of, score_fold
 from fasttree._search.metadata import build_router, for_fit, for_score
+from fasttree._search.rows import Rows, takeable
 from fasttree._search.scorers import Scorers, call_scorer, read_scoring
-from fasttree._search.splits import Rows, split_rows
+from fasttree._search.splits import split_rows
 
 _CONSTRAINTS = {
     "estimator": Constraint(
@@ -207,7 +208,7 @@ class TreeSearchCV(MetaEstimatorMixin, BaseEstimator):
         for family in families:  # a candidate that does not suit the data fails before any fit
             table, schema, targets, classes = training = whole.read_by(family.estimator)
             family.fix_seed(family.estimator._rules(table, targets).seed)
-        X, y = indexable(X, y)
+        X, y = takeable(X), takeable(y)
         splits = split_rows(self.cv, X, y, targets, routed.splitter)
 
         if candidates is None:

@@ -1,11 +1,8 @@
-"""Which rows each fold of a search trains and tests on, and those rows of the user's data."""
+"""Which rows each fold of a search trains and tests on."""
 
 from typing import Any
 
-import narwhals.stable.v2 as nw
 import numpy as np
-from narwhals.dependencies import get_pyarrow
-from numpy.typing import NDArray
 from sklearn.model_selection import (
     GroupKFold,
     KFold,
@@ -13,12 +10,10 @@ from sklearn.model_selection import (
     StratifiedKFold,
     check_cv,
 )
-from sklearn.utils import _safe_indexing  # public, despite its name
 from sklearn.utils.multiclass import type_of_target
 
 from fasttree._core.records import Targets
-
-Rows = NDArray[np.intp]
+from fasttree._search.rows import Rows
 
 _N_FOLDS = 5
 _SHUFFLED = {"shuffle": True, "random_state": 0}  # tables are often sorted; a search must repeat
@@ -44,30 +39,6 @@ def split_rows(
     return splits
 
 
-def rows_of(data: Any, rows: Rows) -> Any:
-    """Some rows of a table or column, in the same kind of container."""
-    arrow = get_pyarrow()
-    if arrow and isinstance(
-        data, arrow.Table | arrow.RecordBatch | arrow.ChunkedArray | arrow.Array
-    ):
-        return data.take(rows)
-    if isinstance(data, nw.DataFrame | nw.Series):
-        return data[rows]
-    return _safe_indexing(data, rows)
-
-
-def metadata_of(metadata: dict[str, Any], rows: Rows, n_rows: int) -> dict[str, Any]:
-    """The metadata of some rows. A value without an entry for each row passes whole."""
-
-    def has_rows(value: Any) -> bool:
-        shape = (len(value),) if isinstance(value, list | tuple) else np.shape(value)
-        return shape[:1] == (n_rows,)
-
-    return {
-        name: rows_of(value, rows) if has_rows(value) else value for name, value in metadata.items()
-    }
-
-
 def _default_splitter(stratified: bool, groups: Any) -> Any:
     if groups is None:
         return (StratifiedKFold if stratified else KFold)(_N_FOLDS, **_SHUFFLED)
@@ -82,6 +53,8 @@ def _default_splitter(stratified: bool, groups: Any) -> Any:
 
 def _splitters_can_read(labels: Any) -> bool:
     """Whether scikit-learn takes them for classes. It does not take bytes, or most objects."""
+    if isinstance(labels, np.ndarray) and labels.dtype.kind in "biufU":
+        return True
     try:
         return type_of_target(labels) in ("binary", "multiclass")
     except (TypeError, ValueError):
