@@ -5,18 +5,39 @@ import subprocess
 import sys
 from pathlib import Path
 
+import sklearn
+
 MODULES = ["test_tree", "test_export", "test_monotonic_tree", "test_split"]
 
 # docs/differences.md gives the reason for each.
-EXPECTED_FAILURES = [
+FAILING_ON_1_9 = [
     "test_almost_constant_feature",
     "test_big_input",
     "test_export_text",
     "test_export_text_feature_class_names_array_support",
 ]
+FAILING_ON_1_10 = [
+    *FAILING_ON_1_9,
+    "test_error",
+    "test_fit_categorical_with_absolute_error",
+    "test_decision_tree_best_splitter_rejects_categorical_limits",
+    "test_predict_sparse_int64_indices_raises",
+    "test_invalid_categorical",
+    "test_no_sparse_with_categorical",
+    "test_random_categorical_split_unbiased_public_api",
+    "test_random_splitter_high_cardinality_categorical",
+    "test_fit_categorical_raw_labels_are_reencoded",
+    "test_split_impurity[categorical]",
+]
+# For each release, the tests that must fail and the summary of the run.
+EXPECTED = {
+    "1.9": (FAILING_ON_1_9, "380 passed, 413 deselected, 6 xfailed"),
+    "1.10": (FAILING_ON_1_10, "424 passed, 3 skipped, 439 deselected, 37 xfailed"),
+}
 
 
 def test_scikit_learns_tree_tests_pass(tmp_path):
+    failing, summary = EXPECTED[".".join(sklearn.__version__.split(".")[:2])]
     # Another process, since the plugin rebinds scikit-learn's classes, and another directory,
     # since this project's pytest settings are not scikit-learn's.
     search_path = [
@@ -26,7 +47,7 @@ def test_scikit_learns_tree_tests_pass(tmp_path):
     environment = os.environ | {
         "PYTHONPATH": os.pathsep.join(search_path),
         "SWAP_MODULE": "fasttree",
-        "SWAP_XFAIL": ",".join(EXPECTED_FAILURES),
+        "SWAP_XFAIL": ",".join(failing),
     }
     command = [sys.executable, "-m", "pytest", "-q", "-p", "swap_plugin", "-p", "no:cacheprovider"]
     command += ["--pyargs", *(f"sklearn.tree.tests.{name}" for name in MODULES)]
@@ -34,4 +55,4 @@ def test_scikit_learns_tree_tests_pass(tmp_path):
         command, cwd=tmp_path, env=environment, capture_output=True, text=True, check=False
     )
     assert run.returncode == 0, run.stdout + run.stderr
-    assert "380 passed, 413 deselected, 6 xfailed" in run.stdout
+    assert summary in run.stdout

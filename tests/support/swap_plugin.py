@@ -5,20 +5,21 @@ r"""Run scikit-learn's own tree tests against another implementation.
         sklearn.tree.tests.test_monotonic_tree sklearn.tree.tests.test_split
 
 SWAP_MODULE   module providing DecisionTreeClassifier and DecisionTreeRegressor
-SWAP_EXPORTS  set to 1 to take the three export functions from it as well
-SWAP_XFAIL    comma-separated test functions expected to fail (strictly)
+SWAP_XFAIL    comma-separated test functions expected to fail (strictly); `name[flag]` stands
+              for the cases in which the parameter `flag` is true
 
-The names below are those of scikit-learn 1.9.1.
+The names below are those of scikit-learn 1.9 and 1.10.
 """
 
+import functools
 import importlib
 import os
 from collections import Counter
 
+import numpy as np
 import pytest
 
 CLASSES = ("DecisionTreeClassifier", "DecisionTreeRegressor")
-EXPORTS = ("export_graphviz", "export_text", "plot_tree")
 
 INTERNALS = {
     # Private helpers only; the estimator under test plays no part.
@@ -63,12 +64,12 @@ def pytest_configure(config):
     import sklearn.tree
 
     module = importlib.import_module(name)
-    wanted = CLASSES + (EXPORTS if os.environ.get("SWAP_EXPORTS") == "1" else ())
-    for attr in wanted:
+    for attr in CLASSES:
         new = getattr(module, attr, None)
-        if new is None or (attr in CLASSES and new is getattr(sklearn.tree, attr)):
+        if new is None or new is getattr(sklearn.tree, attr):
             raise pytest.UsageError(f"{name} has no {attr} of its own")
         _patch.setattr(sklearn.tree, attr, new)
+        _patch.setattr(new, "fit", _with_split_details(new.fit))
 
 
 def pytest_unconfigure(config):
@@ -82,11 +83,34 @@ def _is_foreign(param):
     return param.startswith(FOREIGN_PREFIXES)
 
 
+def _parameters(item):
+    return item.callspec.params if hasattr(item, "callspec") else {}
+
+
+def _names(item):
+    """The names by which SWAP_XFAIL may list a test."""
+    flags = [name for name, value in _parameters(item).items() if isinstance(value, int) and value]
+    return {item.originalname, *(f"{item.originalname}[{flag}]" for flag in flags)}
+
+
+def _with_split_details(fit):
+    """Give `tree_` two arrays of scikit-learn 1.10 that its tests read in passing."""
+
+    @functools.wraps(fit)
+    def detailed_fit(model, *arguments, **options):
+        features, tree = fit(model, *arguments, **options).schema_.features, model.tree_
+        counts = [len(each.levels) if each.kind == "nominal" else -1 for each in features]
+        kinds = np.where(tree.is_leaf, -1, np.isnan(tree.nodes["threshold"]))  # 1 if by levels
+        vars(tree).update(_n_categories=counts, split_kind=kinds)
+        return model
+
+    return detailed_fit
+
+
 def _reason_to_drop(item):
     if item.originalname in INTERNALS:
         return "internals"
-    params = item.callspec.params.values() if hasattr(item, "callspec") else ()
-    if item.originalname in EXTRA_TREE_ONLY or any(map(_is_foreign, params)):
+    if item.originalname in EXTRA_TREE_ONLY or any(map(_is_foreign, _parameters(item).values())):
         return "extra trees and forests"
     return None
 
@@ -118,7 +142,7 @@ def pytest_collection_modifyitems(config, items):
             _dropped[reason] += 1
             dropped.append(item)
             continue
-        if item.originalname in xfail:
+        if xfail & _names(item):
             item.add_marker(pytest.mark.xfail(reason="SWAP_XFAIL", strict=True))
         kept.append(item)
     for module in modules:
