@@ -43,8 +43,11 @@ def for_each_span(
         return
     edges = [n_rows * span // n_spans for span in range(n_spans + 1)]
     if n_threads > 1:
-        with start_pool(n_threads) as pool:
-            list(pool.map(task, edges, edges[1:]))  # which cancels the waiting spans on an error
+        pool = start_pool(n_threads)
+        try:
+            list(pool.map(task, edges, edges[1:]))
+        finally:
+            pool.shutdown(cancel_futures=True)
     else:
         for start, end in pairwise(edges):
             task(start, end)
