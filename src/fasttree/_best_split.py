@@ -93,7 +93,8 @@ def best_split(
     (3.0, 0.0)
     """
     check_parameters("best_split", {"criterion": criterion}, {"criterion": one_of(*_ESTIMATORS)})
-    stump = _ESTIMATORS[criterion](criterion=criterion, max_depth=1).fit(X, y, sample_weight)
+    stump = _ESTIMATORS[criterion](criterion=criterion, max_depth=1, level_penalty=0.0)
+    stump.fit(X, y, sample_weight)
     nodes = stump.tree_.nodes
     if len(nodes) == 1:
         return None

@@ -63,7 +63,8 @@ cdef struct Sorting:
 
 cdef inline void clear_cut(Cut* cut) noexcept nogil:
     cut.feature, cut.priority, cut.gain, cut.locator = -1, UINT64_MAX, -1, -1
-    cut.top_gain, cut.is_unsettled, cut.signature = -1, False, 0
+    cut.merit = cut.top_merit = -INFINITY
+    cut.lean, cut.is_unsettled, cut.signature = 0, False, 0
 
 
 cdef int sort_and_scan(Worker* worker, Summary* summary, intp feature, Cut* best) except -1 nogil:
@@ -137,7 +138,9 @@ cdef int search_columns(
     for candidate in range(count):
         cut = sorting.cuts + candidate
         if cut.feature >= 0:
-            choice = Choice(cut.gain, 0, cut.missing_branch, cut.saw_missing, cut.split_entropy)
+            choice = Choice(
+                cut.gain, 0, cut.missing_branch, cut.saw_missing, cut.split_entropy, cut.lean, 0
+            )
             if takes_lead(summary, cut.feature, &choice, best):
                 best.threshold, best.below, best.above = cut.threshold, cut.below, cut.above
     return 0
@@ -149,12 +152,12 @@ cdef inline float limit_for(const Screen* screen, double floor) noexcept nogil:
 
 cdef inline double floor_under(const Summary* summary, const Cut* best) noexcept nogil:
     """No cut that gains less can tie with the best so far."""
-    return best.top_gain - 2 * tolerance(summary, best.top_gain)
+    return best.top_merit - 2 * tolerance(summary, max(best.top_merit, 0.0))
 
 
 cdef inline bint is_ideal(const Summary* summary, const Cut* best, double ideal) noexcept nogil:
     """Nothing beats an ideal cut, and only a lower priority takes its place."""
-    return best.feature >= 0 and best.gain + tolerance(summary, ideal) >= ideal
+    return best.feature >= 0 and best.merit + tolerance(summary, ideal) >= ideal
 
 
 cdef inline int find_ideal_cut(

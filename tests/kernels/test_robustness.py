@@ -31,7 +31,7 @@ if platform.libc_ver()[0] != "glibc":
 
 import resource
 
-HUNG_AFTER_SECONDS = 240
+HUNG_AFTER_SECONDS = 120
 MIB = 2**20
 
 
@@ -115,6 +115,52 @@ def interrupt_a_refit(model, form):
 @pytest.mark.parametrize(("model", "form"), EVERY_GROWER)
 def test_ctrl_c_stops_a_fit_and_leaves_the_estimator_as_it_was(model, form):
     isolated(interrupt_a_refit, model, form)
+
+
+def interrupt_routing(method, n_jobs):
+    model = DecisionTreeClassifier(n_jobs=n_jobs).fit(*chain_table(20_000))
+    rows = np.broadcast_to(20_000.0, (50_000_000, 1))  # 20,000 steps each: it would take an hour
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    threading.Timer(0.3, press_ctrl_c).start()
+    with pytest.raises(KeyboardInterrupt):
+        getattr(model, method)(rows)
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize(("method", "n_jobs"), [("predict", 1), ("decision_path", 2)])
+def test_ctrl_c_stops_rows_on_their_way_down_a_deep_tree(method, n_jobs):
+    isolated(interrupt_routing, method, n_jobs)
+
+
+def fit_while_another_thread_writes(model, form):
+    X, y = noisy_table(20_000, form)
+    cells = X.data if sparse.issparse(X) else X
+    original, is_done = cells.copy(), threading.Event()
+
+    def scribble():
+        while not is_done.is_set():
+            for content in np.nan, original[::-1], np.inf, 0, -original, original:
+                cells[:] = content
+
+    sys.setswitchinterval(1e-4)
+    writer = threading.Thread(target=scribble)
+    writer.start()
+    try:
+        for _ in range(25):
+            try:
+                model.fit(X, y)
+            except (ValueError, RuntimeError):
+                continue
+            splits = pickle.loads(pickle.dumps(model.tree_)).nodes  # loading checks every node
+            assert not (splits["below"] >= splits["above"]).any()
+    finally:
+        is_done.set()
+        writer.join()
+
+
+@pytest.mark.parametrize(("model", "form"), [*EVERY_GROWER, EVERY_ALLOCATOR[-1]])
+def test_writing_to_x_during_a_fit_gives_an_error_or_some_tree(model, form):
+    isolated(fit_while_another_thread_writes, model, form)
 
 
 class ImpatientTerminal(io.StringIO):

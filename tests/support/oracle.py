@@ -65,7 +65,7 @@ class Oracle:
         self.model, self.tree, self.nodes = model, model.tree_, model.tree_.nodes
         self.X = np.asarray(X, np.float64)
         self.is_id3 = isinstance(model, ID3Classifier)
-        weights = np.ones(len(y)) if sample_weight is None else sample_weight
+        self.weights = weights = np.ones(len(y)) if sample_weight is None else sample_weight
         self.sample = Sample("entropy" if self.is_id3 else model.criterion, y, weights)
         self.rows = np.flatnonzero(weights)
         self.root_cost = self.sample.cost(self.rows)
@@ -303,9 +303,12 @@ class Oracle:
             return
 
         best = self.best_cuts(rows, bounds)
+        leans = self.model.criterion == "absolute_error" and self.nodes["gain"][node] == 0
+        if leans:
+            self.check_lean(node, rows, cut, best)
         for rival in best.get(cut.feature, ()):
             assert rival.gain <= cut.gain + slack, f"{rival} beats {cut}"
-            if cut.below is not None and rival.missing_left == cut.missing_left:
+            if cut.below is not None and not leans and rival.missing_left == cut.missing_left:
                 assert rival.below >= cut.below, f"{rival} is as good as {cut}, and lower"
         if self.model.criterion == "gain_ratio":
             self.check_gain_ratio(cut, best, slack)
@@ -313,9 +316,18 @@ class Oracle:
         better = [cuts[0] for cuts in best.values() if cuts[0].gain > cut.gain + slack]
         n_undrawn = max(self.X.shape[1] - self.n_drawn, 0)
         assert len(better) <= n_undrawn, f"{better} beat {cut}"
-        if not n_undrawn and (node == 0 or self.is_id3):
+        if not (n_undrawn or leans) and (node == 0 or self.is_id3):
             tied = [cuts[0].feature for cuts in best.values() if cuts[0].gain >= cut.gain]
             assert cut.feature <= min(tied, default=cut.feature), f"features {tied} are as good"
+
+    def check_lean(self, node, rows, cut, best):
+        """A gainless cut under absolute error is the best for the signs of the deviations."""
+        values = self.tree.value[node, :, 0]
+        signs = Sample("squared_error", np.sign(self.sample.y - values), self.weights)
+        slack = Decimal("1e-8") * signs.weight(rows)
+        features = best if self.n_drawn >= self.X.shape[1] else {cut.feature} & best.keys()
+        for rival in (rival for feature in features for rival in best[feature]):
+            assert signs.gain(rival.parts) <= signs.gain(cut.parts) + slack, f"{rival} leans more"
 
     def check_gain_ratio(self, cut, best, slack):
         """C4.5: the best ratio among the features that gain at least the average."""

@@ -67,6 +67,7 @@ def estimator(criterion, **parameters):
     parameters = {"criterion": criterion, "categorical_features": None, **parameters}
     if criterion in ID3_CRITERIA:
         return ID3Classifier(**parameters)
+    parameters = {"level_penalty": 0, "random_state": 0, **parameters}
     if criterion in CLASS_CRITERIA:
         return DecisionTreeClassifier(**parameters)
     return DecisionTreeRegressor(**parameters)

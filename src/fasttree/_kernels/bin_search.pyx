@@ -180,6 +180,7 @@ cdef int zoom(Worker* worker, const Frame* frame, float limit, Opening* opening)
         lowest[code], highest[code] = INFINITY, -INFINITY
     for i in range(n):
         code = opening.codes[i]
+        opening.values[i] = max(-INFINITY, opening.values[i])  # NaN only if X has changed
         lowest[code] = min(lowest[code], opening.values[i])
         highest[code] = max(highest[code], opening.values[i])
     for code in range(coarse.n_bins):

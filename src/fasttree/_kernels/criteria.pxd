@@ -6,7 +6,7 @@
 from libc.math cimport INFINITY, M_LOG2E, fabs, log, log1p, log2
 from libc.stdint cimport int32_t
 
-from .problem cimport ENTROPY, GINI, POISSON, SQUARED_ERROR, Criterion, Node, Problem
+from .problem cimport ABSOLUTE_ERROR, ENTROPY, GINI, POISSON, Criterion, Node, Problem
 from .worker cimport Worker, intp
 
 cdef enum:
@@ -25,6 +25,11 @@ cdef struct Ranked:  # a row in order of its target, for absolute error
     int32_t links[2]  # to the ranks above and below
 
 
+cdef struct Mass:  # of some ranked rows
+    double weight
+    double moment  # the sum of weight * |deviation|
+
+
 cdef struct Summary:
     # A node's targets in units of its own, so that nothing overflows, vanishes or cancels.
     const Problem* problem
@@ -38,7 +43,9 @@ cdef struct Summary:
     double weight_scale, scale  # powers of two, for weights and for deviations
     double* totals
     double cost  # weight * impurity, summed over outputs
+    double bulk_cost  # the same without the size of outliers, where gains do not feel it
     double base
+    double n_effective, chance_gain, chance_gain_of_classes  # unset while the first is 0
     double squares, most_squares  # the weighted squared deviations of all outputs, and of any one
     bint is_pure
     # Regression. An output's value is centre + residual.
@@ -51,17 +58,33 @@ cdef struct Summary:
     # Absolute error: for each output n_rows ranks from 1, and n_rows + 2 ranked rows.
     int32_t* ranks
     Ranked* ranked
-    double* trees
+    intp* n_lower  # for each output, the rank of the median
+    double reach  # deviations beyond it are outliers
+    Mass* trees
 
 
 cdef int summarize(
     Worker* worker, const Problem* problem, const Node* node, Summary* summary
 ) except -1 nogil
+cdef double sum_squares(const Summary* summary, intp output) noexcept nogil
 
 
 cdef inline double tolerance(const Summary* summary, double gain) noexcept nogil:
     """Gains that differ by no more than this are tied."""
-    return 2e-11 * gain + 1e-13 * summary.cost
+    return 2e-11 * gain + 1e-13 * summary.bulk_cost
+
+
+cdef inline double median_weight(double weight, int lean) noexcept nogil:
+    """The weight at or before the lowest median (`lean` -1), or the highest (1).
+
+    They differ by what rounding can do to a sum of weights, so that an exact half is found.
+    """
+    return weight * (0.5 + lean * 1e-13)
+
+
+cdef inline Ranked* ranked_rows(const Summary* summary, intp output) noexcept nogil:
+    """The rows by rank, from 1, with a stop at either end."""
+    return summary.ranked + output * (summary.n_rows + 2)
 
 
 cdef inline double weight_of(const Summary* summary, intp row) noexcept nogil:
@@ -108,6 +131,9 @@ cdef inline void add_row(
     elif shape == ANY_SHAPE and summary.labels != NULL:
         for output in range(n_outputs):
             sums[summary.slot_of_class[summary.labels[output * summary.stride + row]]] += weight
+    elif shape == ANY_SHAPE and summary.criterion == ABSOLUTE_ERROR:
+        for output in range(n_outputs):
+            sums[CHANNELS + output] += weight * sign_of(deviation_of(summary, output, row))
     else:
         for output in range(n_outputs):
             sums[CHANNELS + output] += weight * deviation_of(summary, output, row)
@@ -115,6 +141,10 @@ cdef inline void add_row(
                 sums[CHANNELS + n_outputs + output] += weight * (
                     summary.values[output * summary.stride + row] * summary.scale
                 )
+
+
+cdef inline double sign_of(double deviation) noexcept nogil:
+    return (deviation > 0) - (deviation < 0)
 
 
 cdef inline bint is_poisson(const Summary* summary, Shape shape) noexcept nogil:
@@ -171,7 +201,11 @@ cdef inline double class_score(
 
 
 cdef inline double score(const Summary* summary, const double* sums, Shape shape) noexcept nogil:
-    """A side's part of the gain; -inf if it is not allowed. Absolute error has `medians`."""
+    """A side's part of the gain; -inf if it is not allowed.
+
+    Absolute error has `medians` for that. Its score here is the squared error's for the signs of
+    the deviations, which says how near a side is to having a median of its own.
+    """
     cdef double weight = sums[WEIGHT], total = 0, excess, actual
     cdef intp output, first, n_outputs = outputs_of(summary, shape)
     if not weight > 1e-307:
@@ -187,7 +221,7 @@ cdef inline double score(const Summary* summary, const double* sums, Shape shape
             total += weight * poisson_deviance(
                 actual * inverse, excess * inverse, mean_of(summary, output)
             )
-        elif shape == ONE_SQUARED_ERROR or summary.criterion == SQUARED_ERROR:
+        elif shape == ONE_SQUARED_ERROR or summary.values != NULL:
             excess = sums[CHANNELS + output]
             total += excess * (excess * inverse)
         elif summary.labels:

@@ -3,12 +3,12 @@
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
 
-from .problem cimport ABSOLUTE_ERROR
 from .sorting cimport argsort
 from .worker cimport Scratch, spend, take
 
 cdef enum:
     SMALL_COUNTS = 16
+    OUTLIER_FROM = 8  # times the typical deviation
 
 
 cdef inline double unit_for(double size) noexcept nogil:
@@ -32,6 +32,7 @@ cdef int summarize(
     summary.weights = problem.weights + node.start if problem.weights else NULL
     summary.shape, summary.weight_scale, summary.scale = ANY_SHAPE, 1, 1
     summary.base = summary.cost = summary.squares = summary.most_squares = 0
+    summary.bulk_cost = summary.n_effective = 0
     if summary.weights:
         weight = 0
         for row in range(n):
@@ -49,6 +50,8 @@ cdef int summarize(
         summarize_classes(worker, summary)
     else:
         summarize_values(worker, summary, heavy)
+    if summary.criterion != ABSOLUTE_ERROR:
+        summary.bulk_cost = summary.cost
     return spend(worker, n + summary.width)
 
 
@@ -115,12 +118,12 @@ cdef inline int summarize_values(Worker* worker, Summary* summary, intp heavy) e
     if summary.criterion == ABSOLUTE_ERROR:
         summary.ranks = <int32_t*>take(worker, n_outputs * n * 4)
         summary.ranked = <Ranked*>take(worker, n_outputs * (n + 2) * sizeof(Ranked))
-        summary.trees = NULL
+        summary.n_lower = <intp*>take(worker, n_outputs * sizeof(intp))
+        summary.trees, summary.reach = NULL, 0
     for output in range(n_outputs):
         summary.totals[CHANNELS + output] = 0
         if summary.criterion == ABSOLUTE_ERROR:
-            summary.cost += rank_and_centre(worker, summary, output)
-            summary.base = summary.cost
+            rank_and_centre(worker, summary, output)
             continue
         squares = sum_squares(summary, output)
         summary.squares += squares
@@ -149,7 +152,7 @@ cdef inline double find_mean(Summary* summary, intp output) noexcept nogil:
     return max(even_spread, odd_spread, fabs(even))
 
 
-cdef inline double sum_squares(const Summary* summary, intp output) noexcept nogil:
+cdef double sum_squares(const Summary* summary, intp output) noexcept nogil:
     cdef double even_sum = 0, odd_sum = 0, even, odd
     cdef intp n = summary.n_rows, pair
     for pair in range(n // 2):
@@ -190,29 +193,51 @@ cdef inline double deviance_of(
     return poisson_deviance(value * summary.scale, deviation_from(summary, output, value), mean)
 
 
-cdef double rank_and_centre(Worker* worker, Summary* summary, intp output) except -1 nogil:
-    """Ranks the rows by target, centres them on the weighted median and returns their cost."""
+cdef int rank_and_centre(Worker* worker, Summary* summary, intp output) except -1 nogil:
+    """Ranks the rows by target, centres them on the weighted median and adds their cost."""
     cdef intp n = summary.n_rows, i, middle = 0
     cdef const double* values = summary.values + output * summary.stride
-    cdef Ranked* ranked = summary.ranked + output * (n + 2)
+    cdef Ranked* ranked = ranked_rows(summary, output)
     cdef Scratch mark = worker.scratch
     cdef int32_t* order = <int32_t*>take(worker, n * 4)
-    cdef double half = summary.totals[WEIGHT] / 2, cost = 0, weight, deviation
+    cdef double cost = 0, off_centre = 0, weight, deviation
     argsort(worker, values, n, order)
     cdef double below = weight_of(summary, order[0])
-    while below < half * (1 - 1e-13) and middle < n - 1:
+    while below < median_weight(summary.totals[WEIGHT], -1) and middle < n - 1:
         middle += 1
         below += weight_of(summary, order[middle])
     summary.centre[output], summary.residual[output] = values[order[middle]], 0
-    if below <= half * (1 + 1e-13) and middle < n - 1:
+    summary.n_lower[output] = middle + 1
+    if below <= median_weight(summary.totals[WEIGHT], 1) and middle < n - 1:
         summary.residual[output] = (values[order[middle + 1]] - values[order[middle]]) / 2
     ranked[0], ranked[n + 1] = Ranked(0, 0, [1, 0]), Ranked(0, 0, [n + 1, n])
     for i in range(n):
         weight, deviation = weight_of(summary, order[i]), deviation_of(summary, output, order[i])
         summary.ranks[output * n + order[i]] = i + 1
         ranked[i + 1] = Ranked(deviation, weight, [i + 2, i])
-        summary.totals[CHANNELS + output] += weight * deviation
-        cost += weight * fabs(deviation)
+        summary.totals[CHANNELS + output] += weight * sign_of(deviation)
+        cost, off_centre = cost + weight * fabs(deviation), off_centre + weight * (deviation != 0)
         spend(worker, 1)
+    cdef double reach = OUTLIER_FROM * typical_deviation(ranked, n, middle + 1, off_centre)
+    for i in range(1, n + 1):
+        summary.bulk_cost += ranked[i].weight * min(fabs(ranked[i].deviation), reach)
+    summary.cost, summary.reach = summary.cost + cost, max(summary.reach, reach)
+    summary.squares += off_centre  # of the signs
     worker.scratch = mark
-    return cost
+    return 0
+
+
+cdef inline double typical_deviation(
+    const Ranked* ranked, intp n, intp n_lower, double off_centre
+) noexcept nogil:
+    """The weighted median of the distances that are not zero, whose weight is `off_centre`."""
+    cdef intp low = n_lower, high = n_lower + 1
+    cdef const Ranked* row = ranked
+    cdef double passed = 0
+    cdef bint goes_down
+    while passed < median_weight(off_centre, -1) and (low > 0 or high <= n):
+        goes_down = (high > n) | (low > 0) & (-ranked[low].deviation < ranked[high].deviation)
+        row = ranked + (low if goes_down else high)
+        low, high = low - goes_down, high + 1 - goes_down
+        passed += row.weight * (row.deviation != 0)
+    return fabs(row.deviation)

@@ -14,7 +14,7 @@ from .histograms cimport hand_down_histogram, release_histogram
 from .lists cimport copy_lists, release_lists
 from .nodes cimport LEAF, NO_BRANCH, LevelRecord, NodeRecord, best_first_key, gains_enough
 from .partition cimport divide_rows
-from .problem cimport SQUARED_ERROR, Cut, Node, Problem, may_split, mix, suits_bins
+from .problem cimport ABSOLUTE_ERROR, SQUARED_ERROR, Cut, Node, Problem, may_split, mix, suits_bins
 from .planning cimport Plan
 from .entries cimport release_entries
 from .._splitter cimport find_cut, mark_branches
@@ -142,11 +142,12 @@ cdef inline double write_record(Task* task, const Summary* summary) except -1 no
         growth.root_scale, growth.root_weight_scale = summary.scale, summary.weight_scale
         return 1
     cdef double cost = share_of_root(growth, summary, summary.cost)
+    cdef double deducted = cost if node.parent_cost else 0
     if node.parent_chunk == task.records.index:
-        deduct_cost(record_of(task, node.parent), cost, node.parent_cost)
+        deduct_cost(record_of(task, node.parent), deducted, node.parent_cost)
     else:
         (<Link*>extend(&task.records.links, sizeof(Link)))[0] = Link(
-            index, node.parent, node.parent_chunk, cost, node.parent_cost
+            index, node.parent, node.parent_chunk, deducted, node.parent_cost
         )
     return cost
 
@@ -180,6 +181,19 @@ cdef int narrow_bounds(
     return 0
 
 
+cdef inline bint is_between(const Cut* cut) noexcept nogil:
+    """Whether a threshold parts the values beside it, as it must unless X has changed."""
+    if cut.n_levels:
+        return True
+    if cut.above != cut.above:
+        return cut.below == cut.below and cut.threshold == INFINITY
+    return cut.below <= cut.threshold < cut.above
+
+
+cdef int report_changed_table() except -1 with gil:
+    raise RuntimeError("X changed during the fit. Pass a copy if another thread writes to it.")
+
+
 cdef int examine(Task* task) except -1 nogil:
     """Records `task.node` and, if it splits, divides its rows and lets its children wait."""
     cdef const Problem* problem = task.growth.problem
@@ -208,6 +222,8 @@ cdef int examine(Task* task) except -1 nogil:
         branches = <uint16_t*>take(worker, node.n_rows * 2)
         mark_branches(worker, problem, node, &cut, branches)
         write_split(task, index, &cut, cost)
+        if summary.criterion == ABSOLUTE_ERROR:  # an outlier would swamp a difference of costs
+            record_of(task, index).gain, cost = task.gain, 0
         node.n_children = cut.n_branches
         children = <Node*>extend(&task.waiting, cut.n_branches * sizeof(Node))
         for i in range(cut.n_branches):
@@ -216,6 +232,8 @@ cdef int examine(Task* task) except -1 nogil:
                 index, task.records.index, cost,
             )
         divide_rows(worker, problem, node, branches, children)
+        if children[0].n_rows == 0 or children[1].n_rows == 0 or not is_between(&cut):
+            report_changed_table()
         if not (cut.saw_missing or problem.multiway and cut.n_levels):
             record_of(task, index).missing_branch = (
                 count_rows(problem, children) >= count_rows(problem, children + 1)

@@ -80,7 +80,7 @@ cdef class Plan:
         self.set_size_limits(rules, weights, weights_are_counts)
         problem.max_features = min(rules.max_features or table.n_features, table.n_features)
         problem.random_splits, problem.multiway = rules.random_splits, rules.multiway
-        problem.gain_ratio = rules.gain_ratio
+        problem.gain_ratio, problem.level_penalty = rules.gain_ratio, rules.level_penalty
         problem.monotonic = <const int8_t*>self.borrow(rules.monotonic)
         problem.lanes = <Lanes*>PyCapsule_GetPointer(paths.loops, NULL)
         problem.screens = paths.screens and problem.criterion != ABSOLUTE_ERROR

@@ -51,7 +51,7 @@ cdef struct Problem:
     const intp* first_class  # of each output, and the end
 
     intp max_depth, min_samples_split, min_samples_leaf, max_features
-    double min_weight_split, min_weight_leaf
+    double min_weight_split, min_weight_leaf, level_penalty
     bint random_splits, multiway, gain_ratio
     const int8_t* monotonic
 
@@ -97,7 +97,9 @@ cdef struct Node:
 cdef struct Cut:
     intp feature  # negative until a cut is found
     uint64_t priority
-    double gain, top_gain  # its own, and the highest of any cut
+    double gain
+    double merit, top_merit  # gain less any penalty: its own, and the highest of any cut
+    double lean
     bint wants_lists  # the search by bins was given up
     bint is_unsettled  # a cut that lost a tie to an earlier leader may tie with this one
     double split_entropy  # of the branches, times the weight; only for the gain ratio

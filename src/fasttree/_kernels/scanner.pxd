@@ -1,7 +1,8 @@
+from libc.math cimport floor
 from libc.stdint cimport int32_t, uint16_t, uint64_t
 
 from .criteria cimport ROWS, WEIGHT, Summary, tolerance
-from .problem cimport Cut, Problem, Sequence
+from .problem cimport ABSOLUTE_ERROR, Cut, Problem, Sequence
 from .worker cimport Worker, intp
 
 
@@ -10,6 +11,8 @@ cdef struct Choice:
     intp position, missing_branch
     bint saw_missing
     double split_entropy
+    double lean  # of a gainless cut under absolute error; else 0
+    double penalty
 
 
 cdef int scan(
@@ -53,6 +56,22 @@ cdef inline bint is_large_enough(const Sequence* sequence, const double* sums) n
     return (sums[ROWS] >= sequence.min_rows) & (sums[WEIGHT] >= sequence.min_weight)
 
 
+cdef inline bint is_gainless_median_cut(const Summary* summary, double gain) noexcept nogil:
+    """Where most targets are equal, most cuts leave both medians as they were, and gain nothing.
+
+    The lowest of them would peel off a row a level, so they are ranked by their lean instead.
+    """
+    return summary.criterion == ABSOLUTE_ERROR and 0 <= gain <= tolerance(summary, 0)
+
+
+cdef inline double lean_of(const Summary* summary, double sign_scores) noexcept nogil:
+    """How well a cut parts the rows above the median from those below, from 1 to 2^30 + 1.
+
+    It is a whole number, so that cuts which are equal up to rounding tie.
+    """
+    return floor(sign_scores / summary.squares * 2.0 ** 30 + 1.5) if summary.squares else 1
+
+
 cdef inline uint64_t priority_of(const Summary* summary, intp feature) noexcept nogil:
     """Among tied features the lowest priority wins."""
     if summary.node.depth == 0 or summary.problem.multiway:
@@ -65,18 +84,23 @@ cdef inline bint takes_lead(
 ) noexcept nogil:
     """Makes `choice` the best cut if it now is. The caller adds the details.
 
-    The best is the one of lowest priority among those that tie with the top gain.
+    Among the cuts that tie with the top merit, the best has the most lean and the lowest priority.
     """
-    cdef double old_top = best.top_gain
-    best.top_gain = max(old_top, choice.gain)
-    cdef double tied = max(best.top_gain - tolerance(summary, best.top_gain), 0.0)
-    if choice.gain < tied:
+    if choice.gain < 0:
+        return False
+    cdef double old_top = best.top_merit, merit = choice.gain - choice.penalty
+    best.top_merit = max(old_top, merit)
+    cdef double tied = best.top_merit - tolerance(summary, max(best.top_merit, 0.0))
+    if merit < tied:
         return False
     cdef uint64_t priority = priority_of(summary, feature)
-    if best.gain >= tied and priority > best.priority:
+    if best.merit >= tied and (
+        priority > best.priority if choice.lean == best.lean else choice.lean < best.lean
+    ):
         return False
-    best.is_unsettled |= best.feature >= 0 and best.gain < tied <= old_top
+    best.is_unsettled |= best.feature >= 0 and best.merit < tied <= old_top
     best.feature, best.priority, best.gain = feature, priority, choice.gain
+    best.merit, best.lean = merit, choice.lean
     best.n_branches, best.missing_branch = 2, choice.missing_branch
     best.saw_missing, best.split_entropy = choice.saw_missing, choice.split_entropy
     best.n_levels = best.signature = 0

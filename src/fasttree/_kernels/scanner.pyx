@@ -109,6 +109,7 @@ cdef int scan(
     """Chooses the best allowed cut: on a tie the lowest, with missing values on the right."""
     cdef intp n_cuts = sequence.n_cuts, cut, branch, first = 1, last = 1
     choice.gain, choice.saw_missing = -1, sequence.n_present < sequence.n_items
+    choice.lean = choice.penalty = 0
     if n_cuts == 0:
         return 0
     if choice.saw_missing and sequence.missing_branch >= 0:
@@ -145,6 +146,16 @@ cdef int scan(
     if highest > -INFINITY:
         choice.gain = max(highest, 0.0)
         highest -= tolerance(summary, choice.gain)
+        if is_gainless_median_cut(summary, choice.gain):
+            choice.gain, left.scores = 0, <double*>take(worker, n_cuts * 8)
+            for branch in range(first, last + 1):
+                sweep_both(worker, summary, sequence, branch, left, right, room, ANY_SHAPE)
+                for cut in range(n_cuts):
+                    if gains[(last - branch) * n_cuts + cut] > -INFINITY:
+                        gain = lean_of(summary, left.scores[cut] + right.scores[cut])
+                        gains[(last - branch) * n_cuts + cut] = gain
+                        choice.lean = max(choice.lean, gain)
+            highest = choice.lean
         cut = 0
         while not (gains[cut] >= highest or gains[(last - first) * n_cuts + cut] >= highest):
             cut += 1

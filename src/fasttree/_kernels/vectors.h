@@ -128,8 +128,9 @@ FT_INLINE void ft_transpose(const uint32_t *const *lists, ptrdiff_t first, ft_in
 #if defined(FT_AVX2)
     __m256 r[4];
     for (int i = 0; i < 4; i++)
-        r[i] = _mm256_loadu2_m128((const float *)lists[i + 4] + first,
-                                  (const float *)lists[i] + first);
+        r[i] = _mm256_insertf128_ps(
+            _mm256_castps128_ps256(_mm_loadu_ps((const float *)lists[i] + first)),
+            _mm_loadu_ps((const float *)lists[i + 4] + first), 1);
     __m256 a = _mm256_unpacklo_ps(r[0], r[1]), b = _mm256_unpackhi_ps(r[0], r[1]);
     __m256 c = _mm256_unpacklo_ps(r[2], r[3]), d = _mm256_unpackhi_ps(r[2], r[3]);
     out[0] = (ft_ints)_mm256_shuffle_ps(a, c, 0x44);
