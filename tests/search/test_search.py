@@ -320,7 +320,7 @@ def test_a_grid_keeps_an_identifier_only_where_the_level_penalty_is_0():
     search = TreeSearchCV(DecisionTreeRegressor(), {"level_penalty": [1, 0]}, scoring=n_levels)
     with pytest.warns(UserWarning, match="customer"):
         search.fit(X, X["x"])
-    assert search.cv_results_["mean_test_score"].tolist() == [0, 320]
+    assert search.cv_results_["mean_test_score"].tolist() == [0, 400]
     assert len(search.best_estimator_.schema_.features[0].levels) == 400
 
 
@@ -365,6 +365,17 @@ def test_levels_that_a_fold_lacks(splitter):
     assert_equals_grid_search(
         DecisionTreeRegressor(splitter=splitter, random_state=0), DEPTHS, X, y
     )
+
+
+@pytest.mark.parametrize("scoring", ["accuracy", "jaccard"])
+@pytest.mark.parametrize("tree", [DecisionTreeClassifier, ID3Classifier])
+def test_a_rare_spelling_is_a_level_that_a_fold_lacks(tree, scoring):
+    search, y = TreeSearchCV(tree(), scoring=scoring), np.arange(61) % 2
+    alike, unlike = (
+        search.fit(pd.DataFrame({"job": ["pilot", "clerk"] * 30 + [rare]}), y).best_score_
+        for rare in ("Pilot", "judge")
+    )
+    assert alike == unlike > 0.9
 
 
 def test_a_generator_seeds_every_fit_alike():

@@ -3,6 +3,7 @@
 import warnings
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property, partial
 from time import perf_counter
 from typing import Any, NamedTuple
@@ -59,6 +60,7 @@ class Job(NamedTuple):
     values: NDArray[Any]  # as `Targets.values`, for all rows
     classes: Classes
     families: list[Family]
+    schemas: list[Schema]  # of all rows, as each family reads them
     candidates: list[dict[str, Any]] | None  # None on the whole path, which has too many to send
     scorers: Scorers
     metadata: Metadata
@@ -186,7 +188,9 @@ class _Fold:
     def train_table(self, estimator: BaseTree) -> tuple[Table, Schema]:
         if self.job.converted is None:
             with warnings.catch_warnings(action="ignore"):  # reading all the rows has warned
-                return estimator._read_training(rows_of(self.job.X, self.train))
+                table, own = estimator._read_training(rows_of(self.job.X, self.train))
+            index = [family.estimator for family in self.job.families].index(estimator)
+            return table, _with_all_levels(own, self.job.schemas[index])
         table, schema = self.job.converted
         return take_rows(table, self.train), schema
 
@@ -234,3 +238,16 @@ class _Fold:
         if self.job.classes is None:
             return OF_VALUES
         return OF_LABELS if len(self.job.classes) == 1 else {}
+
+
+def _with_all_levels(own: Schema, whole: Schema) -> Schema:
+    """A fold's schema, with the levels that only other rows hold after its own.
+
+    They are routed as unseen levels are, but a rare one is not refused as a misspelling.
+    """
+    features = []
+    for feature, full in zip(own.features, whole.features, strict=True):
+        extends = feature.kind == full.kind == "nominal" and feature.levels
+        levels = tuple(dict.fromkeys(feature.levels + full.levels)) if extends else feature.levels
+        features.append(replace(feature, levels=levels))
+    return Schema(tuple(features))

@@ -227,6 +227,7 @@ class TreeSearchCV(MetaEstimatorMixin, BaseEstimator):
             values=targets.values,
             classes=classes,
             families=families,
+            schemas=[whole.read_by(family.estimator).schema for family in families],
             candidates=candidates,
             scorers=scorers,
             metadata=routed.with_checked_weights(table.n_rows),
