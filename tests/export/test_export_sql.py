@@ -1,13 +1,10 @@
 import sqlite3
-from contextlib import closing
 from datetime import date
 
-import duckdb
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pytest
-from hypothesis import given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from sklearn.pipeline import make_pipeline
@@ -22,44 +19,28 @@ from view_tables import (
     fit_to_noise,
     hostile_model,
     mixed_frame,
+    only_in,
+    with_threshold,
     with_unseen_levels,
 )
 
 
-def in_sqlite(expression, X):
-    X = X.copy()
-    for name, column in X.items():
-        if column.dtype.kind == "m":
-            X[name] = (column // pd.Timedelta(1, "us")).astype("Int64")
-        elif column.dtype == "M8[ns]":  # to_sql would drop the nanoseconds
-            X[name] = column.map(pd.Timestamp.isoformat, na_action="ignore")
-    with closing(sqlite3.connect(":memory:")) as database:
-        database.setlimit(sqlite3.SQLITE_LIMIT_EXPR_DEPTH, 100)  # a tenth of the usual
-        X.to_sql("t", database, index=False)
-        return [value for (value,) in database.execute(f"SELECT {expression} FROM t")]
+@pytest.fixture
+def run(database):
+    return database.run
 
 
-def in_duckdb(expression, X):
-    with duckdb.connect(config={"threads": 1}) as database:
-        database.register("t", X)
-        return [value for (value,) in database.execute(f"SELECT {expression} FROM t").fetchall()]
-
-
-@pytest.fixture(params=["sqlite", "duckdb"])
-def run(request):
-    def run_model(model, X, **options):
-        if isinstance(X, np.ndarray):
-            X = pd.DataFrame(X).add_prefix("x")
-        expression = export_sql(model, dialect=request.param, duration_unit="us", **options)
-        return {"sqlite": in_sqlite, "duckdb": in_duckdb}[request.param](expression, X)
-
-    return run_model
+def held_by(database, X):
+    """The rows as the database stores them: PostgreSQL has no nanoseconds."""
+    if database.dialect == "postgres" and "nanoseconds" in X:
+        return X.assign(nanoseconds=X["nanoseconds"].dt.floor("us"))
+    return X
 
 
 @pytest.mark.parametrize("estimator", [DecisionTreeRegressor, ID3Classifier])
 @pytest.mark.parametrize("kind", KINDS)
-def test_each_kind_of_column_reaches_the_leaf_of_apply(run, estimator, kind):
-    new = with_unseen_levels(mixed_frame([kind], seed=1))
+def test_each_kind_of_column_reaches_the_leaf_of_apply(database, run, estimator, kind):
+    new = held_by(database, with_unseen_levels(mixed_frame([kind], seed=1)))
     for gaps in (0, 0.2):
         model = fit_to_noise(estimator, mixed_frame([kind], n=60, gaps=gaps))
         assert model.get_n_leaves() > 1
@@ -67,10 +48,11 @@ def test_each_kind_of_column_reaches_the_leaf_of_apply(run, estimator, kind):
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS)
-def test_all_outputs_on_a_mixed_frame(run, estimator):
+def test_all_outputs_on_a_mixed_frame(database, run, estimator):
     X = mixed_frame()
     model = fit_to_noise(estimator, X, n_outputs=2, min_samples_leaf=2)
     X = pd.concat([X, with_unseen_levels(mixed_frame(seed=1))], ignore_index=True)
+    X = held_by(database, X)
     assert_array_equal(run(model, X, output="leaf"), model.apply(X))
     assert run(model, X, target=1) == model.predict(X)[:, 1].tolist()
     if estimator is not DecisionTreeRegressor:
@@ -97,20 +79,21 @@ def test_thresholds_and_values_are_exact_to_the_last_bit(run):
     assert_array_equal(run(model, X), model.predict(X))
 
 
-@settings(max_examples=40)
+@settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(st.floats(), min_size=2, max_size=12))
-def test_any_floats_in_sqlite(values):
+def test_any_floats(run, values):
     X = pd.DataFrame({"x": values})
     model = DecisionTreeRegressor().fit(X, np.arange(len(X)))
-    assert in_sqlite(export_sql(model, output="leaf"), X) == model.apply(X).tolist()
+    assert run(model, X, output="leaf") == model.apply(X).tolist()
 
 
-def test_nan_that_is_not_null_counts_as_missing():
+def test_nan_that_is_not_null_counts_as_missing(database):
     model = DecisionTreeClassifier().fit([[1.0], [2.0], [np.nan]], [0, 1, 0])
-    table = pa.table({"x0": [1.0, 2.0, np.nan, None]})
-    assert in_duckdb(export_sql(model, dialect="duckdb"), table) == [0, 1, 0, 0]
+    database.fill({"x0": "DOUBLE PRECISION"}, [[1.0], [2.0], [np.nan], [None]])
+    assert database.run(model) == [0, 1, 0, 0]
 
 
+@only_in("sqlite", "duckdb")
 def test_finer_timestamps_than_the_fit_saw(run):
     model = fit_to_noise(DecisionTreeRegressor, mixed_frame(["datetime"], gaps=0))
     start = mixed_frame(["datetime"])["datetime"].min()
@@ -124,13 +107,13 @@ def test_deep_tree_parses(run):
     assert len(export_sql(model)) < 100 * model.get_n_leaves()
 
 
-def test_path_through_more_features_than_sqlite_nests():
+def test_path_through_more_features_than_sqlite_nests(run):
     n = 150
     X = pd.DataFrame(np.where(np.eye(n + 1, n), np.nan, 0)).add_prefix("x")
     model = DecisionTreeClassifier().fit(X, np.arange(n + 1) < n)
     expression = export_sql(model, output="leaf")
     assert max(line.count(" AND ") for line in expression.splitlines()) == n - 1
-    assert in_sqlite(expression, X) == model.apply(X).tolist()
+    assert run(model, X, output="leaf") == model.apply(X).tolist()
 
 
 @pytest.mark.parametrize("estimator", [DecisionTreeClassifier, ID3Classifier])
@@ -147,11 +130,12 @@ def test_labels_keep_their_values(run, labels):
     assert run(model, X, output="probability") == model.predict_proba(X)[:, 1].tolist()
 
 
-def test_dates_as_labels():
+@only_in("duckdb", "postgres")
+def test_dates_as_labels(database):
     days = [date(2020, 1, 1), date(2021, 1, 1)]
     X = pd.DataFrame({"x": [0, 1]})
     model = DecisionTreeClassifier().fit(X, np.array(days, "M8[D]"))
-    assert in_duckdb(export_sql(model, dialect="duckdb"), X) == days
+    assert database.run(model, X) == days
 
 
 def test_lone_leaf(run):
@@ -159,19 +143,19 @@ def test_lone_leaf(run):
     assert run(DecisionTreeRegressor().fit(X, [1, 2]), X) == [1.5, 1.5]
 
 
-def test_sqlite_does_not_take_an_absent_column_for_text():
+@only_in("sqlite")
+def test_sqlite_does_not_take_an_absent_column_for_text(run):
     model = DecisionTreeClassifier().fit([[0], [1]], [0, 1])
     with pytest.raises(sqlite3.OperationalError, match="no such column"):
-        in_sqlite(export_sql(model), pd.DataFrame({"other": [1]}))
+        run(model, pd.DataFrame({"other": [1]}))
 
 
-def test_postgres_spelling():
-    X = pd.DataFrame({'a"\\': [-np.inf, 0.0]})
-    model = DecisionTreeClassifier().fit(X, ["it's\\", "b"])
-    assert export_sql(model, dialect="postgres").splitlines()[1] == (
-        """  WHEN NULLIF(CAST("a""\\" AS DOUBLE PRECISION), 'NaN') <= """
-        """CAST('-Infinity' AS DOUBLE PRECISION) THEN 'it''s\\'"""
-    )
+@pytest.mark.parametrize("kind", ["few_integers", "ordered", "boolean"])
+@pytest.mark.parametrize("threshold", [-2.5, 0, 2, 9])
+def test_an_edited_threshold_is_followed(run, kind, threshold):
+    X = mixed_frame([kind], n=60)
+    model = with_threshold(fit_to_noise(DecisionTreeRegressor, X), threshold)
+    assert_array_equal(run(model, X, output="leaf"), model.apply(X))
 
 
 @pytest.mark.parametrize(
@@ -199,3 +183,18 @@ def test_pipeline_steps_are_never_silently_dropped():
         export_sql(make_pipeline(StandardScaler(), DecisionTreeClassifier()).fit(X, y))
     plain = make_pipeline("passthrough", DecisionTreeClassifier()).fit(X, y)
     assert export_sql(plain) == export_sql(plain[-1])
+
+
+def test_the_expression_is_at_home_in_any_clause(database):
+    X = pd.DataFrame({"cells": np.arange(6.0), "iso": pd.date_range("2020-01-01", periods=6)})
+    X.loc[[1, 4], "cells"] = 0
+    model = DecisionTreeClassifier().fit(X, [0, 1, 1, 0, 1, 0])
+    assert set(model.tree_.feature) >= {0, 1}
+    database.fill_from(X)
+    score = export_sql(model, dialect=database.dialect)
+    for query in (
+        f"SELECT sum({score}) FROM t AS cells",
+        f"SELECT count(*) FROM t WHERE {score} = 1",
+        f"SELECT count(*) FROM t GROUP BY {score} ORDER BY 1 LIMIT 1",
+    ):
+        assert database.connection.execute(query).fetchall() == [(3,)]

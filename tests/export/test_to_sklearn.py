@@ -108,3 +108,33 @@ def test_a_split_holds_up_to_256_levels():
     assert_array_equal(model.to_sklearn().predict(X), model.predict(X))
     with pytest.raises(ValueError, match="at most 256 levels, but column 'shop' has 257"):
         fitted(257)[0].to_sklearn()
+
+
+@needs_sklearn_categories
+@pytest.mark.parametrize(
+    "values",
+    [
+        pd.cut([5, 30, 70, np.nan], [0, 18, 65, 99]),
+        pd.Series([7, "8", "X", None], dtype=object),
+        pd.Series(["None", "nan", "some", None], dtype=object),
+    ],
+)
+def test_twin_knows_levels_that_the_fit_turned_into_text(values):
+    X = pd.concat([pd.DataFrame({"x": values, "size": pd.Categorical([1] * 4)})] * 5)
+    model = DecisionTreeClassifier().fit(X, [0, 1, 2, 3] * 5)
+    assert model.to_sklearn().predict(X).tolist() == [0, 1, 2, 3] * 5
+
+
+@needs_sklearn_categories
+def test_twin_passes_over_an_identifier():
+    X = pd.DataFrame({"id": [f"c{row}" for row in range(300)], "x": np.arange(300.0)})
+    with pytest.warns(UserWarning, match="identifier"):
+        model = DecisionTreeClassifier().fit(X, X["x"] > 30)
+    assert_array_equal(model.to_sklearn().predict(X), X["x"] > 30)
+
+
+@needs_sklearn_categories
+def test_dates_as_levels_are_refused():
+    model = fit_to_noise(DecisionTreeRegressor, mixed_frame(["date"]), categorical_features=[0])
+    with pytest.raises(ValueError, match="all text or all numbers, unlike column 'date'"):
+        model.to_sklearn()

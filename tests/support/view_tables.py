@@ -150,3 +150,8 @@ def satisfies(X, condition):
     for extra in extras:
         passes |= {"missing": column.isna(), "unseen": unseen}[extra]
     return passes.fillna(False).to_numpy(bool)
+
+
+def only_in(*dialects):
+    """Run a test that takes the `database` fixture in these databases alone."""
+    return pytest.mark.parametrize("database", dialects, indirect=True)

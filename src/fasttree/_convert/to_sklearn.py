@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from copy import deepcopy
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,7 @@ _FITTED = (
     "n_classes_",
 )
 _BY_LEVEL = ("nominal", "ordered")
+_PRINTED_GAPS = frozenset({"None", "nan", "<NA>", "NaT"})
 
 HAS_CATEGORIES = "left_cat_bitset" in NODE_DTYPE.names  # from scikit-learn 1.10
 MOST_CATEGORIES = 256  # the bits of that field
@@ -78,8 +80,10 @@ def _check_features(subject: NamedTree) -> None:
                 f"split at most {MOST_CATEGORIES} levels, but column {name!r} has "
                 f"{len(feature.levels):,}"
             )
-        elif len({isinstance(level, str) for level in feature.levels}) > 1:
-            problem = f"take levels of one type, but column {name!r} mixes text with others"
+        elif not any(
+            all(isinstance(each, kind) for each in feature.levels) for kind in (str, Real)
+        ):
+            problem = f"take levels that are all text or all numbers, unlike column {name!r}"
         else:
             continue
         raise ValueError(f"scikit-learn's trees {problem}. Encode it as numbers and refit.")
@@ -104,12 +108,15 @@ def _encoding(subject: NamedTree, counts: NDArray[np.intp]) -> dict[str, Any]:
     )
     # As arrays, the columns lose their names, which the encoder would miss from its fit.
     as_objects = FunctionTransformer(np.asarray, kw_args={"dtype": object})
+    as_levels = ColumnTransformer(
+        [(str(index), _as_levels(levels), [index]) for index, levels in enumerate(categories)]
+    )
     as_floats = FunctionTransformer(
         check_array, kw_args={"dtype": np.float32, "ensure_all_finite": False}
     )
     preprocessor = ColumnTransformer(
         [
-            ("categorical", make_pipeline(as_objects, encoder), is_categorical),
+            ("categorical", make_pipeline(as_objects, as_levels, encoder), is_categorical),
             ("numerical", as_floats, ~is_categorical),
         ]
     )
@@ -123,6 +130,13 @@ def _encoding(subject: NamedTree, counts: NDArray[np.intp]) -> dict[str, Any]:
         "_categorical_counts": counts,
         "_preprocessor": preprocessor,
     }
+
+
+def _as_levels(levels: NDArray[Any]) -> Any:
+    """A step that prints a column's values if its levels are text, as those of intervals are."""
+    if isinstance(levels[0], str) and _PRINTED_GAPS.isdisjoint(levels):
+        return FunctionTransformer(np.asarray, kw_args={"dtype": str})
+    return "passthrough"
 
 
 def _nodes(subject: NamedTree, by_level: NDArray[np.bool_]) -> NDArray[Any]:

@@ -150,4 +150,4 @@ class Captions:
             return tint(self.palette[0], (shares[0] / 2 - least) / ((most - least) or 1))
         second, first = np.sort(np.append(shares, 0))[-2:]
         strength = np.interp(first - second, (0, 1), (PALEST, 1))
-        return tint(self.palette[subject.winners(node)[0]], float(strength))
+        return tint(self.palette[subject.tree.winners[node, 0]], float(strength))

@@ -74,18 +74,13 @@ class NamedTree:
         """A node's class shares for one output, or its one predicted value."""
         return self.tree.value[node, output, : self.tree.n_classes[output]]
 
-    def winners(self, node: int) -> list[int]:
-        """The code of the class that a node predicts for each output."""
-        codes: list[int] = self.tree.value[node].argmax(axis=1).tolist()
-        return codes
-
     def predictions(self, node: int) -> list[Any]:
         """What `predict` gives at a node for each output, as built-in values if possible."""
         if self.classes is None:
             return list(self.tree.value[node, :, 0].tolist())
         return [
             labels[code] if labels.dtype.kind in "Mm" else labels.item(code)
-            for labels, code in zip(self.classes, self.winners(node), strict=True)
+            for labels, code in zip(self.classes, self.tree.winners[node], strict=True)
         ]
 
     def chosen_output(self, target: int | None) -> int:

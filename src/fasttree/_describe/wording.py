@@ -80,7 +80,7 @@ class Wording:
         if self.subject.classes is None:
             texts = [self.number(value) for value in self.subject.predictions(node)]
         else:
-            texts = [self.class_name(*each) for each in enumerate(self.subject.winners(node))]
+            texts = [self.class_name(*each) for each in enumerate(self.subject.tree.winners[node])]
         return texts[0] if len(texts) == 1 else f"[{', '.join(texts)}]"
 
     def support(self, node: int) -> str:

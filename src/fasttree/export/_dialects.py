@@ -1,6 +1,11 @@
-"""How each database spells a column and a value, so that it compares them as `predict` does."""
+"""How a database spells a value, and how it reads a cell of any type as `predict` would.
+
+A column's type is unknown when the SQL is written: dates may be DATE, TIMESTAMP or text. So each
+`as_*` method gives an expression that is valid for every type that could hold the feature.
+"""
 
 import math
+from abc import ABC, abstractmethod
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any
@@ -10,40 +15,74 @@ import numpy as np
 from fasttree._describe.literals import NANOSECONDS
 from fasttree._schema import Feature, as_numpy_time
 
+_DAY = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
+_CLOCK = "([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9]([.][0-9]+)?)?"
+_OFFSET = "(Z|[-+][0-9]{2}(:?[0-9]{2}){0,2})"
 
-class Dialect:
-    """PostgreSQL's SQL, from which the other dialects depart."""
 
-    name = "postgres"
-    double = "DOUBLE PRECISION"
+class Dialect(ABC):
+    """The SQL that the databases share."""
+
+    name: str
+    double: str
+    space = "' ' || chr(9) || chr(10) || chr(13)"
 
     def identifier(self, name: str) -> str:
         """A quoted column name."""
         from sqlglot import exp
 
-        return exp.to_identifier(name, quoted=True).sql(self.name)
+        return exp.to_identifier(without_nul(name), quoted=True).sql(self.name)
 
-    def operand(self, name: str, feature: Feature) -> str:
-        """A column in the form that its thresholds or levels compare with."""
-        column, levels = self.identifier(_without_nul(name)), feature.levels
-        if feature.unit is not None:
-            return self.as_time(column, feature)
-        if feature.kind == "boolean":
-            return column
-        if all(type(each) is float or (type(each) is int and abs(each) < 2**53) for each in levels):
-            return self.as_number(column)
-        if all(isinstance(each, str) for each in levels):
-            return f"CAST({column} AS TEXT)"  # an enum would refuse the levels that it lacks
-        temporal = _temporal_feature(levels[0])
-        return self.as_time(column, temporal) if temporal else column
+    def reference(self, alias: str) -> str:
+        """How the body of `with_aliases` refers to one of them."""
+        return self.identifier(alias)
 
+    def with_aliases(self, body: str, readings: dict[str, str]) -> str:
+        """An expression in which each reading is computed once a row, under its alias."""
+        columns = ",\n  ".join(
+            f"{sql} AS {self.identifier(name)}" for name, sql in readings.items()
+        )
+        # The OFFSET keeps a planner from copying each reading back into every test.
+        return f"(SELECT {body} FROM (SELECT\n  {columns}\nLIMIT 1 OFFSET 0) AS cells)"
+
+    # Reading a cell
+
+    def as_text(self, column: str, *, padded: bool = False) -> str:
+        """A cell as text. `padded` keeps the spaces that fill a column of fixed width."""
+        return f"CAST({column} AS TEXT)"
+
+    def trimmed(self, column: str) -> str:
+        """A cell as text without surrounding space."""
+        return f"trim({self.as_text(column)}, {self.space})"
+
+    @abstractmethod
     def as_number(self, column: str) -> str:
-        """A column as float64, whatever its type, with NULL for NaN."""
-        return f"NULLIF(CAST({column} AS {self.double}), 'NaN')"
+        """A cell as float64. NULL if it is NaN or blank, and NULL or an error if no number."""
 
+    @abstractmethod
+    def try_number(self, column: str) -> str:
+        """The number that a cell spells, or else NULL and never an error."""
+
+    @abstractmethod
     def as_time(self, column: str, feature: Feature) -> str:
-        """A temporal column in the form that `time` compares with."""
-        return column
+        """A cell in the form that `time` compares with. NULL or an error if it has none."""
+
+    @abstractmethod
+    def as_numeric_level(self, column: str, text: str, booleans: tuple[str, str]) -> str:
+        """A cell for `level` to match, where some levels are numbers.
+
+        `text` is the cell as text, and `booleans` the levels that false and true stand for.
+        """
+
+    def level(self, value: str | float) -> str | None:
+        """What a level's cell equals if it holds `value`; None if its text already covers that."""
+        return self.value(value) if isinstance(value, str) else None
+
+    def or_gap(self, cell: str, gaps: list[str]) -> str:
+        """A level's cell, with NULL for those texts if this database's imports leave them."""
+        return cell
+
+    # Writing a value
 
     def number(self, number: float) -> str:
         """A float64. The exponent keeps it from being read as a decimal type."""
@@ -71,8 +110,8 @@ class Dialect:
         """A level or a class label."""
         from sqlglot import exp
 
-        if temporal := _temporal_feature(value):
-            return self.time(_nanoseconds(value), temporal)
+        if temporal := temporal_feature(value):
+            return self.time(nanoseconds_of(value), temporal)
         match value:
             case bool():
                 return str(value).upper()
@@ -82,14 +121,137 @@ class Dialect:
                 return str(value)
             case bytes():
                 return self.blob(value)
-        return exp.Literal.string(_without_nul(str(value))).sql(self.name)
+        return exp.Literal.string(without_nul(str(value))).sql(self.name)
 
 
-class DuckDB(Dialect):
+class Typed(Dialect):
+    """A database whose columns have types, and which has regular expressions."""
+
+    cast: str  # the most lenient
+    fractional_types: str  # a pattern for the names of the types that print as 7.0 or 7.00
+
+    @abstractmethod
+    def matches(self, text: str, pattern: str) -> str:
+        """Whether the whole of a text matches a pattern."""
+
+    def type_of(self, column: str) -> str:
+        """The name of a column's type, in lower case."""
+        return f"CAST(pg_typeof({column}) AS TEXT)"
+
+    def as_numeric_level(self, column: str, text: str, booleans: tuple[str, str]) -> str:
+        kind, (false, true) = self.type_of(column), map(self.value, booleans)
+        plainest = f"regexp_replace(lower({text}), '[.]0*$|([.][0-9]*[1-9])0+$', '\\1')"
+        return (
+            f"CASE WHEN {self.matches(kind, self.fractional_types)} THEN NULLIF({plainest}, 'nan') "
+            f"WHEN {kind} = 'boolean' THEN CASE {text} WHEN 'true' THEN {true} "
+            f"WHEN 'false' THEN {false} END ELSE {text} END"
+        )
+
+    def parsed(self, text: str, feature: Feature) -> str:
+        """ISO text as a time. Nanoseconds round up, as they do in `predict`."""
+        if feature.kind == "date":
+            return f"{self.cast}({text} AS DATE)"
+        microseconds = f"regexp_replace({text}, '([.][0-9]{{6}})[0-9]+', '\\1')"
+        is_finer = self.matches(text, ".*[.][0-9]{6}0*[1-9].*")
+        step = f"CAST({is_finer} AS INTEGER) * INTERVAL '1 microsecond'"
+        return f"{self.cast}({microseconds} AS {_type(feature)}) + {step}"
+
+    def is_iso(self, text: str, feature: Feature) -> str:
+        """Whether a text is a time in ISO form, with an offset just if the feature has a zone."""
+        if feature.kind == "time":
+            return self.matches(text, _CLOCK)
+        clock = f"[T ]{_CLOCK}{_OFFSET}" if feature.zone else f"([T ]{_CLOCK})?"
+        return self.matches(text, _DAY + clock)
+
+
+class Postgres(Typed):
+    """PostgreSQL, in which only the cast to text is valid for every type."""
+
+    name = "postgres"
+    double = "DOUBLE PRECISION"
+    cast = "CAST"
+    fractional_types = "real|double precision|numeric"
+
+    def matches(self, text: str, pattern: str) -> str:
+        return f"{text} ~ '^({pattern})$'"
+
+    def as_text(self, column: str, *, padded: bool = False) -> str:
+        if padded:  # a cast would strip a CHAR(n)
+            return f"CASE WHEN {column} IS NOT NULL THEN concat({column}) END"
+        return super().as_text(column)
+
+    def as_number(self, column: str) -> str:
+        text = self.as_text(column)
+        return (
+            f"NULLIF(CASE {self.type_of(column)} "
+            f"WHEN 'boolean' THEN CAST({text} = 'true' AS INTEGER) "
+            f"WHEN 'real' THEN CAST({text} AS REAL) "
+            f"ELSE CAST(NULLIF({self.trimmed(column)}, '') AS {self.double}) END, 'NaN')"
+        )
+
+    def try_number(self, column: str) -> str:
+        text, number = (
+            self.trimmed(column),
+            "[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]{1,2})?",
+        )
+        return f"CASE WHEN {self.matches(text, number)} THEN CAST({text} AS NUMERIC) END"
+
+    def as_time(self, column: str, feature: Feature) -> str:
+        if feature.kind == "duration":
+            return column
+        # JSON has dates in ISO form, whatever the session's DateStyle.
+        text = self.trimmed(f"to_jsonb({column}) #>> '{{}}'")
+        return f"CASE WHEN {self.is_iso(text, feature)} THEN {self.parsed(text, feature)} END"
+
+    def time(self, nanoseconds: int, feature: Feature) -> str:
+        if feature.kind != "duration":
+            return super().time(nanoseconds, feature)
+        # Before version 15, each field of an interval must fit in 32 bits.
+        span, sign = timedelta(microseconds=abs(nanoseconds // 1000)), "-" * (nanoseconds < 0)
+        seconds = f"{span.seconds}.{span.microseconds:06}"
+        return f"INTERVAL '{sign}{span.days} days {sign}{seconds} seconds'"
+
+
+class DuckDB(Typed):
     """DuckDB, whose timestamps can hold nanoseconds."""
 
     name = "duckdb"
     double = "DOUBLE"
+    cast = "TRY_CAST"
+    fractional_types = "float|double|decimal.*"
+
+    def reference(self, alias: str) -> str:
+        return f"cells[{self.value(alias)}]"
+
+    def with_aliases(self, body: str, readings: dict[str, str]) -> str:
+        # A list of one struct, since a subquery would become a join, which reorders the rows.
+        fields = ",\n  ".join(f"{self.value(name)}: {sql}" for name, sql in readings.items())
+        return f"[{body} FOR cells IN [{{\n  {fields}\n}}]][1]"
+
+    def matches(self, text: str, pattern: str) -> str:
+        return f"regexp_full_match({text}, '{pattern}')"
+
+    def type_of(self, column: str) -> str:
+        return f"lower(typeof({column}))"
+
+    def as_number(self, column: str) -> str:
+        return f"NULLIF({self.try_number(column)}, 'NaN')"
+
+    def try_number(self, column: str) -> str:
+        return f"TRY_CAST({column} AS DOUBLE)"
+
+    def as_time(self, column: str, feature: Feature) -> str:
+        if feature.kind == "duration":
+            return column
+        text = self.trimmed(column)
+        value = self.parsed(text, feature)
+        if feature.unit == "ns" and not feature.zone:
+            # This type spans only the years 1678 to 2262.
+            beyond = (
+                f"CASE sign(epoch({value})) WHEN 1 THEN 'infinity' WHEN -1 THEN '-infinity' END"
+            )
+            value = f"COALESCE(TRY_CAST({text} AS TIMESTAMP_NS), CAST({beyond} AS TIMESTAMP_NS))"
+        return f"CASE WHEN {self.is_iso(text, feature)} THEN {value} END"
 
     def time(self, nanoseconds: int, feature: Feature) -> str:
         if feature.kind == "datetime" and feature.unit == "ns" and not feature.zone:
@@ -100,73 +262,14 @@ class DuckDB(Dialect):
         return f"unhex('{content.hex()}')"
 
 
-class SQLite(Dialect):
-    """SQLite, which keeps times as ISO 8601 text and durations as plain integers."""
-
-    name = "sqlite"
-    double = "REAL"
-
-    def __init__(self, duration_unit: str | None) -> None:
-        self._duration_unit = duration_unit
-
-    def identifier(self, name: str) -> str:
-        # In double quotes, a column that does not exist would pass for a string.
-        return f"`{name.replace('`', '``')}`"
-
-    def as_number(self, column: str) -> str:
-        return f"CAST({column} AS REAL)"
-
-    def as_time(self, column: str, feature: Feature) -> str:
-        if feature.kind == "date":
-            return f"date({column})"
-        if feature.kind == "duration":
-            return column
-        # strftime applies offsets but rounds to milliseconds, so it gets only whole seconds.
-        text = f"'1970-01-01 ' || {column}" if feature.kind == "time" else column
-        whole = f"substr({text}, 1, 19) || ltrim(substr({text}, 20), '.0123456789')"
-        fraction = f"printf('%.9f', CAST('0' || substr({text}, 20) AS REAL))"
-        return f"(datetime({whole}) || substr({fraction}, 2))"
-
-    def number(self, number: float) -> str:
-        if math.isinf(number):
-            return f"{'-' * (number < 0)}9e999"
-        # SQLite's reading of decimals is approximate. It errs on tiny numbers, and on a short
-        # form that lies nearly halfway between two floats.
-        if 0 < abs(number) < 2.0**-256:
-            return f"({self.number(number * 2.0**256)} * {self.number(2.0**-256)})"
-        if abs(Decimal(repr(number)) - Decimal(number)) > Decimal(math.ulp(number)) / 3:
-            return f"{number:.18e}"
-        return repr(number)
-
-    def time(self, nanoseconds: int, feature: Feature) -> str:
-        if feature.kind == "date":
-            return super().time(nanoseconds, feature).removeprefix("DATE ")
-        if feature.kind != "duration":
-            seconds, fraction = divmod(nanoseconds, 10**9)
-            return f"'{str(np.datetime64(seconds, 's')).replace('T', ' ')}.{fraction:09}'"
-        if self._duration_unit not in NANOSECONDS:
-            raise ValueError(
-                "SQLite has no type for durations: say what their integers count, by "
-                f"duration_unit= one of {list(NANOSECONDS)}."
-            )
-        return str(nanoseconds // NANOSECONDS[self._duration_unit])
-
-    def blob(self, content: bytes) -> str:
-        return f"X'{content.hex()}'"
+def _type(feature: Feature) -> str:
+    """The SQL type of a date, a moment or a time of day."""
+    if feature.kind == "datetime":
+        return "TIMESTAMPTZ" if feature.zone else "TIMESTAMP"
+    return feature.kind.upper()
 
 
-def dialect_named(name: str, duration_unit: str | None) -> Dialect:
-    """One of the dialects in which the SQL is known to agree with `predict`."""
-    if name == "sqlite":
-        return SQLite(duration_unit)
-    if name == "duckdb":
-        return DuckDB()
-    if name in ("postgres", "postgresql"):
-        return Dialect()
-    raise ValueError(f"dialect must be 'sqlite', 'duckdb' or 'postgres'. Got {name!r} instead.")
-
-
-def _temporal_feature(value: Any) -> Feature | None:
+def temporal_feature(value: Any) -> Feature | None:
     """The kind of column that holds a value, if that is a date, a time or a duration."""
     match value:
         case datetime():
@@ -182,12 +285,14 @@ def _temporal_feature(value: Any) -> Feature | None:
     return None
 
 
-def _nanoseconds(value: Any) -> int:
+def nanoseconds_of(value: Any) -> int:
+    """A moment's count from 1970, a time's from midnight, or a duration's."""
     scalar = as_numpy_time(value)
     return 1000 * int(scalar.astype(f"{scalar.dtype.kind}8[us]").astype(np.int64))
 
 
-def _without_nul(text: str) -> str:
+def without_nul(text: str) -> str:
+    """A text that SQL can hold."""
     if "\0" in text:
         raise ValueError(f"SQL cannot hold the NUL character in {text!r}.")
     return text

@@ -112,7 +112,8 @@ def explain(
     row, table = transformed_row(subject, row)
     leaf = int(subject.tree.route(table)[0])
     path = subject.branches.lineage(leaf)
-    tracked = subject.tree.value[path][:, range(subject.tree.n_outputs), subject.winners(leaf)]
+    outputs = range(subject.tree.n_outputs)
+    tracked = subject.tree.value[path][:, outputs, subject.tree.winners[leaf]]
 
     steps, stories = [], ["all rows"]
     for (parent, node), (before, after) in zip(pairwise(path), pairwise(tracked), strict=True):

@@ -1,7 +1,8 @@
-"""A tree as one flat SQL expression.
+"""A tree as one SQL expression: a flat CASE over the columns, each of which is read once.
 
-CASE takes its first true WHEN. Each node's default branch comes after its siblings, so it needs
-no test of its own, and gets NULLs and unseen levels because they fail every other test.
+CASE takes its first true WHEN. The first few give NULL for cells that `predict` would refuse.
+Each node's default branch comes after its siblings, so it needs no test of its own, and gets
+NULLs and unseen levels because they fail every other test.
 """
 
 import math
@@ -13,7 +14,9 @@ from fasttree._describe.branches import Branches, Condition, Cut, Region, narrow
 from fasttree._describe.literals import NANOSECONDS
 from fasttree._schema import Feature
 from fasttree._unwrap import whole_tree
-from fasttree.export._dialects import Dialect, dialect_named
+from fasttree.export._dialects import Dialect, DuckDB, Postgres
+from fasttree.export._sql_columns import Column, one_of, read_column
+from fasttree.export._sqlite import SQLite
 from fasttree.export._subject import Subject
 
 MOST_TERMS = 32  # in one chain of ANDs: parsers count each as a level of nesting
@@ -32,6 +35,7 @@ def export_sql(
     """Write a tree as one SQL expression that agrees with `predict` on every row.
 
     NULL and NaN go where missing values do, and unseen levels where `predict` sends them.
+    A cell that `predict` would refuse, in a column that the tree tests, gives NULL or an error.
     Needs sqlglot, which ``pip install ".[sql]"`` in a clone of fasttree brings.
 
     Parameters
@@ -59,36 +63,52 @@ def export_sql(
 
     Examples
     --------
+    >>> import sqlite3
     >>> from fasttree import DecisionTreeClassifier, export_sql
     >>> model = DecisionTreeClassifier().fit([[1], [2], [None]], ["a", "b", "b"])
-    >>> print(export_sql(model, feature_names=["size"]))
-    CASE
-      WHEN CAST(`size` AS REAL) <= 1.5 THEN 'a'
-      ELSE 'b'
-    END
+    >>> expression = export_sql(model, feature_names=["size"])
+    >>> database = sqlite3.connect(":memory:")
+    >>> rows = "SELECT 1 AS size UNION ALL VALUES (NULL), ('n/a')"
+    >>> database.execute(f"SELECT {expression} FROM ({rows})").fetchall()
+    [('a',), ('b',), (None,)]
+    >>> database.close()
     """
     subject = Subject(whole_tree(model, "export_sql"), feature_names)
-    sql = dialect_named(dialect, duration_unit)
+    sql = _dialect_named(dialect, duration_unit)
     result = _result_writer(subject, sql, output, class_label, target)
-
-    @cache
-    def operand(index: int) -> str:
-        return sql.operand(subject.names[index], subject.features[index])
+    tested = sorted(set(subject.tree.feature[~subject.tree.is_leaf].tolist()))
+    aliases = {i: f"{i}:{subject.names[i]}" for i in tested}  # which must not hide the columns
+    columns = {
+        i: read_column(sql, subject.names[i], aliases[i], subject.features[i]) for i in tested
+    }
 
     @cache
     def tests(condition: Condition) -> list[str]:
         index = condition.feature
-        return _tests(sql, operand(index), subject.features[index], condition)
+        return _tests(sql, columns[index], subject.features[index], condition)
 
     *whens, (last, _) = _ends(subject.branches)
-    lines = [
+    lines = [f"  WHEN {each.refusal} THEN NULL" for each in columns.values() if each.refusal]
+    lines += [
         f"  WHEN {_all_of([test for each in region.values() for test in tests(each)])} "
         f"THEN {result(node)}"
         for node, region in whens
     ]
     text = "\n".join(["CASE", *lines, f"  ELSE {result(last)}", "END"]) if lines else result(last)
+    if tested:
+        text = sql.with_aliases(text, {aliases[i]: columns[i].reading for i in tested})
     is_float = output == "probability" or (output == "prediction" and subject.classes is None)
     return f"CAST({text} AS {sql.double})" if is_float else text
+
+
+def _dialect_named(name: str, duration_unit: str | None) -> Dialect:
+    if name == "sqlite":
+        return SQLite(duration_unit)
+    if name == "duckdb":
+        return DuckDB()
+    if name in ("postgres", "postgresql"):
+        return Postgres()
+    raise ValueError(f"dialect must be 'sqlite', 'duckdb' or 'postgres'. Got {name!r} instead.")
 
 
 def _ends(branches: Branches) -> Iterator[tuple[int, Region]]:
@@ -138,21 +158,19 @@ def _result_writer(
     return lambda node: sql.number(float(subject.tree.value[node, chosen, code]))
 
 
-def _tests(sql: Dialect, operand: str, feature: Feature, condition: Condition) -> list[str]:
+def _tests(sql: Dialect, column: Column, feature: Feature, condition: Condition) -> list[str]:
     """The comparisons that make up a condition which is not a default."""
-    low, high = condition.low, condition.high
+    operand, low, high = column.operand, condition.low, condition.high
     codes: Iterable[int] | None = condition.codes and sorted(condition.codes)
     if not condition.present:
-        return [f"{operand} IS NULL"]
+        return [f"{operand} IS NULL" if condition.missing else one_of(operand, ())]
     if feature.kind == "ordered":
-        order = range(len(feature.levels))
-        codes = order[low and _last_below(low) + 1 : high and _last_below(high) + 1]
+        least, most = low.threshold if low else -1, high.threshold if high else math.inf
+        codes = [code for code in range(len(feature.levels)) if least < code <= most]
     if codes is not None:
-        return [f"{operand} IN ({', '.join(sql.value(feature.levels[code]) for code in codes)})"]
+        return [one_of(operand, (each for code in codes for each in column.literals[code]))]
     if not (low or high):
         return [f"{operand} IS NOT NULL"]
-    if feature.kind == "boolean":
-        return [f"{operand} = {sql.value(high is None)}"]
     sides = ((">", low), ("<=", high))
     return [f"{operand} {sign} {_bound(sql, feature, cut)}" for sign, cut in sides if cut]
 

@@ -189,8 +189,8 @@ def _outcomes(subject: Subject, table: Table, y: Any, output: int) -> NDArray[An
     """Each row's value or class code; -1 for a label that the tree does not know."""
     tree = subject.tree
     if y is None:
-        values: NDArray[Any] = tree.value[tree.route(table), output]
-        return values[:, 0] if subject.classes is None else values.argmax(axis=1)
+        predictions: Any = tree.value[:, :, 0] if subject.classes is None else tree.winners
+        return np.asarray(predictions[tree.route(table), output])
     given = np.asarray(y)
     if given.shape[:1] != (table.n_rows,) or given.size != table.n_rows * tree.n_outputs:
         raise ValueError(
@@ -249,19 +249,20 @@ def _draw_rectangles(
     corners = [[(x0, y0), (x1, y0), (x1, y1), (x0, y1)] for _, ((x0, x1), (y0, y1)) in cells]
     regions = PolyCollection(corners, edgecolors="white", linewidths=0.8 if len(cells) < 200 else 0)
     ax.add_collection(regions, autolim=False)
-    values = subject.tree.value[[node for node, _ in cells], output]
+    nodes = [node for node, _ in cells]
     size = _marker_size(len(outcomes))
     dots: dict[str, Any] = {"s": size, "edgecolors": INK, "linewidths": size / 50}
     if subject.classes is None:
-        norm = Normalize()
-        norm.autoscale(np.concatenate([values[:, 0], outcomes[np.isfinite(outcomes)]]))
-        regions.set(array=values[:, 0], norm=norm)
+        values, norm = subject.tree.value[nodes, output, 0], Normalize()
+        norm.autoscale(np.concatenate([values, outcomes[np.isfinite(outcomes)]]))
+        regions.set(array=values, norm=norm)
         ax.scatter(points[0], points[1], c=outcomes, norm=norm, **dots)
         ax.figure.colorbar(regions, ax=ax, label="value")
         return
     names = shortened([*map(one_line, subject.class_names[output])], LONGEST_TEXT)
     colours = [class_colour(code) for code in range(len(names))]
-    regions.set_facecolor(to_rgba_array([tint(c, 0.3) for c in colours])[values.argmax(axis=1)])
+    fills = to_rgba_array([tint(colour, 0.3) for colour in colours])
+    regions.set_facecolor(fills[subject.tree.winners[nodes, output]].tolist())
     ax.scatter(points[0], points[1], c=to_rgba_array([*colours, LINE])[outcomes], **dots)
     if len(names) <= MOST_LEGEND_CLASSES:
         entries = [

@@ -156,7 +156,7 @@ class Diagram:
         elif self.filled:
             codes: Sequence[int] = range(len(subject.class_names[0]))
             if len(codes) > MOST_LEGEND_CLASSES:
-                codes = sorted({subject.winners(visit.node)[0] for visit in self.visits})
+                codes = sorted({subject.tree.winners[visit.node, 0] for visit in self.visits})
             colours = [(palette[c], wording.class_name(0, c)) for c in codes]
         entries: list[tuple[Any, str]] = [
             (Patch(facecolor=colour, edgecolor=LINE), prefix + name) for colour, name in colours
