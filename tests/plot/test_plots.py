@@ -200,7 +200,10 @@ def test_pruning_curve_marks_the_choice(grid):
 @pytest.mark.filterwarnings("ignore:.*(fits failed|non-finite)")
 def test_pruning_curve_of_failed_fits():
     X, y = np.arange(20)[:, np.newaxis], np.arange(20) < 2
-    search = TreeSearchCV(DecisionTreeRegressor(), {"criterion": ["poisson", "squared_error"]})
+    grid = {"criterion": ["poisson", "squared_error"]}
+    search = TreeSearchCV(
+        DecisionTreeRegressor(), grid, cv=5
+    )  # unshuffled: one fold has only zeros
     assert plot_pruning(search.fit(X, y)).has_data()
     with pytest.raises(ValueError, match="no candidate has a finite mean"):
         plot_pruning(search.set_params(param_grid={"criterion": ["poisson"]}).fit(X, y))
