@@ -317,12 +317,12 @@ def test_listing_some_columns_leaves_other_text_as_it_would_be():
 
 
 def test_the_level_limit():
-    ids = np.arange(65_535).repeat(2)
+    ids = np.arange(65_535)
     for column in (ids, np.char.add("id", ids.astype(str))):
         model = DecisionTreeClassifier(categorical_features=[0], max_depth=1)
         with pytest.raises(ValueError, match="Column 0 has more than 65,534 levels"):
             model.fit(column[:, None], ids % 2)
-        assert model.fit(column[2:, None], ids[2:] % 2).score(column[2:, None], ids[2:] % 2) == 1
+        assert model.fit(column[1:, None], ids[1:] % 2).score(column[1:, None], ids[1:] % 2) == 1
 
 
 @pytest.mark.parametrize("ordered", [False, True])

@@ -2,7 +2,7 @@
 
 import pickle
 import uuid
-from datetime import UTC, date, datetime, timedelta, timezone
+from datetime import UTC, date, datetime, time, timedelta, timezone
 from decimal import Decimal
 
 import numpy as np
@@ -59,6 +59,7 @@ SAME_VALUES = {
         [str(day) for day in DAYS],
         [f"{day}T00:00:00" for day in DAYS],
     ),
+    "times": forms([time(9), time(13, 30)], ["09:00", "13:30"], ["09:00:00", "13:30:00"]),
     "moments": forms(
         MOMENTS,
         [moment.astimezone(timezone(timedelta(hours=2))) for moment in MOMENTS],
@@ -129,11 +130,26 @@ def test_an_equal_level_wins_where_a_stored_model_has_two_spellings():
 )
 def test_a_slip_for_a_level_is_an_error(level, slip, ordered):
     model = DecisionTreeRegressor().fit(frame(pd.Categorical([level], ordered=ordered)), [1])
-    with pytest.raises(ValueError, match="only in case") as caught:
+    with pytest.raises(
+        ValueError, match=r"only in case.*clean the whole column.*str\.strip"
+    ) as caught:
         model.predict(frame([slip]))
     assert all(repr(part) in str(caught.value) for part in ("x", slip, level))
     unused = pd.Categorical([level], categories=[level, slip])
     assert model.predict(frame(unused)).tolist() == [1]
+
+
+SPELLINGS = ["pilot", "Pilot", "pilot ", b"pilot", "7", "07", "7.0", 7, 7.0, Decimal("7.00"),
+             0.1, "0.1", "0.10", np.float32(0.1), True, "True", "TRUE", DAYS[0], str(DAYS[0]),
+             datetime(2024, 2, 1), "2024-02-01 00:00:00"]  # fmt: skip
+
+
+@given(st.lists(st.sampled_from(SPELLINGS), min_size=1))
+def test_a_value_seen_at_fit_is_never_taken_for_a_slip(values):
+    X = frame(pd.Series(values, dtype=object))
+    _, schema = read_training(X, ["x"])
+    for batch in (X, *(X[row : row + 1] for row in range(len(X)))):
+        assert column_of(read_table(batch, schema), 0).min() >= 0
 
 
 def test_only_a_sizeable_batch_of_nothing_but_new_levels_warns():
@@ -182,8 +198,8 @@ def test_a_column_that_is_left_out_is_neither_stored_nor_read(tmp_path):
     assert_array_equal(fasttree.load(tmp_path / "model.json").predict(unreadable), X["x"] > 40)
 
 
-@pytest.mark.parametrize("options", [{"categorical_features": ["x"]}, {"keep_identifiers": True}])
-def test_an_identifier_is_kept_on_request_while_a_feature_can_hold_it(options):
+def test_without_the_penalty_an_identifier_is_kept_while_a_feature_can_hold_it():
+    options = {"keep_identifiers": True}
     ids = frame([f"c{n}" for n in range(65_535)])
     assert read_training(ids[1:], **options)[1].n_levels.tolist() == [65_534]
     with pytest.warns(UserWarning, match="'x' looks like an identifier"):

@@ -45,13 +45,16 @@ def test_text_that_spells_numbers_is_read_as_numbers_with_a_warning(spelling):
 
 
 AMOUNTS = ["{},5", "$1,{:03}.00", "{}%", "{} kg", "{}.5kg", "EUR {}.5", "{} €", "R$ {}", "{}°C",
-           "{} km/h", "{} sq ft", "{} months", "({}.50)", "{}.2M"]  # fmt: skip
+           "{} km/h", "{} sq ft", "{} months", "({}.50)", "{}.2M", "${}/month", '{}.5"',
+           "{} years old", "{} sq. ft.", "{}.1 l/100km", "1.{:03},50", "1,23,{:03}"]  # fmt: skip
 
 
 @pytest.mark.parametrize(
     "values",
     [
         *([form.format(n) for n in range(size)] for form in AMOUNTS for size in (20, 400)),
+        *([f"{tag} {n}.50" for n in range(50)] for tag in ("PHP", "eur", "R")),
+        [f"{n}{magnitude}" for n in range(1, 40) for magnitude in "KM"],
         ["12.5kg", "13kg", "?"],
         [*map(str, range(200)), "?"],
         [*map(str, range(200)), ""],
@@ -76,6 +79,17 @@ def test_amounts_are_refused(values):
         ["09:00", "13:00"],
         ["may", "jun", "jul"],
         ["0-10", "10-30", ">60"],
+        ["<$50k", ">$50k"],
+        ["S", "XL", "2XL", "3XL"],
+        ["3G", "4G", "5G"],
+        ["Q1 2020", "Q2 2020", "Q1 2021"],
+        ["3 Series 2019", "5 Series 2020"],
+        ["2.x", "3.x"],
+        ["PHP 7.4", "PHP 8.1"],
+        ["1.10.20", "2.15.30"],
+        *([form.format(n) for n in range(10, 99)] for form in ("{}th", "9{}xx", "1{} 55")),
+        [f"10.20.30.{host}" for host in range(10, 99)],
+        [f"{year}{form}" for year in range(1, 8) for form in "abc"],
         *([form.format(n) for n in range(200)] for form in ("L{}", "shop {}", "SKU {}", "E{}.9")),
         *([form.format(n) for n in range(200)] for form in ("1.2.{}", "10.0.0.{}", "2021-{:04}")),
         [*map(str, range(10_000, 11_000)), "01234"],
@@ -100,6 +114,12 @@ def test_other_dates_are_refused(form, size):
     with pytest.raises(ValueError, match=r"'x' looks like dates.*to_datetime.*categorical_f"):
         memorise(X)
     assert kind(X, categorical_features=["x"]) == "nominal"
+
+
+@pytest.mark.parametrize("form", ["{}. März 20{}", "{} janvier 20{}", "{} de mayo de 20{}"])
+def test_dates_in_other_languages_are_refused(form):
+    with pytest.raises(ValueError, match="'x' looks like dates"):
+        memorise(frame([form.format(day, year) for day in range(1, 29) for year in (20, 21)]))
 
 
 @given(st.lists(st.dates(), min_size=1), st.sampled_from([None, "", " "]))

@@ -24,6 +24,7 @@ ISO_MOMENT = re.compile(
     r"(?(clock)(?P<offset>Z|[-+]\d\d(?::?\d\d)?)?)",
     re.ASCII,
 )
+HOURS_AND_MINUTES = re.compile(r"\d\d:\d\d")
 
 _INTERVAL = re.compile(r"([(\[])([^,]+), ([^,]+)([)\]])")
 _GROUPED_NUMBER = re.compile(r"[-+]?\d{1,3}(,\d{3})+(\.\d*)?")
@@ -124,7 +125,7 @@ def _spellings(value: Any) -> tuple[str, ...]:
     if ISO_MOMENT.fullmatch(value) and "." not in value:  # Python would drop nanoseconds
         with suppress(OverflowError, ValueError):
             return value, level_text(plain(datetime.fromisoformat(value)))
-    return (value,)
+    return (value, f"{value}:00") if HOURS_AND_MINUTES.fullmatch(value) else (value,)
 
 
 def _loose_text(value: Any) -> str:

@@ -73,8 +73,8 @@ def learn_feature(cells: Cells, name: str | None, label: str, policy: Policy) ->
     if cells.content not in CODED:
         return Feature(name, "boolean" if cells.content == "boolean" else "number")
     values = _used_values(cells)
-    is_kept = policy.keep_identifiers or policy.role == "listed"
-    if len(values) > (MAX_LEVELS if is_kept else FEW_LEVELS):
+    always_kept = MAX_LEVELS if policy.keep_identifiers else FEW_LEVELS
+    if policy.role != "listed" and len(values) > always_kept:
         n_filled = _count_filled(cells)
         if len(values) >= _IDENTIFIER_SHARE * n_filled:
             _warn_of_identifier(label, len(values), n_filled)

@@ -76,7 +76,9 @@ def _find_others(codes: list[int | None], cells: Cells, feature: Feature, label:
             raise ValueError(
                 f"{label} holds {value!r:.80}, which differs from the fitted level "
                 f"{feature.levels[code]!r:.80} only in case, surrounding space or number format. "
-                "Write it as it was at fit."
+                "Spell each level one way, at fit and at predict: clean the whole column before "
+                "splitting the table, as with .str.strip().str.lower() in pandas, and read codes "
+                "with dtype=str."
             )
     is_all_unseen = feature.levels and all(codes[position] is None for position in used)
     if is_all_unseen and np.count_nonzero(cells.data >= 0) >= _FEWEST_ROWS_ALL_UNSEEN:

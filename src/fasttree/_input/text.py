@@ -35,13 +35,24 @@ _CURRENCY = (
     r"[A-Z]{0,2}[$£¥\u20a0-\u20bf]|Rs\.?|kr\.?|USD|EUR|GBP|JPY|CNY|RMB|CHF|CAD|AUD|NZD|HKD|SGD|INR"
     r"|KRW|SEK|NOK|DKK|PLN|CZK|HUF|RUB|TRY|BRL|MXN|ZAR|AED"
 )
+# Digits in groups, as in "1,234.5", "1 234,5" or "1,23,456", or else without any.
+_NUMBER = (
+    r"\d{1,3}(?P<mark>[\s,.'\u2019])(\d\d,)*\d{3}((?P=mark)\d{3})*((?!(?P=mark))[.,]\d+)?"
+    r"|(\d*[.,]\d+|\d+(\.$)?)([eE][-+]?\d+)?"
+)
+# Such as "kg", "°C", "m2", "sq. ft." or "km/h". A capital in a later word makes it a street's name.
+_UNIT = r"[%°\"']?([^\W\d_]{1,12}[23]?\.?( [a-z]{1,6}\.?){0,2})?(/\w{1,8})?"
 _AMOUNT = re.compile(
-    rf"[-+\u2212(<>~]?\s?((?P<currency>{_CURRENCY})\s?-?)?"
-    r"(?P<number>(\d+([\s,.'\u2019]\d{2,3})*([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?)"
-    rf"\s?(?P<unit>{_CURRENCY}|[%°]?([^\W\d_]{{1,12}}(/\w{{1,4}}| [a-z]{{1,2}})?[23]?\.?)?)[-)]?"
+    rf"(?P<bound>[<>])?[-+\u2212(~]?\s?"
+    rf"((?P<currency>{_CURRENCY})\s?-?|(?P<tag>[A-Z]{{1,3}}|[a-z]{{3}}) )?"
+    rf"(?P<number>{_NUMBER})\s?(?P<unit>{_CURRENCY}|{_UNIT})[-)]?"
 )
 
-_CODE_SUFFIX = re.compile(r"[A-Z]|st|nd|rd|th")
+# Endings that make a whole number a name: "1st" or the masked postcode "941xx", and among
+# several, the letters of "12A" and "12B".
+_NAME_SUFFIX = re.compile(r"st|nd|rd|th|xx+|XX+")
+_LETTER_SUFFIX = re.compile(r"[A-Za-f]")
+_MAGNITUDES = frozenset("KMB")
 
 _DAY = r"(0?[1-9]|[12]\d|3[01])(st|nd|rd|th)?"
 _MONTH_NUMBER = r"(0?[1-9]|1[0-2])"
@@ -56,7 +67,7 @@ _DATE_FORMS = (
     rf"{_DAY}[-/.]{_DAY}[-/.]{_YEAR}",
     rf"{_DAY}/{_DAY}/\d\d|[0-3]\d[-.][0-3]\d[-.]\d\d",  # but not the version 1.2.10
     rf"({_YEAR}|{_DAY})?[-/. ]*{_MONTH_NAME}[-/ ]*(\d\d?(st|nd|rd|th)?)?[-/, ]*({_YEAR}|\d\d)?",
-    rf"{_YEAR}[-/](0[1-9]|1[0-2])|{_MONTH_NUMBER}/{_YEAR}|{_YEAR}[- ]?Q[1-4]|Q[1-4][- ]{_YEAR}",
+    rf"{_YEAR}[-/](0[1-9]|1[0-2])|{_MONTH_NUMBER}/{_YEAR}",
     rf"{_YEAR}-?W\d\d|{_YEAR}[01]\d[0-3]\dT\d{{4,6}}Z?",
 )
 _DATE = re.compile(
@@ -64,7 +75,13 @@ _DATE = re.compile(
     rf"((T|:|,? (at )?){_CLOCK}.*)?",
     re.IGNORECASE,
 )
-_TIME = re.compile(rf"(\d+ days?,? )?{_CLOCK}", re.IGNORECASE)
+# In a short list these are names, of shifts, quarters or models ("3 Series 2019"). In a long one
+# they are times, and the word is a month in some language.
+_TIME_OR_NAME = re.compile(
+    rf"(\d+ days?,? )?{_CLOCK}|{_YEAR}[- ]?Q[1-4]|Q[1-4][- ]{_YEAR}"
+    rf"|{_DAY}\.? (de )?[^\W\d_]{{3,10}}\.? (de )?{_YEAR}",
+    re.IGNORECASE,
+)
 
 _TO_KEEP_LEVELS = "If they are levels, give it a category dtype or list it in categorical_features."
 
@@ -97,7 +114,7 @@ def read_text(cells: Cells, label: str, *, expect_numbers: bool) -> Cells:
         return parse_times(cells, label, of_day=False)
     if not is_few and all(map(ISO_TIME.fullmatch, texts)):
         return parse_times(cells, label, of_day=True)
-    if _matches(_DATE, texts) or (not is_few and _matches(_TIME, texts)):
+    if _matches(_DATE, texts) or (not is_few and _matches(_TIME_OR_NAME, texts)):
         culprit = next(text for text in texts if not ISO_MOMENT.fullmatch(text))
         raise ValueError(
             f"{label} looks like dates or times typed as text, but {culprit!r:.80} is not in ISO "
@@ -142,14 +159,24 @@ def _are_amounts(texts: list[str], *, is_few: bool) -> bool:
     units = {amount["unit"] for amount in amounts} - {""}
     if not amounts or len(units) > _MOST_UNITS:
         return False
+    if is_few and all(amount["bound"] for amount in amounts):  # the bands "<$50k" and ">$50k"
+        return False
     if any(amount["currency"] for amount in amounts):
         return True
-    if not all(amount["number"].isdigit() for amount in amounts):
+    are_whole = all(amount["number"].isdigit() for amount in amounts)
+    if any(amount["tag"] for amount in amounts):
+        # Only many fractions tell the pesos of "PHP 7.45" from the versions of "PHP 7.4".
+        return not (are_whole or is_few)
+    if not are_whole:
         # In a short list such as "1.6", "2.0" and "electric", the word is no mark for a gap.
         return bool(units) or not is_few or len(amounts) == len(texts)
-    # Whole numbers may also be choices, seats ("12A", "12B"), ranks ("1st") or serials ("007X").
-    return not (
-        (len(texts) <= _FEW_CHOICES if units else is_few)
-        or (len(units) > 1 and all(map(_CODE_SUFFIX.fullmatch, units)))
-        or any(_SERIAL.fullmatch(amount["number"]) for amount in amounts)
-    )
+    are_choices = len(texts) <= _FEW_CHOICES if units else is_few
+    are_serials = any(_SERIAL.fullmatch(amount["number"]) for amount in amounts)
+    return not (are_choices or are_serials or _are_suffixes(units))
+
+
+def _are_suffixes(endings: set[str]) -> bool:
+    """Whether what follows whole numbers makes names of them, and is no unit."""
+    if len(endings) > 1 and all(map(_LETTER_SUFFIX.fullmatch, endings)):
+        return not endings <= _MAGNITUDES
+    return bool(endings) and all(map(_NAME_SUFFIX.fullmatch, endings))
