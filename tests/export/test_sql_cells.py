@@ -10,7 +10,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from fasttree import DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
+from fasttree import DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier, export_sql
 
 from view_tables import only_in
 
@@ -242,13 +242,102 @@ def test_nanoseconds_in_text_round_up(database):
     assert_agrees(database, model, "TEXT", [f"2020-01-01 00:00:01.{each}" for each in digits])
 
 
+@only_in("duckdb")
+@pytest.mark.parametrize("day", ["1960-01-01", "2020-01-01"])
+def test_nanoseconds_in_a_timestamp_round_up(database, day):
+    start = pd.Timestamp(day)
+    model = telling_apart([start, start + pd.Timedelta(2, "s")])
+    X = frame(start + pd.to_timedelta(10**9 + np.array([-999, -1, 0, 1, 499, 1000]), "ns"))
+    assert database.run(model, X, output="leaf") == model.apply(X).tolist()
+
+
 def test_times_of_day_as_text(database):
     model = telling_apart([time(9), time(9, 0, 1), time(17)])
     cells = ["09:00", "09:00:00.5", "09:00:00.500001", "23:59:59", "9am", "09:00+01", "", None]
     assert_agrees(database, model, "TEXT", cells)
 
 
+def test_times_of_day_as_levels(database):
+    model = by_level(["09:00", "13:30", None])
+    assert_agrees(database, model, "TIME", ["09:00:00", "13:30:00", "17:00:00"])
+
+
 def test_long_durations(database):
     spans = [timedelta(days, 0, step) for days in (-40_000, -1, 0, 40_000) for step in (-1, 1)]
     model, X = telling_apart(spans), frame(spans)
     assert database.run(model, X, output="leaf") == model.apply(X).tolist()
+
+
+# Where the expression may stand
+
+KINDS = {
+    "numbers": [0.5, 1.5, None],
+    "levels": ["a", "b", None],
+    "dates": [*map(date.fromisoformat, DAYS)],
+    "zoned": pd.to_datetime(DAYS, utc=True),
+}
+
+
+def stored_kind(database, kind):
+    """The SQL of a tree that gives each row of the table its position, and those positions."""
+    X = frame(KINDS[kind])
+    database.fill_from(X)
+    database.connection.execute("CREATE TABLE u AS SELECT x, -1 AS leaf FROM t")
+    return export_sql(telling_apart(KINDS[kind]), dialect=database.dialect), [*range(len(X))]
+
+
+def fetched(database, query):
+    return sorted(row[0] for row in database.connection.execute(query).fetchall())
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_expression_serves_in_any_clause(database, kind):
+    sql, rows = stored_kind(database, kind)
+    assert fetched(database, f"SELECT {sql} FROM u GROUP BY {sql} ORDER BY {sql}") == rows
+    assert fetched(database, f"SELECT sum({sql}) FROM u WHERE {sql} > 0") == [sum(rows)]
+    database.connection.execute(f"CREATE VIEW v AS SELECT {sql} AS answer FROM u")
+    database.connection.execute(f"UPDATE u SET leaf = {sql}")
+    assert fetched(database, "SELECT * FROM v") == fetched(database, "SELECT leaf FROM u") == rows
+
+
+@only_in("sqlite")
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_expression_defines_a_generated_column_and_an_index(database, kind):
+    sql, rows = stored_kind(database, kind)
+    database.connection.execute(f"ALTER TABLE u ADD COLUMN answer AS ({sql})")
+    database.connection.execute(f"CREATE INDEX answers ON u ({sql})")
+    assert fetched(database, "SELECT answer FROM u") == rows
+
+
+@only_in("postgres")
+def test_a_tree_of_words_defines_a_generated_column(database):
+    sql, rows = stored_kind(database, "levels")
+    database.connection.execute(
+        f"ALTER TABLE u ADD answer FLOAT GENERATED ALWAYS AS ({sql}) STORED"
+    )
+    assert fetched(database, "SELECT answer FROM u") == rows
+
+
+@only_in("duckdb")
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_expression_defines_a_generated_column(database, kind):
+    sql, rows = stored_kind(database, kind)
+    (sql_type,) = fetched(database, "SELECT DISTINCT typeof(x) FROM u")
+    database.connection.execute(f"CREATE TABLE g (x {sql_type}, answer AS ({sql}))")
+    database.connection.execute("INSERT INTO g SELECT x FROM u")
+    assert fetched(database, "SELECT answer FROM g") == rows
+
+
+@only_in("sqlite")
+@pytest.mark.parametrize(
+    "values",
+    [
+        np.arange(300.0),
+        pd.date_range("2020", periods=300).astype(str),
+        [f"a{n}" for n in range(300)],
+    ],
+    ids=["numbers", "dates", "levels"],
+)
+def test_a_large_tree_reads_and_refuses_the_same_cells(database, values):
+    model = telling_apart(values, level_penalty=0)
+    assert_agrees(database, model, "TEXT", [*map(str, values), "A1", "inf", None])

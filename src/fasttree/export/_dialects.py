@@ -33,9 +33,9 @@ class Dialect(ABC):
 
         return exp.to_identifier(without_nul(name), quoted=True).sql(self.name)
 
-    def reference(self, alias: str) -> str:
-        """How the body of `with_aliases` refers to one of them."""
-        return self.identifier(alias)
+    def operand(self, column: str, reading: str, alias: str) -> str:
+        """What the tests call a column's reading: itself if it costs nothing, else its alias."""
+        return reading if reading in (column, self.as_text(column)) else self.identifier(alias)
 
     def with_aliases(self, body: str, readings: dict[str, str]) -> str:
         """An expression in which each reading is computed once a row, under its alias."""
@@ -44,6 +44,10 @@ class Dialect(ABC):
         )
         # The OFFSET keeps a planner from copying each reading back into every test.
         return f"(SELECT {body} FROM (SELECT\n  {columns}\nLIMIT 1 OFFSET 0) AS cells)"
+
+    def and_then(self, first: str, second: str) -> str:
+        """Whether both hold. The second is costly, and is tried only if the first holds."""
+        return f"{first} AND {second}"
 
     # Reading a cell
 
@@ -57,7 +61,7 @@ class Dialect(ABC):
 
     @abstractmethod
     def as_number(self, column: str) -> str:
-        """A cell as float64. NULL if it is NaN or blank, and NULL or an error if no number."""
+        """A cell as float64. NULL if it is NaN or blank; see `is_unreadable` for the rest."""
 
     @abstractmethod
     def try_number(self, column: str) -> str:
@@ -65,7 +69,11 @@ class Dialect(ABC):
 
     @abstractmethod
     def as_time(self, column: str, feature: Feature) -> str:
-        """A cell in the form that `time` compares with. NULL or an error if it has none."""
+        """A cell in the form that `time` compares with, unless `is_unreadable`. NULL if blank."""
+
+    def is_unreadable(self, column: str, operand: str, feature: Feature) -> str:
+        """Whether a cell is no number or time of the feature's kind. `operand` is its reading."""
+        return f"{operand} IS NULL"
 
     @abstractmethod
     def as_numeric_level(self, column: str, text: str, booleans: tuple[str, str]) -> str:
@@ -220,13 +228,13 @@ class DuckDB(Typed):
     cast = "TRY_CAST"
     fractional_types = "float|double|decimal.*"
 
-    def reference(self, alias: str) -> str:
-        return f"cells[{self.value(alias)}]"
+    def operand(self, column: str, reading: str, alias: str) -> str:
+        # The planner reduces a reading to the branch for the column's type, which is cheaper
+        # to repeat than to name. A subquery would also become a join, which reorders the rows.
+        return reading
 
-    def with_aliases(self, body: str, readings: dict[str, str]) -> str:
-        # A list of one struct, since a subquery would become a join, which reorders the rows.
-        fields = ",\n  ".join(f"{self.value(name)}: {sql}" for name, sql in readings.items())
-        return f"[{body} FOR cells IN [{{\n  {fields}\n}}]][1]"
+    def and_then(self, first: str, second: str) -> str:
+        return f"CASE WHEN {first} THEN {second} END"  # the planner would reorder an AND
 
     def matches(self, text: str, pattern: str) -> str:
         return f"regexp_full_match({text}, '{pattern}')"
@@ -243,15 +251,33 @@ class DuckDB(Typed):
     def as_time(self, column: str, feature: Feature) -> str:
         if feature.kind == "duration":
             return column
+        cast = f"TRY_CAST({column} AS {_type(feature)})"
+        fine = f"TRY_CAST({column} AS TIMESTAMP_NS)"
+        if feature.kind == "date":
+            return cast
         text = self.trimmed(column)
-        value = self.parsed(text, feature)
         if feature.unit == "ns" and not feature.zone:
             # This type spans only the years 1678 to 2262.
-            beyond = (
-                f"CASE sign(epoch({value})) WHEN 1 THEN 'infinity' WHEN -1 THEN '-infinity' END"
-            )
-            value = f"COALESCE(TRY_CAST({text} AS TIMESTAMP_NS), CAST({beyond} AS TIMESTAMP_NS))"
-        return f"CASE WHEN {self.is_iso(text, feature)} THEN {value} END"
+            beyond = f"CASE sign(epoch({cast})) WHEN 1 THEN 'infinity' WHEN -1 THEN '-infinity' END"
+            other = f"COALESCE(TRY_CAST({text} AS TIMESTAMP_NS), CAST({beyond} AS TIMESTAMP_NS))"
+            return f"CASE typeof({column}) WHEN 'TIMESTAMP_NS' THEN {fine} ELSE {other} END"
+        whens = f"WHEN 'VARCHAR' THEN {self.parsed(text, feature)}"
+        if _type(feature) == "TIMESTAMP":  # nanoseconds round up, and `//` rounds toward zero
+            count = f"epoch_ns({fine})"
+            rounded = f"make_timestamp({count} // 1000 + CAST({count} % 1000 > 0 AS INTEGER))"
+            whens += f" WHEN 'TIMESTAMP_NS' THEN {rounded}"
+        return f"CASE typeof({column}) {whens} ELSE {cast} END"
+
+    def is_unreadable(self, column: str, operand: str, feature: Feature) -> str:
+        if feature.kind not in ("date", "datetime", "time"):
+            return super().is_unreadable(column, operand, feature)
+        # A cast takes more than ISO text, and adds or drops a zone.
+        types = "DATE|TIMESTAMP(_.S|_S)?"
+        if feature.zone or feature.kind == "time":
+            types = "TIMESTAMP WITH TIME ZONE" if feature.zone else "TIME"
+        is_typed = self.matches(f"typeof({column})", types)
+        is_iso = self.is_iso(self.trimmed(column), feature)
+        return f"({operand} IS NULL OR NOT ({is_typed} OR {is_iso}))"
 
     def time(self, nanoseconds: int, feature: Feature) -> str:
         if feature.kind == "datetime" and feature.unit == "ns" and not feature.zone:

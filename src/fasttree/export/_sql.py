@@ -1,4 +1,4 @@
-"""A tree as one SQL expression: a flat CASE over the columns, each of which is read once.
+"""A tree as one SQL expression: a flat CASE over the columns.
 
 CASE takes its first true WHEN. The first few give NULL for cells that `predict` would refuse.
 Each node's default branch comes after its siblings, so it needs no test of its own, and gets
@@ -74,7 +74,7 @@ def export_sql(
     >>> database.close()
     """
     subject = Subject(whole_tree(model, "export_sql"), feature_names)
-    sql = _dialect_named(dialect, duration_unit)
+    sql = _dialect_named(dialect, duration_unit, int(subject.tree.is_leaf.sum()))
     result = _result_writer(subject, sql, output, class_label, target)
     tested = sorted(set(subject.tree.feature[~subject.tree.is_leaf].tolist()))
     aliases = {i: f"{i}:{subject.names[i]}" for i in tested}  # which must not hide the columns
@@ -95,15 +95,18 @@ def export_sql(
         for node, region in whens
     ]
     text = "\n".join(["CASE", *lines, f"  ELSE {result(last)}", "END"]) if lines else result(last)
-    if tested:
-        text = sql.with_aliases(text, {aliases[i]: columns[i].reading for i in tested})
+    costly = {
+        aliases[i]: each.reading for i, each in columns.items() if each.operand != each.reading
+    }
+    if costly:
+        text = sql.with_aliases(text, costly)
     is_float = output == "probability" or (output == "prediction" and subject.classes is None)
     return f"CAST({text} AS {sql.double})" if is_float else text
 
 
-def _dialect_named(name: str, duration_unit: str | None) -> Dialect:
+def _dialect_named(name: str, duration_unit: str | None, n_leaves: int) -> Dialect:
     if name == "sqlite":
-        return SQLite(duration_unit)
+        return SQLite(duration_unit, n_leaves)
     if name == "duckdb":
         return DuckDB()
     if name in ("postgres", "postgresql"):

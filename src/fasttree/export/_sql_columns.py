@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fasttree._core.levels import ISO_MOMENT, level_text
+from fasttree._core.levels import HOURS_AND_MINUTES, ISO_MOMENT, level_text
 from fasttree._schema import Feature
 from fasttree.export._dialects import Dialect, nanoseconds_of, temporal_feature
 
@@ -22,19 +22,19 @@ class Column(NamedTuple):
     """One feature in SQL."""
 
     reading: str  # the cell in the form that thresholds or levels compare with; NULL if missing
-    operand: str  # what the tests call that
+    operand: str  # what the tests call that: the reading itself, or an alias for it
     refusal: str | None  # true of the cells that `predict` would refuse
     literals: list[list[str]]  # for each level, what the operand may equal
 
 
 def read_column(sql: Dialect, name: str, alias: str, feature: Feature) -> Column:
     """The SQL for a feature whose column is called `name`, and whose reading `alias`."""
-    cell, operand = sql.identifier(name), sql.reference(alias)
+    cell = sql.identifier(name)
     levels, measure = feature.levels, _measure(feature)
     if levels and all(isinstance(level, bytes) for level in levels):
-        return Column(cell, operand, None, [[sql.value(level)] for level in levels])
+        return Column(cell, cell, None, [[sql.value(level)] for level in levels])
     if measure is None:
-        return _level_column(sql, cell, operand, feature)
+        return _level_column(sql, cell, alias, feature)
     if measure.kind in ("number", "boolean"):
         reading, gaps = sql.as_number(cell), ["", *_NAN_TEXTS]
         if measure.kind == "boolean":
@@ -42,7 +42,9 @@ def read_column(sql: Dialect, name: str, alias: str, feature: Feature) -> Column
             reading = f"CASE {truth} ELSE {reading} END"
     else:
         reading, gaps = sql.as_time(cell, measure), [""]
-    unread = f"{operand} IS NULL AND lower({sql.trimmed(cell)}) NOT IN {_listed(sql, gaps)}"
+    operand = sql.operand(cell, reading, alias)
+    is_filled = f"lower({sql.trimmed(cell)}) NOT IN {_listed(sql, gaps)}"
+    unread = sql.and_then(sql.is_unreadable(cell, operand, measure), is_filled)
     literals = [[sql.time(nanoseconds_of(level), measure)] for level in levels]
     return Column(reading, operand, unread, literals)
 
@@ -69,7 +71,7 @@ def _measure(feature: Feature) -> Feature | None:
     return kinds.pop() if len(kinds) == 1 else None
 
 
-def _level_column(sql: Dialect, cell: str, operand: str, feature: Feature) -> Column:
+def _level_column(sql: Dialect, cell: str, alias: str, feature: Feature) -> Column:
     """A column whose cells are matched by how they are written, as in `LevelIndex`."""
     levels, find = feature.levels, feature.index.find
     texts = [*map(level_text, levels)]
@@ -83,12 +85,13 @@ def _level_column(sql: Dialect, cell: str, operand: str, feature: Feature) -> Co
         reading = sql.as_numeric_level(cell, reading, (false, true))
     gaps = ["", "nan"] if all(number is not None for number in numbers) else [""]
     reading = sql.or_gap(reading, [gap for gap in gaps if find(gap) is None])
+    operand = sql.operand(cell, reading, alias)
     literals = [
         [*filter(None, map(sql.level, _forms(feature, code, number)))]
         for code, number in enumerate(numbers)
     ]
     is_level = one_of(operand, (literal for each in literals for literal in each))
-    refusal = f"NOT {is_level} AND ({_is_lookalike(sql, operand, feature, numbers)})"
+    refusal = sql.and_then(f"NOT {is_level}", f"({_is_lookalike(sql, operand, feature, numbers)})")
     return Column(reading, operand, refusal, literals)
 
 
@@ -110,6 +113,8 @@ def _forms(feature: Feature, code: int, number: Decimal | None) -> list[Any]:
     texts = [text] if isinstance(level, bytes) else [text, str(level)]
     if ISO_MOMENT.fullmatch(text):
         texts += [f"{text} 00:00:00", text.replace("T", " ")]
+    elif HOURS_AND_MINUTES.fullmatch(text):
+        texts.append(f"{text}:00")
     forms: list[Any] = [each for each in texts if find(each) == code]
     if number is not None:
         double = level if isinstance(level, float) else float(number)

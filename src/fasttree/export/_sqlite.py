@@ -10,7 +10,12 @@ from fasttree._describe.literals import NANOSECONDS
 from fasttree._schema import Feature
 from fasttree.export._dialects import Dialect, without_nul
 
+# An alias needs a subquery, which a generated column or an index cannot hold. So each test repeats
+# its column's reading, which leaves all checks to `is_unreadable`, until the SQL gets too long.
+_MOST_LEAVES_INLINE = 256
+
 _LARGEST_INTEGER = 2**63 - 1
+_INFINITIES = "'inf', '+inf', '-inf', 'infinity', '+infinity', '-infinity'"
 
 
 class SQLite(Dialect):
@@ -20,48 +25,63 @@ class SQLite(Dialect):
     double = "REAL"
     space = "char(32, 9, 10, 13)"
 
-    def __init__(self, duration_unit: str | None) -> None:
+    def __init__(self, duration_unit: str | None, n_leaves: int) -> None:
         self._duration_unit = duration_unit
+        self._is_inline = n_leaves <= _MOST_LEAVES_INLINE
 
     def identifier(self, name: str) -> str:
         # In double quotes, a column that does not exist would pass for a string.
         return f"`{without_nul(name).replace('`', '``')}`"
+
+    def operand(self, column: str, reading: str, alias: str) -> str:
+        return reading if self._is_inline else super().operand(column, reading, alias)
 
     def trimmed(self, column: str) -> str:
         return f"trim({column}, {self.space})"
 
     def as_number(self, column: str) -> str:
         return (
-            f"COALESCE(CAST({self.try_number(column)} AS REAL), "
-            f"CASE replace(ltrim(lower({self.trimmed(column)}), '+'), 'infinity', 'inf') "
-            "WHEN 'inf' THEN 9e999 WHEN '-inf' THEN -9e999 END)"
+            f"CASE WHEN {_is_number(column)} THEN CAST({column} AS REAL) "
+            f"WHEN {column} LIKE '%-inf%' THEN -9e999 WHEN {column} LIKE '%inf%' THEN 9e999 END"
         )
 
     def try_number(self, column: str) -> str:
-        # Unlike the cast, the comparison converts only text that is a number throughout.
-        number = f"CAST({column} AS NUMERIC)"
-        return f"CASE WHEN {number} = {column} THEN {number} END"
+        return f"CASE WHEN {_is_number(column)} THEN CAST({column} AS NUMERIC) END"
 
     def as_time(self, column: str, feature: Feature) -> str:
         if feature.kind == "duration":
             return self.try_number(column)
-        text = self.trimmed(column)
-        if feature.kind == "time":
-            text = f"'1970-01-01 ' || NULLIF({text}, '')"
-        # For '2021-01-05T09:30:00.25+0100' the zone is '+0100', and the local time all before it.
-        zone = "ltrim(substr(iso, 12), '0123456789:.')"
-        local = f"substr(iso, 1, length(iso) - length({zone}))" if feature.zone else "iso"
+        iso = self._iso(column, feature)
         # SQLite rounds to milliseconds, so it gets only whole seconds.
-        whole, is_zone_right = f"substr({local}, 1, 19)", f"{zone} = ''"
-        if feature.zone:  # which SQLite takes only as +HH:MM
-            digits = f"replace(replace({zone}, 'Z', '+00'), ':', '') || '00'"
-            whole += f" || substr({digits}, 1, 3) || ':' || substr({digits}, 4, 2)"
-            is_zone_right = f"{zone} <> ''"
-        moment = f"datetime({whole}) || '.' || substr(substr({local}, 21) || '000000000', 1, 9)"
+        seconds, rest = f"substr({iso}, 1, 19)", f"substr({iso}, 20)"
+        if feature.kind == "date":
+            return f"date({seconds})"
+        whole = f"datetime({seconds})"
+        if feature.zone:
+            # It takes an offset only as Z or +HH:MM. Rewriting one is slow, so that comes second.
+            usual = f"datetime({seconds} || ltrim({rest}, '.0123456789'))"
+            local = f"substr({iso}, 1, min(19, length({iso}) - length({_zone(iso)})))"
+            digits = f"{_zone(iso)} || '00'"
+            offset = f"substr({digits}, 1, 3) || ':' || substr({digits}, 4, 2)"
+            whole = f"COALESCE({usual}, datetime({local} || {offset}))"
+        return f"{whole} || substr(printf('%.9f', CAST('0' || {rest} AS REAL)), -10)"
+
+    def is_unreadable(self, column: str, operand: str, feature: Feature) -> str:
+        if feature.kind == "duration":
+            return super().is_unreadable(column, operand, feature)
+        if feature.kind in ("number", "boolean"):
+            words = _INFINITIES + ", 'true', 'false'" * (feature.kind == "boolean")
+            return f"NOT {_is_number(column)} AND lower({self.trimmed(column)}) NOT IN ({words})"
+        iso = self._iso(column, feature)
         # Left to itself, SQLite takes a number or 'now' for a day, and February 30 as well.
-        is_day = "date(substr(iso, 1, 10), '+0 days') = substr(iso, 1, 10)"
-        value = f"date({whole})" if feature.kind == "date" else moment
-        return f"(SELECT {value} FROM (SELECT {text} AS iso) WHERE {is_day} AND {is_zone_right})"
+        is_day = f"date(substr({iso}, 1, 10), '+0 days') IS substr({iso}, 1, 10)"
+        is_zone_right = f"{_zone(iso)} {'<>' if feature.zone else '='} ''"
+        return f"({operand} IS NULL OR NOT ({is_day} AND {is_zone_right}))"
+
+    def _iso(self, column: str, feature: Feature) -> str:
+        """A cell as the text of a moment. A time of day is one on the first day of 1970."""
+        text = self.trimmed(column)
+        return f"'1970-01-01 ' || NULLIF({text}, '')" if feature.kind == "time" else text
 
     def as_numeric_level(self, column: str, text: str, booleans: tuple[str, str]) -> str:
         return f"+{column}"  # the plus keeps a column's affinity from converting the levels
@@ -105,3 +125,13 @@ class SQLite(Dialect):
 
     def blob(self, content: bytes) -> str:
         return f"X'{content.hex()}'"
+
+
+def _is_number(column: str) -> str:
+    # Unlike the cast, the comparison converts only text that is a number throughout.
+    return f"CAST({column} AS NUMERIC) = {column}"
+
+
+def _zone(iso: str) -> str:
+    """The '+0100' of '2021-01-05T09:30:00.25+0100'."""
+    return f"ltrim(substr({iso}, 12), '0123456789:.')"
