@@ -49,11 +49,12 @@ def fitted_models():
     X, y = table()
     labels = np.array(["low", "mid", "high"])[y % 3]
     weighted = fasttree.DecisionTreeClassifier(class_weight={"low": 2.0}, max_leaf_nodes=40)
+    randomised = fasttree.DecisionTreeRegressor(splitter="random", random_state=0)
     grid = {"max_depth": [3, 5], "criterion": ["gini", "entropy"]}
     search = fasttree.TreeSearchCV(fasttree.DecisionTreeClassifier(), grid, cv=3)
     return {
         "classifier": weighted.fit(X, labels),
-        "regressor": fasttree.DecisionTreeRegressor(splitter="random").fit(X, y / 8),
+        "regressor": randomised.fit(X, y / 8),
         "id3": fasttree.ID3Classifier(criterion="gain_ratio").fit(X, labels),
         "search": search.fit(X, y % 2),
     }
