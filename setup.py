@@ -1,6 +1,7 @@
 """Builds the Cython kernels as abi3 extensions. Metadata lives in pyproject.toml."""
 
 import os
+import runpy
 import sysconfig
 from pathlib import Path
 
@@ -9,10 +10,11 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
 PACKAGE = Path("src/fasttree")
+VECTORS = PACKAGE / "_kernels" / "vectors"
+LANES = VECTORS / "lanes.pyx"
+INSTRUCTION_SETS = runpy.run_path(str(VECTORS / "instruction_sets.py"))["INSTRUCTION_SETS"]
 SANITIZE = os.environ.get("FASTTREE_SANITIZE") == "1"
 X86_64 = sysconfig.get_platform().endswith(("x86_64", "amd64"))
-# Unrolling speeds up these kernels' long loops, and slows down the others' short ones.
-UNROLLED = ("bin", "groups", "lanes", "lists", "sorting")  # how their names start
 
 DIRECTIVES = {
     "language_level": 3,
@@ -24,6 +26,9 @@ DIRECTIVES = {
     "auto_pickle": False,
     "autotestdict": False,
 }
+# Unrolling speeds up these kernels' long loops over rows, and slows down those of small nodes.
+UNROLLED = {"prepared", "sorting", *(each.name for each in INSTRUCTION_SETS)}
+FEATURES = {each.name: each.features for each in INSTRUCTION_SETS}
 
 
 class BuildKernels(build_ext):
@@ -31,50 +36,82 @@ class BuildKernels(build_ext):
 
     def build_extensions(self) -> None:
         self.parallel = os.cpu_count()
-        for extension in self.extensions:
-            extension.sources = cythonize(
-                extension,
-                build_dir=self.build_temp,
+        has_gcc_flags = self.compiler.compiler_type != "msvc"
+        has_features = X86_64 and has_gcc_flags
+        self.extensions = [each for each in self.extensions if has_features or not needs(each)]
+        for kernel in self.extensions:
+            kernel.sources = cythonize(
+                kernel,
+                build_dir=str(Path(self.build_temp, kernel.name)),
                 include_path=["src"],
                 compiler_directives=DIRECTIVES,
             )[0].sources
-            if self.compiler.compiler_type != "msvc":
-                self.add_gcc_flags(extension)
+            kernel.define_macros.append(("FT_RUNNABLE", runnable_sets() if has_features else "1"))
+            if has_gcc_flags:
+                add_gcc_flags(kernel)
         super().build_extensions()
 
-    @staticmethod
-    def add_gcc_flags(extension: Extension) -> None:
-        # Fused multiply-adds would make scores, and so ties, depend on the processor.
-        extension.extra_compile_args += ["-O3", "-ffp-contract=off", "-fno-math-errno"]
-        # The kernels specialise their loops by calling inline functions with constants.
-        extension.define_macros.append(("CYTHON_INLINE", "inline __attribute__((always_inline))"))
-        if extension.name.rpartition(".")[2].startswith(UNROLLED):
-            extension.extra_compile_args += ["-funroll-loops"]
-        if X86_64 and extension.name.endswith("_avx2"):
-            # Imported only after a processor check. Its arithmetic yields bounds, not scores.
-            extension.extra_compile_args += ["-mavx2", "-mfma", "-ffp-contract=fast"]
-        if SANITIZE:
-            checks = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
-            extension.extra_compile_args += [*checks, "-O1", "-g", "-fno-wrapv"]
-            extension.extra_link_args += checks
-        else:
-            extension.extra_compile_args += ["-g0"]
+
+def short_name(kernel: Extension) -> str:
+    return kernel.name.rpartition(".")[2]
 
 
-def kernel(source: Path) -> Extension:
+def needs(kernel: Extension) -> tuple[str, ...]:
+    """The features that a kernel needs of the processor."""
+    return FEATURES.get(short_name(kernel), ())
+
+
+def runnable_sets() -> str:
+    """A C expression with a bit for each instruction set that the processor runs."""
+    checks = (
+        " && ".join(["1", *(f'__builtin_cpu_supports("{name}")' for name in each.features)])
+        for each in INSTRUCTION_SETS
+    )
+    return "(" + " | ".join(f"({check}) << {place}" for place, check in enumerate(checks)) + ")"
+
+
+def add_gcc_flags(kernel: Extension) -> None:
+    """GCC's flags, which Clang takes too."""
+    # Fused multiply-adds would make scores, and so ties, depend on the processor. The loops for
+    # a particular instruction set yield bounds, not scores, and may fuse.
+    contraction = "fast" if needs(kernel) else "off"
+    flags = ["-O3", f"-ffp-contract={contraction}", "-fno-math-errno", "-Wno-unused"]
+    flags += [f"-m{feature}" for feature in needs(kernel)]
+    flags += ["-funroll-loops"] if short_name(kernel) in UNROLLED else []
+    # The kernels specialise their loops by calling inline functions with constants.
+    kernel.define_macros.append(("CYTHON_INLINE", "inline __attribute__((always_inline))"))
+    if SANITIZE:
+        checks = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+        kernel.extra_compile_args += [*flags, *checks, "-O1", "-g", "-fno-wrapv"]
+        kernel.extra_link_args += checks
+    else:
+        kernel.extra_compile_args += [*flags, "-g0"]
+
+
+def extension(source: Path, name: str, **macros: str) -> Extension:
     shared = [path for kind in ("*.pxd", "*.pxi", "*.h") for path in PACKAGE.rglob(kind)]
+    macros["FT_MAX_LANES"] = str(max(each.lanes for each in INSTRUCTION_SETS))
     return Extension(
-        ".".join(source.relative_to("src").with_suffix("").parts),
+        ".".join([*source.relative_to("src").parent.parts, name]),
         [source.as_posix()],
         depends=sorted(path.as_posix() for path in shared),
-        include_dirs=[(PACKAGE / "_kernels").as_posix()],
-        define_macros=[("Py_LIMITED_API", "0x030B0000")],
+        include_dirs=[VECTORS.as_posix()],
+        define_macros=[("Py_LIMITED_API", "0x030B0000"), *macros.items()],
         py_limited_api=True,
     )
 
 
+def kernels() -> list[Extension]:
+    """The splitter comes first: it is the largest, and the others compile beside it."""
+    sources = sorted(PACKAGE.rglob("*.pyx"), key=lambda path: (len(path.parts), path))
+    return [extension(source, source.stem) for source in sources if source != LANES] + [
+        extension(LANES, name, FT_SET_LANES=str(lanes), FT_SET_HEADER=f'"{name}.h"')
+        for name, lanes, _ in INSTRUCTION_SETS
+    ]
+
+
 setup(
-    ext_modules=[kernel(source) for source in sorted(PACKAGE.rglob("*.pyx"))],
+    ext_modules=kernels(),
     cmdclass={"build_ext": BuildKernels},
     options={"bdist_wheel": {"py_limited_api": "cp311"}},
 )

@@ -1,4 +1,4 @@
-"""The best split of one node, found by growing a stump."""
+"""The best split of one node."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from fasttree._cart import BaseCart, DecisionTreeClassifier, DecisionTreeRegressor
 from fasttree._core.parameters import check_parameters, one_of
+from fasttree._tree.growth import split_once
 
 _ROOT, _LEFT, _RIGHT = range(3)
 
@@ -94,7 +95,10 @@ def best_split(
     """
     check_parameters("best_split", {"criterion": criterion}, {"criterion": one_of(*_ESTIMATORS)})
     stump = _ESTIMATORS[criterion](criterion=criterion, max_depth=1, level_penalty=0.0)
-    stump.fit(X, y, sample_weight)
+    table, schema = stump._read_training(X)
+    targets, classes = stump._read_targets(y, table.n_rows, sample_weight)
+    rules, n_threads = stump._rules(table, targets), stump._thread_count()
+    stump._adopt(split_once(table, targets, rules, n_threads=n_threads), schema, classes)
     nodes = stump.tree_.nodes
     if len(nodes) == 1:
         return None

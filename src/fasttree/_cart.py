@@ -26,7 +26,7 @@ from fasttree._core.parameters import (
     one_of,
     seed_of,
 )
-from fasttree._core.records import Rules, Table, Targets
+from fasttree._core.records import CRITERIA, Rules, Table, Targets
 from fasttree._input.table import column_of, read_table
 from fasttree._input.targets import read_values, read_weights
 from fasttree._schema import Schema
@@ -62,8 +62,8 @@ class BaseCart(BaseTree):
         n_drawn = feature_count(self.max_features, table.n_features)
         draws_features, draws_cuts = n_drawn < table.n_features, self.splitter == "random"
         return self._size_rules(
-            "entropy" if self.criterion == "log_loss" else self.criterion,
-            table.n_rows,
+            CRITERIA[self.criterion],
+            targets.n_rows,
             max_features=n_drawn if draws_features else None,
             random_splits=draws_cuts,
             seed=seed_of(self.random_state, draws=draws_features or draws_cuts),

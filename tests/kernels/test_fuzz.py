@@ -13,7 +13,8 @@ from scipy import sparse
 from sklearn.base import clone, is_classifier
 
 from fasttree import DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
-from fasttree._tree.growth import VECTOR_LEVELS, forced
+from fasttree._kernels.vectors import RUNNABLE
+from fasttree._tree.paths import forced
 
 pytestmark = pytest.mark.filterwarnings("ignore:The number of unique classes")
 
@@ -134,8 +135,9 @@ def random_path(rng):
         "bins_above": pick(rng, 4, 4, 40, 300, 10**9),
         "merges_above": pick(rng, 0, 10**9),
         "screens": pick(rng, True, True, False),
-        "vectors": pick(rng, *VECTOR_LEVELS),
+        "vectors": pick(rng, *RUNNABLE),
         "parallel_above": pick(rng, 0, 10**9),
+        "audits": rng.random() < 0.3,
     }
 
 
@@ -164,7 +166,7 @@ def test_random_fit(fuzz_seed):
     rng = np.random.default_rng(fuzz_seed)
     model, X, y, weights = random_case(rng)
     original = pickle.dumps((X, y, weights))
-    with forced(bins_above=10**9, screens=False, vectors="portable"):
+    with forced(sorts_plainly=True, vectors="portable"):
         model.fit(X, y, weights)
     assert_describes_its_rows(model, X, weights)
 
@@ -176,7 +178,8 @@ def test_random_fit(fuzz_seed):
     for _ in range(3):
         path, other = random_path(rng), another_layout(rng, X, model)
         print(model, path, type(other), other.shape, other.dtype)  # shown on failure
-        with forced(**path):
+        with forced(**path) as census:
             refit = clone(model).set_params(n_jobs=pick(rng, 1, 2, 3)).fit(other, y, weights)
         assert_same_tree(refit.tree_, model.tree_)
+        assert census.cuts["above their bounds"] == 0
     assert pickle.dumps((X, y, weights)) == original

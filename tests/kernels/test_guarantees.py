@@ -97,14 +97,13 @@ def test_threads_and_vectors_change_no_byte(criterion):
     )
 
 
-def test_no_seed_is_seed_zero_and_leaves_numpy_alone():
+def test_without_draws_no_seed_is_seed_zero_and_leaves_numpy_alone():
     X, y, _ = tied_problem("gini", 200)
     state = pickle.dumps(np.random.get_state())  # noqa: NPY002
-    unseeded = grown("gini", X, y, max_features=2)
+    unseeded = grown("gini", X, y, random_state=None)
     assert pickle.dumps(np.random.get_state()) == state  # noqa: NPY002
-    assert_same_tree(unseeded, grown("gini", X, y, max_features=2, random_state=0))
-    other = grown("gini", X, y, max_features=2, random_state=1)
-    assert not np.array_equal(unseeded.feature, other.feature)
+    assert_same_tree(unseeded, grown("gini", X, y, random_state=0))
+    assert not np.array_equal(unseeded.feature, grown("gini", X, y, random_state=1).feature)
 
 
 def test_copies_of_a_column_share_the_splits_below_the_root():

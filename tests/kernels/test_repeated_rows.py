@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from fasttree._tree.growth import forced
+from fasttree._tree.paths import forced
 
 from oracle import assert_same_tree, check_fit
 from problems import CLASS_CRITERIA, ID3_CRITERIA, estimator, features, limits, targets
@@ -18,6 +18,7 @@ def test_merging_equal_rows_keeps_the_tree(criterion, seed):
     X, y = distinct[rows], targets(rng, distinct, criterion)[rows]
     y[::37] = y[0]  # equal features with different classes stay apart
     model = estimator(criterion, categorical_features=[0], **limits(rng))
-    with forced(merges_above=0):
+    with forced(merges_above=0) as census:
         merged = check_fit(model, X, y).tree_
+    assert census.rows_merged > 300
     assert_same_tree(merged, model.fit(X, y).tree_)

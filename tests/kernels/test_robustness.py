@@ -24,7 +24,7 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 from fasttree import DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
-from fasttree._tree.growth import forced
+from fasttree._tree.paths import forced
 
 if platform.libc_ver()[0] != "glibc":
     pytest.skip("needs Linux's signals, limits and /proc, and glibc", allow_module_level=True)

@@ -22,7 +22,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from fasttree import DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier, TreeSearchCV
-from fasttree._tree import growth, pruning
+from fasttree._tree import growth, pruning, samples
 
 N_ROWS = 80
 DEPTHS = {"max_depth": [1, 3, None]}
@@ -510,3 +510,16 @@ def test_folds_run_on_a_dask_cluster():
     ):
         assert_array_equal(mean_scores(n_jobs=-1, verbose=True), expected)
     assert any("score_fold" in task["key"] for task in tasks.data)
+
+
+@pytest.mark.parametrize("kind", [DecisionTreeClassifier, ID3Classifier])
+@pytest.mark.parametrize("grid", [None, {"min_samples_leaf": [1, 5]}])
+def test_folds_and_candidates_share_one_prepared_table(kind, grid, monkeypatch):
+    X = np.random.default_rng(0).normal(size=(6000, 3))
+    prepared, prepare = [], samples.PreparedTable
+    for module in samples, growth:
+        monkeypatch.setattr(
+            module, "PreparedTable", lambda *given: prepared.append(given[0]) or prepare(*given)
+        )
+    TreeSearchCV(kind(max_depth=4), grid).fit(X, X[:, 0] > X[:, 1])
+    assert [np.shares_memory(table.data, X) for table in prepared] == [True]

@@ -1,21 +1,23 @@
 """Seeded random tables that are hard on a tree's arithmetic, and the ways to make it grow them."""
 
 import numpy as np
+from scipy import sparse
 
 from fasttree import DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
-from fasttree._tree.growth import VECTOR_LEVELS, forced
+from fasttree._kernels.vectors import RUNNABLE
+from fasttree._tree.paths import forced
 
 CLASS_CRITERIA = ["gini", "entropy"]
 CART_CRITERIA = [*CLASS_CRITERIA, "squared_error", "poisson", "absolute_error"]
 ID3_CRITERIA = ["information_gain", "gain_ratio"]
 
 PATHS = {
-    "unscreened": {"bins_above": 10**9, "screens": False},
-    "equal rows merged": {"merges_above": 0},
+    "plain": {"sorts_plainly": True},
+    "unscreened": {"screens": False},
     "two threads": {"parallel_above": 0},
-    "binned on three threads": {"bins_above": 16, "parallel_above": 0},
-    **{f"sorted {level}": {"bins_above": 10**9, "vectors": level} for level in VECTOR_LEVELS},
-    **{f"binned {level}": {"bins_above": 4, "vectors": level} for level in VECTOR_LEVELS},
+    "binned on three threads": {"bins_above": 0, "parallel_above": 0},
+    **{f"sorted {level}": {"bins_above": 10**9, "vectors": level} for level in RUNNABLE},
+    **{f"binned {level}": {"bins_above": 0, "vectors": level} for level in RUNNABLE},
 }
 
 COLUMNS = {
@@ -112,10 +114,34 @@ def limits(rng):
     return {name: pick(rng, values) for name, values in choices.items() if rng.random() < 0.3}
 
 
+def expected_method(path, model, X):
+    """The method that a path must use at the root; None where it cannot apply to this fit."""
+    if sparse.issparse(X):
+        return "entries"
+    if getattr(model, "splitter", "best") == "random" or path.get("sorts_plainly"):
+        return "sorting"
+    if len(model.categorical_features or ()) == X.shape[1]:
+        return None
+    if path.get("bins_above") == 0:
+        return None if model.criterion == "absolute_error" else "bins"
+    return "lists" if len(X) <= 4096 else None
+
+
 def fits_on_every_path(model, X, y, sample_weight=None):
-    """Yield the name of each path through the engine, and the tree that it grows."""
+    """Yield the name of each path through the engine and its tree, having seen that it ran."""
     for name, path in PATHS.items():
         n_jobs = 3 if "three" in name else 2 if "two" in name else 1
-        with forced(**path):
+        with forced(**path) as census:
             tree = model.set_params(n_jobs=n_jobs).fit(X, y, sample_weight=sample_weight).tree_
+        assert (census.tasks > 0) == (n_jobs > 1)
+        method = expected_method(path, model, X)
+        if method and tree.node_count > 1 and (method != "bins" or is_screenable(tree, y)):
+            assert census.nodes[method] > 0, f"the path {name!r} never searched by {method}"
         yield name, tree
+
+
+def is_screenable(tree, y):
+    """Whether float32 surely has the range for the root's cost, beside its largest deviation."""
+    with np.errstate(all="ignore"):
+        spread = 1.0 if tree.class_counts else np.ptp(y).astype(float)
+        return tree.impurity[0] / max(spread, spread**2) > 1e-12 and spread > 1e-6 * np.abs(y).max()

@@ -16,7 +16,6 @@ import importlib
 import os
 from collections import Counter
 
-import numpy as np
 import pytest
 
 CLASSES = ("DecisionTreeClassifier", "DecisionTreeRegressor")
@@ -94,14 +93,13 @@ def _names(item):
 
 
 def _with_split_details(fit):
-    """Give `tree_` two arrays of scikit-learn 1.10 that its tests read in passing."""
+    """Give `tree_` an array of scikit-learn 1.10 that its tests read in passing."""
 
     @functools.wraps(fit)
     def detailed_fit(model, *arguments, **options):
         features, tree = fit(model, *arguments, **options).schema_.features, model.tree_
         counts = [len(each.levels) if each.kind == "nominal" else -1 for each in features]
-        kinds = np.where(tree.is_leaf, -1, np.isnan(tree.nodes["threshold"]))  # 1 if by levels
-        vars(tree).update(_n_categories=counts, split_kind=kinds)
+        vars(tree).update(_n_categories=counts)
         return model
 
     return detailed_fit

@@ -22,6 +22,7 @@ from fasttree._input.table import read_table, read_training
 from fasttree._input.targets import check_class_memory
 from fasttree._schema import Schema
 from fasttree._tree import Tree, growth, pruning
+from fasttree._tree.samples import Sample, table_of
 
 # Each estimator brings in BaseEstimator itself. On a base class, scikit-learn would take
 # `check_input` for metadata to route, before any subclass could say that it is not.
@@ -36,7 +37,7 @@ Classes = list[NDArray[Any]] | None
 class Training(NamedTuple):
     """The arguments of `fit`, checked and converted."""
 
-    table: Table
+    table: Table | Sample
     schema: Schema
     targets: Targets
     classes: Classes
@@ -260,12 +261,12 @@ class BaseTree(ABC, _Estimator):
             tree = cut_back(tree, ccp_alpha=self.ccp_alpha)
         return self._adopt(tree, training.schema, training.classes)
 
-    def _grow(self, table: Table, targets: Targets) -> Tree:
-        rules = self._rules(table, targets)
+    def _grow(self, rows: Table | Sample, targets: Targets) -> Tree:
+        rules = self._rules(table_of(rows), targets)
         if targets.n_classes is not None:
-            check_class_memory(targets, _most_nodes(rules, table.n_rows))
+            check_class_memory(targets, _most_nodes(rules, targets.n_rows))
         n_threads = self._thread_count()
-        return growth.grow(table, targets, rules, n_threads=n_threads, verbose=bool(self.verbose))
+        return growth.grow(rows, targets, rules, n_threads=n_threads, verbose=bool(self.verbose))
 
     def _adopt(self, tree: Tree, schema: Schema, classes: Classes, *, merged: bool = False) -> Self:
         """Become fitted with `tree`, which the current parameters describe."""

@@ -31,7 +31,6 @@ _PRINTED_GAPS = frozenset({"None", "nan", "<NA>", "NaT"})
 
 HAS_CATEGORIES = "left_cat_bitset" in NODE_DTYPE.names  # from scikit-learn 1.10
 MOST_CATEGORIES = 256  # the bits of that field
-SPLIT_LEAF, SPLIT_NUMERIC, SPLIT_BITSET = -1, 0, 1  # the values of its "split_kind"
 
 
 def to_sklearn(subject: NamedTree, own: Mapping[str, Any]) -> Any:
@@ -151,9 +150,7 @@ def _nodes(subject: NamedTree, by_level: NDArray[np.bool_]) -> NDArray[Any]:
         "weighted_n_node_samples": tree.weighted_n_node_samples,
         "missing_go_to_left": tree.missing_go_to_left,
         "left_cat_bitset": _left_bitsets(tree, np.flatnonzero(by_level)),
-        "split_kind": np.select(
-            [tree.is_leaf, by_level], [SPLIT_LEAF, SPLIT_BITSET], SPLIT_NUMERIC
-        ),
+        "split_kind": tree.split_kind,
     }
     if unknown := set(NODE_DTYPE.names) - fields.keys():
         raise ValueError(

@@ -1,5 +1,6 @@
 """The plain data that passes between input, kernels and trees."""
 
+import math
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -33,7 +34,22 @@ NODE = np.dtype(
 # follow missing values in a binary tree, and stop at the node in a multiway tree.
 LEVEL = np.dtype([("node", "i4"), ("code", "u2"), ("branch", "u2")])
 
-Criterion = Literal["gini", "entropy", "squared_error", "poisson", "absolute_error"]
+
+class Criterion(NamedTuple):
+    """An impurity. On classes, squares give Gini's and the deviance gives entropy."""
+
+    loss: Literal["squares", "deviance", "quantile"]
+    quantile: float = 0.5
+
+
+CRITERIA = {
+    "gini": Criterion("squares"),
+    "entropy": Criterion("deviance"),
+    "log_loss": Criterion("deviance"),
+    "squared_error": Criterion("squares"),
+    "poisson": Criterion("deviance"),
+    "absolute_error": Criterion("quantile"),
+}
 
 
 class SparseRows(NamedTuple):
@@ -63,6 +79,10 @@ class Targets(NamedTuple):
     n_classes: tuple[int, ...] | None  # one an output; None for regression
     weights: NDArray[np.float64] | None
 
+    @property
+    def n_rows(self) -> int:
+        return int(self.values.shape[1])
+
 
 class Rules(NamedTuple):
     """An estimator's parameters, with fractions of rows and features turned into counts."""
@@ -81,3 +101,39 @@ class Rules(NamedTuple):
     multiway: bool = False  # ID3: a branch per level, and the first best feature on ties
     gain_ratio: bool = False
     level_penalty: float = 0.0
+
+
+class Start(NamedTuple):
+    """Where in a tree growth starts. With its rows, that is all that a subtree depends on."""
+
+    path: int  # a hash of the seed and the branches taken
+    depth: int = 0
+    lower: float = -math.inf  # monotonic bounds on its values
+    upper: float = math.inf
+
+
+class Paths(NamedTuple):
+    """Which code searches for cuts. Every choice gives the same tree."""
+
+    vectors: str  # the instruction set
+    bins_above: int | None = None  # rows from which a node is searched by bins
+    merges_above: int = 30_000  # rows from which equal rows are merged
+    screens: bool = True
+    sorts_plainly: bool = False  # every node by the textbook's sort-and-scan
+    parallel_above: int = 1 << 18  # cells from which work is worth handing to a thread
+    audits: bool = False  # check every screen's bounds against the scanner
+    census: Any = None  # a `Census`, which counts what ran
+
+
+class Request(NamedTuple):
+    """All that the kernels need to grow a tree, besides its table and row store."""
+
+    rules: Rules
+    start: Start
+    paths: Paths
+    n_classes: tuple[int, ...] | None
+    weight_unit: float  # from the row store's units to the user's
+    value_unit: float
+    weights_are_counts: bool  # each row stands for that many rows of X
+    uses_bins: bool
+    keeps_ids: bool  # leave the rows in the order of their leaves

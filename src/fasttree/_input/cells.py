@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._kernels.distinct import encode_items, encode_objects, mark_codes, translate
+from fasttree._kernels.table.distinct import encode_items, encode_objects, mark_codes, translate
 
 Content = Literal[
     "float", "integer", "boolean",

@@ -17,7 +17,7 @@ from fasttree._input.cells import (
     used_positions,
 )
 from fasttree._input.times import time_feature
-from fasttree._kernels.distinct import encode_items
+from fasttree._kernels.table.distinct import encode_items
 from fasttree._schema import Feature
 
 # Even if half of all rows had new levels, a batch of this many would have no known one only once

@@ -34,10 +34,6 @@ def read_sparse(matrix: Any, *, private: bool = False) -> SparseRows:
     return checked
 
 
-def take_sparse(rows: SparseRows, n_features: int, wanted: NDArray[np.intp]) -> SparseRows:
-    return _as_record(as_matrix(rows, n_features)[wanted])
-
-
 def as_matrix(rows: SparseRows, n_features: int) -> Any:
     shape = len(rows.indptr) - 1, n_features
     return sparse.csr_array((rows.values, rows.indices, rows.indptr), shape=shape)

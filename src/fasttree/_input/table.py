@@ -16,7 +16,7 @@ from fasttree._input.cells import FLOAT32, FLOAT64, native_floats
 from fasttree._input.columns import column_cells
 from fasttree._input.features import Policy, Role, convert_column, learn_feature, settle_column
 from fasttree._input.frames import Source, open_source
-from fasttree._input.sparse import as_matrix, read_sparse, take_sparse
+from fasttree._input.sparse import as_matrix, read_sparse
 from fasttree._schema import Feature, Schema
 
 
@@ -119,20 +119,6 @@ def read_row(row: Any, schema: Schema) -> Table:
     if table.n_rows != 1:
         raise ValueError(f"Expected one row, got {table.n_rows:,}.")
     return table
-
-
-def take_rows(table: Table, rows: Any) -> Table:
-    """A copy of some rows, given by positions or a mask."""
-    rows = np.asarray(rows)
-    rows = rows.nonzero()[0] if rows.dtype.kind == "b" else rows.astype(np.intp, copy=False)
-    data = table.data
-    if isinstance(data, SparseRows):
-        data = take_sparse(data, table.n_features, rows)
-    elif isinstance(data, list):
-        data = [values[rows] for values in data]
-    else:
-        data = data[rows]
-    return table._replace(data=data, n_rows=len(rows))
 
 
 def column_of(table: Table, feature: int) -> NDArray[Any]:

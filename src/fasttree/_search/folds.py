@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree._base import BaseTree, Classes, Training
-from fasttree._core.records import Table, Targets
-from fasttree._input.table import read_table, take_rows
+from fasttree._core.records import SparseRows, Table, Targets
+from fasttree._input.features import MOST_NOMINAL_INTEGERS
+from fasttree._input.table import column_of, read_table
 from fasttree._schema import Schema
 from fasttree._search.candidates import Chain, Family, leaf_counts, with_parameters
 from fasttree._search.metadata import Metadata
@@ -22,6 +23,9 @@ from fasttree._search.ranking import Floats
 from fasttree._search.rows import Rows, metadata_of, rows_of
 from fasttree._search.scorers import Scorers, call_scorer
 from fasttree._tree import Tree, pruning
+from fasttree._tree.samples import Sample, SharedTable
+
+_GLANCE = 1000  # rows, in which most columns of numbers show more values than ID3 takes as levels
 
 
 def reading_of(estimator: BaseTree) -> tuple[int, bool]:
@@ -33,21 +37,30 @@ class Conversions:
     """Training data, converted once for all the candidates that read it alike."""
 
     def __init__(
-        self, read_table: Callable[[BaseTree], tuple[Table, Schema]], y: Any, weights: Any
+        self, read_table: Callable[[BaseTree], tuple[Sample, Schema]], y: Any, weights: Any
     ) -> None:
         self._read_table, self._y, self._weights = read_table, y, weights
-        self._tables: dict[tuple[int, bool], tuple[Table, Schema]] = {}
+        self._tables: dict[tuple[int, bool], tuple[Sample, Schema]] = {}
         self._targets: dict[tuple[int, str], tuple[Targets, Classes]] = {}
 
-    def read_by(self, estimator: BaseTree) -> Training:
+    def table_for(self, estimator: BaseTree) -> tuple[Sample, Schema]:
         reading = reading_of(estimator)
         if reading not in self._tables:
             self._tables[reading] = self._read_table(estimator)
-        table, schema = self._tables[reading]
+        return self._tables[reading]
+
+    def read_by(self, estimator: BaseTree) -> Training:
+        sample, schema = self.table_for(estimator)
         key = id(getattr(estimator, "class_weight", None)), estimator.criterion
         if key not in self._targets:
-            self._targets[key] = estimator._read_targets(self._y, table.n_rows, self._weights)
-        return Training(table, schema, *self._targets[key])
+            self._targets[key] = estimator._read_targets(self._y, len(sample.rows), self._weights)
+        return Training(sample, schema, *self._targets[key])
+
+
+def read_shared(estimator: BaseTree, X: Any) -> tuple[Sample, Schema]:
+    """Read all of X as a table that many trees can share."""
+    table, schema = estimator._read_training(X)
+    return Sample(SharedTable(table), np.arange(table.n_rows, dtype=np.int32)), schema
 
 
 class Job(NamedTuple):
@@ -56,11 +69,10 @@ class Job(NamedTuple):
     estimator: BaseTree
     X: Any
     y: Any
-    converted: tuple[Table, Schema] | None  # None where a fold must convert its own rows
     values: NDArray[Any]  # as `Targets.values`, for all rows
     classes: Classes
     families: list[Family]
-    schemas: list[Schema]  # of all rows, as each family reads them
+    tables: list[tuple[SharedTable, Schema]]  # of all rows, as each family reads them
     candidates: list[dict[str, Any]] | None  # None on the whole path, which has too many to send
     scorers: Scorers
     metadata: Metadata
@@ -86,7 +98,7 @@ def score_fold(job: Job, train: Rows, test: Rows) -> FoldResult:
 class _Fold:
     def __init__(self, job: Job, train: Rows, test: Rows) -> None:
         self.job, self.train, self.test = job, train, test
-        self.test_tables: dict[int, Table] = {}
+        self.test_tables: dict[int, tuple[Table, NDArray[np.int32] | None]] = {}  # by schema
         size = sum(len(chain.values) for family in job.families for chain in family.chains)
         self.scores: dict[str | None, Floats] = defaultdict(lambda: np.full(size, np.nan))
         self.n_leaves = np.full(size, np.nan)
@@ -106,13 +118,13 @@ class _Fold:
             started = perf_counter()
             try:
                 training = conversions.read_by(estimator)
-                test_table = self.test_table(training.schema)
+                test_table, test_rows = self.test_tables[id(training.schema)]
                 tree = estimator._grow(training.table, training.targets)
             except (TypeError, ValueError) as error:  # these rows do not suit these parameters
                 failures.append(repr(error))
                 continue
             grown = perf_counter()
-            self.score(tree, tree.route(test_table), training, family)
+            self.score(tree, tree.route(test_table, rows=test_rows), training, family)
             fit_times[members] = (grown - started) / len(members)
             score_times[members] = (perf_counter() - grown) / len(members)
         return FoldResult(
@@ -185,23 +197,18 @@ class _Fold:
         self.unweighted.add(key)
         return score({})
 
-    def train_table(self, estimator: BaseTree) -> tuple[Table, Schema]:
-        if self.job.converted is None:
-            with warnings.catch_warnings(action="ignore"):  # reading all the rows has warned
-                table, own = estimator._read_training(rows_of(self.job.X, self.train))
-            index = [family.estimator for family in self.job.families].index(estimator)
-            return table, _with_all_levels(own, self.job.schemas[index])
-        table, schema = self.job.converted
-        return take_rows(table, self.train), schema
-
-    def test_table(self, schema: Schema) -> Table:
-        if id(schema) not in self.test_tables:
-            self.test_tables[id(schema)] = (
-                read_table(self.raw_test[0], schema)
-                if self.job.converted is None
-                else take_rows(self.job.converted[0], self.test)
-            )
-        return self.test_tables[id(schema)]
+    def train_table(self, estimator: BaseTree) -> tuple[Sample, Schema]:
+        """The training rows as an estimator reads them. Notes where the test rows are, too."""
+        estimators = [family.estimator for family in self.job.families]
+        shared, schema = self.job.tables[estimators.index(estimator)]
+        if _reads_alike(estimators, shared.table, schema, self.train):
+            self.test_tables[id(schema)] = shared.table, self.test.astype(np.int32)
+            return Sample(shared, self.train.astype(np.int32)), schema
+        with warnings.catch_warnings(action="ignore"):  # reading all the rows has warned
+            sample, own = read_shared(estimator, rows_of(self.job.X, self.train))
+        schema = _with_all_levels(own, schema)
+        self.test_tables[id(schema)] = read_table(self.raw_test[0], schema), None
+        return sample, schema
 
     @cached_property
     def raw_test(self) -> tuple[Any, Any]:
@@ -238,6 +245,26 @@ class _Fold:
         if self.job.classes is None:
             return OF_VALUES
         return OF_LABELS if len(self.job.classes) == 1 else {}
+
+
+def _reads_alike(estimators: list[BaseTree], table: Table, schema: Schema, rows: Rows) -> bool:
+    """Whether some rows of the converted whole surely grow the trees that they would alone.
+
+    ID3 takes integers for levels if it sees few enough. Random splits of levels draw by code, and
+    codes shift if the rows lack a level.
+    """
+    counts_values = estimators[0]._nominal_integers and not isinstance(table.data, SparseRows)
+    draws = any(getattr(each, "splitter", None) == "random" for each in estimators)
+    for index, feature in enumerate(schema.features if counts_values or draws else ()):
+        if counts_values and feature.kind == "number":
+            seen = np.unique(column_of(table, index)[rows[:: len(rows) // _GLANCE + 1]])
+            if len(seen[~np.isnan(seen)]) <= MOST_NOMINAL_INTEGERS:
+                return False
+        elif draws and feature.kind == "nominal":
+            codes = column_of(table, index)[rows]
+            if np.count_nonzero(np.bincount(codes[codes >= 0].astype(int))) < len(feature.levels):
+                return False
+    return True
 
 
 def _with_all_levels(own: Schema, whole: Schema) -> Schema:

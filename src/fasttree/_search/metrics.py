@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._kernels.held_out import split_effects, step_losses
+from fasttree._kernels.fitted.held_out import split_effects, step_losses
 from fasttree._search.ranking import Floats, Moves, ordered_pairs, summed_precisions
 from fasttree._tree import Tree
 from fasttree._tree.tree import likeliest

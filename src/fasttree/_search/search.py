@@ -25,14 +25,14 @@ from fasttree._core.parameters import (
     check_parameters,
     one_of,
 )
-from fasttree._schema import Schema
 from fasttree._search import cv_results
 from fasttree._search.candidates import LIMITS, Family, grid_families, path_family, with_parameters
-from fasttree._search.folds import Conversions, FoldResult, Job, reading_of, score_fold
+from fasttree._search.folds import Conversions, FoldResult, Job, read_shared, score_fold
 from fasttree._search.metadata import build_router, for_fit, for_score
 from fasttree._search.rows import Rows, takeable
 from fasttree._search.scorers import Scorers, call_scorer, read_scoring
 from fasttree._search.splits import split_rows
+from fasttree._tree.samples import table_of
 
 _CONSTRAINTS = {
     "estimator": Constraint(
@@ -203,11 +203,11 @@ class TreeSearchCV(MetaEstimatorMixin, BaseEstimator):
             self, scorers, metadata | {"groups": groups, "sample_weight": sample_weight}
         )
 
-        whole = Conversions(lambda reader: reader._read_training(X), y, routed.tree_weights)
+        whole = Conversions(lambda reader: read_shared(reader, X), y, routed.tree_weights)
         families = grid_families(estimator, candidates or [{}])
         for family in families:  # a candidate that does not suit the data fails before any fit
-            table, schema, targets, classes = training = whole.read_by(family.estimator)
-            family.fix_seed(family.estimator._rules(table, targets).seed)
+            rows, _, targets, classes = training = whole.read_by(family.estimator)
+            family.fix_seed(family.estimator._rules(table_of(rows), targets).seed)
         X, y = takeable(X), takeable(y)
         splits = split_rows(self.cv, X, y, targets, routed.splitter)
 
@@ -219,18 +219,18 @@ class TreeSearchCV(MetaEstimatorMixin, BaseEstimator):
         else:
             columns = cv_results.grid_columns(candidates)
 
+        readings = [whole.table_for(family.estimator) for family in families]
         job = Job(
             estimator=estimator,
             X=X,
             y=y,
-            converted=(table, schema) if _folds_share_codes(families, schema) else None,
             values=targets.values,
             classes=classes,
             families=families,
-            schemas=[whole.read_by(family.estimator).schema for family in families],
+            tables=[(sample.shared, schema) for sample, schema in readings],
             candidates=candidates,
             scorers=scorers,
-            metadata=routed.with_checked_weights(table.n_rows),
+            metadata=routed.with_checked_weights(targets.n_rows),
         )
         fitted = self._conclude(self._run(job, splits), columns, scorers)
 
@@ -399,16 +399,3 @@ def _fit_candidate(
     limits = {name: getattr(model, name) for name in LIMITS}
     seeded = with_parameters(family.estimator, limits)._fit_converted(training)
     return model._adopt(seeded.tree_, training.schema, training.classes)
-
-
-def _folds_share_codes(families: list[Family], schema: Schema) -> bool:
-    """Whether rows of the converted whole grow the same trees as rows converted alone.
-
-    They do not for ID3, which takes integers for levels if it sees few enough, nor for random
-    splits of levels, whose draws depend on the codes.
-    """
-    estimators = [family.estimator for family in families]
-    draws = any(getattr(each, "splitter", None) == "random" for each in estimators)
-    if estimators[0]._nominal_integers or (draws and schema.n_levels is not None):
-        return False
-    return len(set(map(reading_of, estimators))) == 1

@@ -1,91 +1,154 @@
-"""Grows a tree: lays out the row store, runs the kernels on a team and wraps their records."""
+"""Grows a tree: fills a row store, runs the kernels on a team of threads and wraps their records.
 
-import importlib
-import os
+Each function takes checked input, which it leaves as it is: a whole `Table`, or a `Sample` of one
+that many trees share.
+"""
+
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
+from contextlib import contextmanager, nullcontext
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._core.records import LEVEL, NODE, Rules, SparseRows, Table, Targets
-from fasttree._kernels.chunk import join_chunks
-from fasttree._kernels.duplicates import count_duplicates
-from fasttree._kernels.grower import Grower
-from fasttree._kernels.planning import HAS_AVX2, Plan
-from fasttree._kernels.worker import Team
+from fasttree._core.records import LEVEL, NODE, Request, Rules, SparseRows, Start, Table, Targets
+from fasttree._kernels.fitted import topology
+from fasttree._kernels.runtime.worker import Team
+from fasttree._kernels.table.prepared import PreparedTable
+from fasttree._kernels.vectors import loops_for
+from fasttree._splitter import branch_path, count_bins, grow_tree, split_node
+from fasttree._tree.paths import current_paths
+from fasttree._tree.samples import RowStore, Sample, fill_row_store, table_of
 from fasttree._tree.tree import Tree
 
-VECTOR_LEVELS = ("portable", "avx2") if HAS_AVX2 else ("portable",)
-
-# Values above _HUGE are scaled down, exactly, so that sums of them cannot overflow.
-_HUGE = 2.0**960
-_HUGE_UNIT = 2.0**64
-
-_DUPLICATE_SAMPLE = 2048
+_CELLS_AN_ITEM = 8  # what a stored entry costs, and a row's own upkeep
 
 
-class Paths(NamedTuple):
-    """Which code searches for cuts. Every choice gives the same tree."""
+class Records(NamedTuple):
+    """What the kernels wrote, and the row store as they left it."""
 
-    vectors: str = os.environ.get("FASTTREE_VECTORS", VECTOR_LEVELS[-1])
-    bins_above: int | None = None  # rows from which a node is searched by bins
-    merges_above: int = 30_000  # rows from which equal rows are merged
-    screens: bool = True
-    parallel_above: int = 1 << 18  # cells from which work is worth handing to a thread
-
-    @property
-    def loops(self) -> object:
-        if self.vectors not in VECTOR_LEVELS:
-            raise ValueError(f"This processor runs {VECTOR_LEVELS}, not {self.vectors!r}.")
-        return importlib.import_module(f"fasttree._kernels.lanes_{self.vectors}").loops
+    nodes: NDArray[Any]
+    value: NDArray[np.float64]
+    levels: NDArray[Any]
+    store: RowStore
 
 
-_paths = ContextVar("paths", default=Paths())  # noqa: B039 (a tuple cannot change)
+def root_of(rules: Rules) -> Start:
+    """Where a whole tree starts."""
+    return Start(branch_path(rules.seed, 0))
 
 
-@contextmanager
-def forced(**choices: Any) -> Iterator[None]:
-    """Override fields of `Paths`, for tests and benchmarks."""
-    token = _paths.set(_paths.get()._replace(**choices))
-    try:
-        yield
-    finally:
-        _paths.reset(token)
+def child_of(start: Start, branch: int) -> Start:
+    """Where the subtree on one of a node's branches starts."""
+    return start._replace(path=branch_path(start.path, branch), depth=start.depth + 1)
 
 
 def grow(
-    table: Table, targets: Targets, rules: Rules, *, n_threads: int = 1, verbose: bool = False
+    rows: Table | Sample,
+    targets: Targets,
+    rules: Rules,
+    *,
+    start: Start | None = None,
+    n_threads: int = 1,
+    verbose: bool = False,
 ) -> Tree:
-    """Grow an unpruned tree from checked input, which is left as it is."""
-    paths = _paths.get()
-    ids, weights, weight_unit = _weigh_rows(table.n_rows, targets.weights)
-    merged = None
-    if weights is None and len(ids) == table.n_rows > paths.merges_above:
-        merged = _merge_duplicates(table, targets)
-    ids, weights = merged or (ids, weights)
-    values, value_unit = _copy_targets(targets, ids)
-    plan = Plan(table, rules, ids, values, targets.n_classes, weights, merged is not None, paths)
+    """Grow an unpruned tree, or the subtree that these rows would get at `start`.
 
-    n_threads = min(n_threads, _work_at_root(table, len(ids)) // max(paths.parallel_above, 1) + 1)
-    records: list[memoryview] = []
-    with _progress_bar(len(ids), verbose) as progress:
-        team = Team(n_threads, paths.parallel_above, progress)
-        grower = Grower(plan, rules, team, weight_unit, value_unit)
-        value_size = 8 * len(values) * plan.max_classes
-        team.run(
-            lambda: plan.prepare(team),
-            grower.grow,
-            lambda: records.extend(join_chunks(grower.chunks, value_size, team)),
+    A subtree's gains, and the rules that are shares, are relative to its own rows.
+    """
+    records = _run(grow_tree, rows, targets, rules, start, n_threads, verbose=verbose)
+    return _as_tree(records, rows, targets, rules)
+
+
+def grow_with_leaves(
+    rows: Table | Sample,
+    targets: Targets,
+    rules: Rules,
+    *,
+    start: Start | None = None,
+    n_threads: int = 1,
+) -> tuple[Tree, NDArray[np.int32]]:
+    """Like `grow`, and return the leaf of each row of the whole table; -1 if it was not used."""
+    records = _run(grow_tree, rows, targets, rules, start, n_threads, keeps_ids=True)
+    tree, store = _as_tree(records, rows, targets, rules), records.store
+    # Growth leaves each leaf's rows together, with the leaves in pre-order.
+    order = topology.preorder(tree.parents)
+    in_order = order[tree.is_leaf[order]]
+    rows_so_far = np.arange(1, len(store.ids) + 1)
+    if store.weights_are_counts and store.weights is not None:
+        rows_so_far = store.weights.cumsum().astype(np.intp)
+    leaves = np.full(table_of(rows).n_rows, -1, np.int32)
+    leaves[store.ids] = in_order[tree.n_node_samples[in_order].cumsum().searchsorted(rows_so_far)]
+    return tree, leaves
+
+
+def split_once(rows: Table | Sample, targets: Targets, rules: Rules, *, n_threads: int = 1) -> Tree:
+    """Search one node, and return it with its children, if it has any."""
+    records = _run(split_node, rows, targets, rules._replace(max_depth=1), None, n_threads)
+    return _as_tree(records, rows, targets, rules)
+
+
+def cut_each_feature(
+    rows: Table | Sample, targets: Targets, rules: Rules, *, n_threads: int = 1
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Return a node record for each feature, with its best cut if it has one, and their levels."""
+    kernel = partial(split_node, each_feature=True)
+    records = _run(kernel, rows, targets, rules._replace(max_depth=1), None, n_threads)
+    return records.nodes, records.levels
+
+
+def _run(
+    kernel: Callable[..., tuple[Any, Any, Any]],
+    rows: Table | Sample,
+    targets: Targets,
+    rules: Rules,
+    start: Start | None,
+    n_threads: int,
+    *,
+    verbose: bool = False,
+    keeps_ids: bool = False,
+) -> Records:
+    paths, table, n_classes = current_paths(), table_of(rows), targets.n_classes
+    store = fill_row_store(rows, targets, paths, may_merge=not keeps_ids)
+    n_outputs, n_rows = store.targets.shape
+    max_bins = count_bins(table, n_rows, n_outputs, n_classes, rules, paths)
+    request = Request(
+        rules=rules,
+        start=start or root_of(rules),
+        paths=paths,
+        n_classes=n_classes,
+        weight_unit=store.weight_unit,
+        value_unit=store.value_unit,
+        weights_are_counts=store.weights_are_counts,
+        uses_bins=max_bins > 0,
+        keeps_ids=keeps_ids,
+    )
+    labels, values = (None, store.targets) if n_classes is None else (store.targets, None)
+    n_threads = min(n_threads, _work_at_root(table, n_rows) // max(paths.parallel_above, 1) + 1)
+    with (
+        _progress_bar(n_rows) if verbose else nullcontext() as progress,
+        Team(n_threads, paths.parallel_above, progress) as team,
+    ):
+        if isinstance(rows, Sample):
+            prepared = rows.shared.prepared(max_bins, loops_for(paths.vectors), team)
+        else:
+            prepared = PreparedTable(table, max_bins, loops_for(paths.vectors), team, store.ids)
+        nodes, value, levels = kernel(
+            prepared, store.ids, labels, values, store.weights, request, team
         )
-    nodes, node_values, levels = records
+    if paths.census is not None:
+        paths.census.tasks += team.n_tasks
+    value = np.frombuffer(value).reshape(-1, n_outputs, max(n_classes or (1,)))
+    return Records(np.frombuffer(nodes, NODE), value, np.frombuffer(levels, LEVEL), store)
+
+
+def _as_tree(records: Records, rows: Table | Sample, targets: Targets, rules: Rules) -> Tree:
     return Tree(
-        np.frombuffer(nodes, NODE),
-        np.frombuffer(node_values).reshape(-1, len(values), plan.max_classes),
-        np.frombuffer(levels, LEVEL),
-        n_features=table.n_features,
+        records.nodes,
+        records.value,
+        records.levels,
+        n_features=table_of(rows).n_features,
         n_classes=targets.n_classes,
         multiway=rules.multiway,
         trusted=True,
@@ -93,63 +156,15 @@ def grow(
 
 
 def _work_at_root(table: Table, n_rows: int) -> int:
-    """In dense cells, of which a stored entry costs several, as does a row's own upkeep."""
+    """In dense cells."""
     if isinstance(table.data, SparseRows):
-        return 8 * (n_rows + len(table.data.values))
-    return n_rows * (table.n_features + 8)
-
-
-def _weigh_rows(
-    n_rows: int, weights: NDArray[np.float64] | None
-) -> tuple[NDArray[np.int32], NDArray[np.float64] | None, float]:
-    """Return the rows that have weight, their weights unless all are equal, and the unit."""
-    if weights is None:
-        return np.arange(n_rows, dtype=np.int32), None, 1.0
-    ids = np.flatnonzero(weights).astype(np.int32)
-    kept = weights[ids]
-    heaviest = float(kept.max())
-    if kept.min() == heaviest:
-        return ids, None, heaviest
-    if heaviest > _HUGE:
-        return ids, np.maximum(kept / _HUGE_UNIT, np.finfo(float).smallest_subnormal), _HUGE_UNIT
-    return ids, kept, 1.0
-
-
-def _merge_duplicates(
-    table: Table, targets: Targets
-) -> tuple[NDArray[np.int32], NDArray[np.float64]] | None:
-    """Return the first of each set of equal rows and its count, if such sets are few."""
-    labels = targets.values
-    if isinstance(table.data, SparseRows) or targets.n_classes is None or len(labels) > 1:
-        return None
-    # A sample comes first: a table without repeats shows it at once.
-    step = max(table.n_rows // _DUPLICATE_SAMPLE, 1)
-    for stride, limit in ((step, table.n_rows // step * 7 // 8), (1, table.n_rows // 4)):
-        firsts, counts = np.empty(limit + 1, np.int32), np.zeros(limit + 1)
-        n_distinct = count_duplicates(table.data, labels[0], stride, firsts, counts)
-        if n_distinct < 0:
-            return None
-    return firsts[:n_distinct], counts[:n_distinct]
-
-
-def _copy_targets(targets: Targets, ids: NDArray[np.int32]) -> tuple[NDArray[Any], float]:
-    """Return the rows' targets, with classes numbered across outputs, and their unit."""
-    values = targets.values
-    values = values.copy() if len(ids) == values.shape[1] else values.take(ids, axis=1)
-    if targets.n_classes is None:
-        if max(values.max(), -values.min()) > _HUGE:
-            return values / _HUGE_UNIT, _HUGE_UNIT
-    elif len(values) > 1:
-        values[1:] += np.cumsum(targets.n_classes[:-1], dtype=np.int32)[:, None]
-    return values, 1.0
+        return _CELLS_AN_ITEM * (n_rows + len(table.data.values))
+    return n_rows * (table.n_features + _CELLS_AN_ITEM)
 
 
 @contextmanager
-def _progress_bar(n_rows: int, verbose: bool) -> Iterator[Callable[[float], object] | None]:
+def _progress_bar(n_rows: int) -> Iterator[Callable[[float], object]]:
     """Yield a function that takes the number of rows that have reached their leaves."""
-    if not verbose:
-        yield None
-        return
     from tqdm.auto import tqdm
 
     with tqdm(total=n_rows, desc="Growing", unit="rows", unit_scale=True) as bar:

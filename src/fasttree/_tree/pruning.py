@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree._core.records import LEAF, NO_BRANCH
-from fasttree._kernels import topology, weakest_link
+from fasttree._kernels.fitted import topology, weakest_link
 from fasttree._tree.tree import Tree
 
 Mask = NDArray[np.bool_]

@@ -11,8 +11,8 @@ from sklearn import get_config
 from fasttree._core.records import LEAF, Table
 from fasttree._core.threads import for_each_span
 from fasttree._input.table import read_training
-from fasttree._kernels import topology
-from fasttree._kernels.routing import Router
+from fasttree._kernels.fitted import topology
+from fasttree._kernels.fitted.routing import Router
 from fasttree._tree.checks import checked_arrays
 
 PICKLE_VERSION = 1
@@ -251,6 +251,11 @@ class Tree:
         """The weight of each node's training rows."""
         return _frozen(self.nodes["weight"])
 
+    @cached_property
+    def split_kind(self) -> NDArray[np.int8]:
+        """How each node splits: 0 at a threshold, 1 on levels, and -1 at leaves."""
+        return _frozen(np.where(self.is_leaf, -1, np.isnan(self.nodes["threshold"])), np.int8)
+
     def _children_on(self, branch: int) -> NDArray[np.intp]:
         self._require_binary()
         children = np.full(self.node_count, -1, np.intp)
@@ -362,7 +367,9 @@ class Tree:
         child_starts = self.child_starts if self.multiway else None
         return Router(self.nodes, self.levels, self.n_features, child_starts)
 
-    def route(self, table: Table, n_threads: int = 1) -> NDArray[np.intp]:
+    def route(
+        self, table: Table, n_threads: int = 1, rows: NDArray[np.int32] | None = None
+    ) -> NDArray[np.intp]:
         """Return the node at which each row of a converted table stops.
 
         Parameters
@@ -371,6 +378,8 @@ class Tree:
             The rows.
         n_threads : int, default=1
             The most threads to use. Small tables use one.
+        rows : ndarray of int32, optional
+            The positions of the only rows to route.
 
         Returns
         -------
@@ -382,8 +391,15 @@ class Tree:
             raise ValueError(
                 f"X has {n_features} features, but the tree is expecting {self.n_features}."
             )
+        if rows is not None:
+            if rows.min() < 0 or rows.max() >= n_rows:
+                raise ValueError(f"Rows must be in [0, {n_rows - 1}].")
+            n_rows = len(rows)
         router, stops = self._router, np.empty(n_rows, np.intp)
-        for_each_span(partial(router.route, data, stops), n_rows, router.depth, n_threads)
+        if n_rows == 1:  # which takes so little that even a call would show
+            router.route(data, rows, stops, 0, 1)
+        else:
+            for_each_span(partial(router.route, data, rows, stops), n_rows, router.depth, n_threads)
         return stops
 
     def paths(self, table: Table, n_threads: int = 1) -> csr_matrix | csr_array:

@@ -1,0 +1,59 @@
+# A node's sums by group of rows: by bin, by level, or by side of a random cut.
+
+from libc.stdint cimport uint8_t, uint16_t
+from libc.string cimport memset
+
+from fasttree._kernels.runtime.counts cimport count_one, finish_counts
+from fasttree._kernels.runtime.worker cimport intp
+
+ctypedef fused code_t:
+    uint8_t
+    uint16_t
+
+
+cdef void sum_groups(
+    const Summary* given, const code_t* groups, intp step, intp n_groups, double* sums
+) noexcept nogil:
+    """Writes a side's sums for each group. The group of a row is `groups[step * row]`."""
+    cdef Summary summary = given[0]  # a copy, which the stores below cannot alias
+    memset(sums, 0, n_groups * summary.width * sizeof(double))
+    if summary.n_outputs == 1 and summary.labels != NULL and summary.weights == NULL:
+        count_by_group(&summary, groups, step, n_groups, sums)
+    elif summary.shape == ONE_SQUARED_ERROR:
+        add_by_group(&summary, groups, step, sums, ONE_SQUARED_ERROR)
+    elif summary.shape == ONE_POISSON:
+        add_by_group(&summary, groups, step, sums, ONE_POISSON)
+    elif summary.shape == TWO_CLASSES:
+        add_by_group(&summary, groups, step, sums, TWO_CLASSES)
+    else:
+        add_by_group(&summary, groups, step, sums, ANY_SHAPE)
+
+
+cdef inline void count_by_group(
+    const Summary* summary, const code_t* groups, intp step, intp n_groups, double* sums
+) noexcept nogil:
+    """Unweighted classes need one count a row, from which the rows and weight follow."""
+    cdef intp row, slot, _, width = summary.width
+    for row in range(summary.n_rows):
+        count_one(sums + groups[step * row] * width + summary.slot_of_class[summary.labels[row]])
+    finish_counts(sums, n_groups * width)
+    for _ in range(n_groups):
+        for slot in range(CHANNELS, width):
+            sums[ROWS] += sums[slot]
+        sums[WEIGHT] = sums[ROWS]
+        sums += width
+
+
+cdef inline void add_by_group(
+    const Summary* summary, const code_t* groups, intp step, double* sums, Shape shape
+) noexcept nogil:
+    cdef double own[FIXED_WIDTH]
+    cdef intp row, i, width = width_of(summary, shape)
+    for row in range(summary.n_rows):
+        if shape == ANY_SHAPE:
+            add_row(summary, row, sums + groups[step * row] * width, shape)
+        else:  # by way of registers, so that neighbouring sums are added as a vector
+            for i in range(width):
+                own[i] = -0.0  # adding to it changes nothing, so the compiler drops the addition
+            add_row(summary, row, own, shape)
+            add_sums(width, own, sums + groups[step * row] * width)

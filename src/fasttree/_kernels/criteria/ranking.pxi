@@ -1,0 +1,158 @@
+# What a quantile loss knows of a node: its rows in order of target, centred on their quantile.
+#
+# A row at deviation d costs 2q * d above the quantile and 2(1 - q) * |d| below it. For the median,
+# q = 1/2, that is the absolute error.
+
+from libc.math cimport fabs, floor
+from libc.stdint cimport int32_t
+
+from fasttree._kernels.runtime.scratch cimport take, take_int32s, take_intps
+from fasttree._kernels.runtime.sorting cimport argsort
+from fasttree._kernels.runtime.worker cimport Scratch, Worker, intp, note_work
+
+cdef enum:
+    ABOVE = 0
+    BELOW = 1
+    OUTLIER_FROM = 8  # times the typical deviation: 5 sigma for normal targets
+
+# A running sum of weights is taken to equal a quantile's share if it is this near, relative to the
+# whole. That is far above the rounding of the sum, so an exact half is always found.
+cdef const double SAME_WEIGHT = 1e-13
+cdef const double LEAN_STEPS = 2.0 ** 30
+
+
+cdef struct Ranked:  # a row in order of its target
+    double deviation, weight
+    int32_t links[2]  # to the ranks ABOVE and BELOW
+
+
+cdef struct Mass:  # of some ranked rows
+    double weight
+    double moment  # the sum of weight * |deviation|
+
+
+cdef struct Ranking:
+    int32_t* ranks  # for each output, each row's rank, from 1
+    Ranked* rows  # for each output, the rows by rank, with a stop at either end
+    intp* n_lower  # for each output, the rank of the quantile
+    double reach  # deviations beyond it are outliers
+    Mass* trees  # see `plant_trees`
+
+
+cdef inline double quantile_weight(const Summary* summary, double weight, int end) noexcept nogil:
+    """The one weighted quantile: the first row by which this much of `weight` has been reached.
+
+    Where a row ends exactly at the share, `end` -1 finds that row and 1 the next. The quantile is
+    then midway between them.
+    """
+    return weight * (summary.criterion.quantile + end * SAME_WEIGHT)
+
+
+cdef inline double slope_of(double quantile, intp side) noexcept nogil:
+    """The cost of a unit of deviation ABOVE or BELOW the quantile."""
+    return 2 * quantile if side == ABOVE else 2 * (1 - quantile)
+
+
+cdef inline double slope_at(const Summary* summary, double deviation) noexcept nogil:
+    """The deviation's sign, times the slope on its side."""
+    cdef double quantile = summary.criterion.quantile
+    return (deviation > 0) * slope_of(quantile, ABOVE) - (deviation < 0) * slope_of(quantile, BELOW)
+
+
+cdef inline Ranked* ranked_rows(const Summary* summary, intp output) noexcept nogil:
+    return summary.ranking.rows + output * (summary.n_rows + 2)
+
+
+cdef inline const int32_t* ranks_of(const Summary* summary, intp output) noexcept nogil:
+    return summary.ranking.ranks + output * summary.n_rows
+
+
+cdef inline bint needs_lean(const Summary* summary, double gain) noexcept nogil:
+    """Where most targets are equal, most cuts leave both quantiles as they were, and gain nothing.
+
+    The lowest of them would peel off a row a level, so they are ranked by their lean instead.
+    """
+    return summary.criterion.needs_ranks and 0 <= gain <= tolerance(summary, 0)
+
+
+cdef inline double lean_of(const Summary* summary, double sign_scores) noexcept nogil:
+    """How well a cut parts the rows above the quantile from those below, from both sides' `score`.
+
+    It is a positive whole number, so that cuts which are equal up to rounding tie.
+    """
+    return floor(sign_scores / summary.squares * LEAN_STEPS + 1.5) if summary.squares else 1
+
+
+cdef int rank_targets(Worker* worker, Summary* summary) except -1 nogil:
+    """Completes the summary of a node whose criterion needs ranks."""
+    cdef intp n = summary.n_rows, n_outputs = summary.n_outputs, output
+    summary.ranking = Ranking(
+        ranks=take_int32s(worker, n_outputs * n),
+        rows=<Ranked*>take(worker, n_outputs * (n + 2), sizeof(Ranked)),
+        n_lower=take_intps(worker, n_outputs), reach=0, trees=NULL,
+    )
+    cdef Scratch mark = worker.scratch
+    cdef int32_t* order = take_int32s(worker, n)
+    for output in range(n_outputs):
+        argsort(worker, summary.values + output * summary.stride, n, order)
+        centre_on_quantile(summary, output, order)
+        add_ranked_rows(summary, output, order)
+        note_work(worker, n)
+    worker.scratch = mark
+    return 0
+
+
+cdef inline void centre_on_quantile(
+    Summary* summary, intp output, const int32_t* order
+) noexcept nogil:
+    cdef const double* values = summary.values + output * summary.stride
+    cdef intp place = 0, last = summary.n_rows - 1
+    cdef double reached = weight_of(summary, order[0]), weight = summary.totals[WEIGHT]
+    while reached < quantile_weight(summary, weight, -1) and place < last:
+        place += 1
+        reached += weight_of(summary, order[place])
+    summary.centre[output], summary.residual[output] = values[order[place]], 0
+    summary.ranking.n_lower[output] = place + 1
+    if reached <= quantile_weight(summary, weight, 1) and place < last:
+        summary.residual[output] = (values[order[place + 1]] - values[order[place]]) / 2
+
+
+cdef inline void add_ranked_rows(
+    Summary* summary, intp output, const int32_t* order
+) noexcept nogil:
+    """Writes an output's ranks and ranked rows, and adds to the node's costs and sums."""
+    cdef intp n = summary.n_rows, rank
+    cdef Ranked* rows = ranked_rows(summary, output)
+    cdef double cost = 0, off_centre = 0, signs = 0, squares = 0, weight, deviation, slope
+    rows[0], rows[n + 1] = Ranked(0, 0, [1, 0]), Ranked(0, 0, [n + 1, n])
+    for rank in range(1, n + 1):
+        weight = weight_of(summary, order[rank - 1])
+        deviation = deviation_of(summary, output, order[rank - 1])
+        summary.ranking.ranks[output * n + order[rank - 1]] = rank
+        rows[rank] = Ranked(deviation=deviation, weight=weight, links=[rank + 1, rank - 1])
+        slope = slope_at(summary, deviation)
+        signs, squares = signs + weight * slope, squares + weight * slope * slope
+        cost, off_centre = cost + weight * slope * deviation, off_centre + weight * (slope != 0)
+    cdef double reach = OUTLIER_FROM * typical_deviation(summary, output, off_centre)
+    for rank in range(1, n + 1):
+        summary.bulk_cost += rows[rank].weight * min(fabs(rows[rank].deviation), reach)
+    summary.totals[CHANNELS + output] = signs
+    summary.cost, summary.squares = summary.cost + cost, summary.squares + squares
+    summary.ranking.reach = max(summary.ranking.reach, reach)
+
+
+cdef inline double typical_deviation(
+    const Summary* summary, intp output, double off_centre
+) noexcept nogil:
+    """The distance within which lies half of `off_centre`, the weight of the rows that deviate."""
+    cdef const Ranked* rows = ranked_rows(summary, output)
+    cdef const Ranked* row = rows
+    cdef intp n = summary.n_rows, low = summary.ranking.n_lower[output], high = low + 1
+    cdef double passed = 0
+    cdef bint goes_down
+    while passed < off_centre * (0.5 - SAME_WEIGHT) and (low > 0 or high <= n):
+        goes_down = (high > n) | (low > 0) & (-rows[low].deviation < rows[high].deviation)
+        row = rows + (low if goes_down else high)
+        low, high = low - goes_down, high + 1 - goes_down
+        passed += row.weight * (row.deviation != 0)
+    return fabs(row.deviation)

@@ -1,0 +1,261 @@
+# A node's summary: its value, its cost, and the units in which its cuts are scored.
+
+from libc.math cimport fabs
+from libc.stdint cimport int32_t, uint64_t
+from libc.string cimport memcpy, memset
+
+from fasttree._kernels.runtime.scratch cimport take_doubles, take_int32s, take_intps
+from fasttree._kernels.runtime.worker cimport Worker, intp, note_work
+
+cdef enum:
+    SMALL_COUNTS = 16  # Poisson targets below it share their logarithms
+    HEAVY_FROM = 1024  # a row with one in this many of the largest weight counts as heavy
+    EXPONENT_SHIFT = 52  # of a double's bits
+    EXPONENT_BIAS = 1023
+
+# Gains are tied if they differ by less than the sum of these shares: of the gain, for the rounding
+# of its own terms, and of the node's cost, for what cancels in them. Both leave a hundredfold
+# margin over the typical rounding of a million additions.
+cdef const double TIED_SHARE_OF_GAIN = 2e-11
+cdef const double TIED_SHARE_OF_COST = 1e-13
+
+
+cdef struct Summary:
+    # A node's targets in units of its own, so that nothing overflows, vanishes or cancels.
+    const Problem* problem
+    const Node* node
+    Criterion criterion
+    Shape shape
+    intp n_rows, n_outputs
+    intp stride  # between outputs, in `labels` or `values`
+    intp width  # how many sums a side has
+    const int32_t* labels
+    const double* values
+    const double* weights
+    double weight_scale, scale  # powers of two, for weights and for deviations
+    double* totals  # the sums of all rows
+    double cost  # weight * impurity, summed over outputs
+    double bulk_cost  # the same without the size of outliers, if gains do not feel it
+    double base  # gain = base + score(left) + score(right)
+    double squares, most_squares  # the weighted squared deviations of all outputs, and of any one
+    bint is_pure
+    # Regression. An output's value is centre + residual.
+    double* centre
+    double* residual
+    # Classification. Only the classes present get a slot among the sums.
+    int32_t* slot_of_class
+    int32_t* class_of_slot
+    intp* first_slot  # of each output, and the end
+    Ranking ranking  # if the criterion needs ranks
+    Chance chance
+
+
+cdef inline double tolerance(const Summary* summary, double gain) noexcept nogil:
+    """Gains that differ by no more than this are tied."""
+    return TIED_SHARE_OF_GAIN * gain + TIED_SHARE_OF_COST * summary.bulk_cost
+
+
+cdef inline double weight_of(const Summary* summary, intp row) noexcept nogil:
+    return summary.weights[row] * summary.weight_scale if summary.weights else 1.0
+
+
+cdef inline double deviation_from(const Summary* summary, intp output, double value) noexcept nogil:
+    return (value - summary.centre[output] - summary.residual[output]) * summary.scale
+
+
+cdef inline double deviation_of(const Summary* summary, intp output, intp row) noexcept nogil:
+    return deviation_from(summary, output, summary.values[output * summary.stride + row])
+
+
+cdef inline double mean_of(const Summary* summary, intp output) noexcept nogil:
+    return (summary.centre[output] + summary.residual[output]) * summary.scale
+
+
+cdef inline double is_second_class(const Summary* summary, intp row) noexcept nogil:
+    return summary.slot_of_class[summary.labels[row]] - CHANNELS  # a comparison would branch
+
+
+cdef inline double unit_for(double size) noexcept nogil:
+    """The power of two that brings `size` near one, so that scaling by it is exact.
+
+    It stays between 2^-1022 and 2^1000, which leaves room above a subnormal size.
+    """
+    cdef uint64_t bits
+    memcpy(&bits, &size, sizeof(bits))
+    cdef int exponent = <int>(bits >> EXPONENT_SHIFT) - EXPONENT_BIAS
+    bits = <uint64_t>(EXPONENT_BIAS - min(max(exponent, -1000), 1022)) << EXPONENT_SHIFT
+    memcpy(&size, &bits, sizeof(bits))
+    return size
+
+
+cdef int summarize(
+    Worker* worker, const Problem* problem, const Node* node, Summary* summary
+) except -1 nogil:
+    """Fills `summary`, whose arrays live in scratch memory."""
+    cdef const RowStore* store = &problem.store
+    cdef intp n = node.n_rows, row, heavy = 0
+    cdef double weight = n, most = 0
+    summary.problem, summary.node, summary.criterion = problem, node, problem.criterion
+    summary.n_rows, summary.n_outputs, summary.stride = n, store.n_outputs, store.n_rows
+    summary.labels = store.labels + node.start if store.labels else NULL
+    summary.values = store.values + node.start if store.values else NULL
+    summary.weights = store.weights + node.start if store.weights else NULL
+    summary.shape, summary.weight_scale, summary.scale = ANY_SHAPE, 1, 1
+    summary.base = summary.cost = summary.squares = summary.most_squares = 0
+    summary.bulk_cost = summary.chance.n_rows = 0
+    if summary.weights:
+        weight = 0
+        for row in range(n):
+            weight, most = weight + summary.weights[row], max(most, summary.weights[row])
+        while summary.weights[heavy] < most / HEAVY_FROM:
+            heavy += 1
+        summary.weight_scale = unit_for(weight)
+    summary.width = CHANNELS + (
+        store.n_classes if summary.labels
+        else store.n_outputs * (2 if problem.criterion.needs_positive_sides else 1)
+    )
+    summary.totals = take_doubles(worker, summary.width)
+    summary.totals[ROWS], summary.totals[WEIGHT] = n, weight * summary.weight_scale
+    if summary.labels:
+        summarize_classes(worker, summary)
+    else:
+        summarize_values(worker, summary, heavy)
+    if not summary.criterion.needs_ranks:
+        summary.bulk_cost = summary.cost
+    return note_work(worker, n + summary.width)
+
+
+cdef inline int summarize_classes(Worker* worker, Summary* summary) except -1 nogil:
+    """Weighs the classes, and gives a slot among the sums to each that is present."""
+    cdef const RowStore* store = &summary.problem.store
+    cdef intp n = summary.n_rows, n_classes = store.n_classes, slot = CHANNELS, output, label, row
+    cdef int32_t* counts = take_int32s(worker, n_classes)
+    cdef double* weights = summary.totals + CHANNELS
+    cdef const int32_t* labels
+    cdef int32_t n_second = 0
+    for label in range(n_classes):
+        counts[label], weights[label] = 0, 0
+    for output in range(summary.n_outputs):
+        labels = summary.labels + output * summary.stride
+        if summary.weights:
+            for row in range(n):
+                counts[labels[row]] = 1
+                weights[labels[row]] += summary.weights[row] * summary.weight_scale
+        elif n_classes == 2 and summary.n_outputs == 1:
+            for row in range(n):
+                n_second += labels[row]
+            counts[0], counts[1] = n - n_second, n_second
+        else:
+            for row in range(n):
+                counts[labels[row]] += 1
+
+    # Slots never overtake classes, so the counts and the weights are rewritten in place.
+    summary.slot_of_class, summary.class_of_slot = counts, take_int32s(worker, summary.width)
+    summary.first_slot = take_intps(worker, summary.n_outputs + 1)
+    summary.first_slot[0] = slot
+    for output in range(summary.n_outputs):
+        for label in range(store.first_class[output], store.first_class[output + 1]):
+            if counts[label]:
+                summary.totals[slot] = weights[label] if summary.weights else counts[label]
+                summary.slot_of_class[label], summary.class_of_slot[slot] = slot, label
+                slot += 1
+        summary.first_slot[output + 1] = slot
+    summary.width = slot
+    summary.is_pure = slot - CHANNELS == summary.n_outputs
+    if summary.n_outputs == 1 and slot == CHANNELS + 2:
+        summary.shape = TWO_CLASSES
+    if not summary.is_pure:
+        summary.base = summary.cost = -score(summary, summary.totals, ANY_SHAPE)
+    return 0
+
+
+cdef inline int summarize_values(Worker* worker, Summary* summary, intp heavy) except -1 nogil:
+    """Centres each output, picks the scale of the deviations, and adds up their cost."""
+    cdef intp n = summary.n_rows, n_outputs = summary.n_outputs, output
+    cdef double spread = 0, squares
+    summary.centre = take_doubles(worker, n_outputs)
+    summary.residual = take_doubles(worker, n_outputs)
+    for output in range(n_outputs):
+        summary.centre[output] = summary.values[output * summary.stride + heavy]
+        summary.residual[output] = summary.totals[CHANNELS + output] = 0
+        if n > 1:
+            spread = max(spread, find_mean(summary, output))
+            note_work(worker, n)
+    summary.is_pure = spread == 0
+    if summary.is_pure:
+        return 0
+    summary.scale = unit_for(spread)
+    if summary.criterion.needs_ranks:
+        return rank_targets(worker, summary)
+    if n_outputs == 1:
+        summary.shape = ONE_POISSON if summary.criterion.is_deviance else ONE_SQUARED_ERROR
+    for output in range(n_outputs):
+        squares = sum_squares(summary, output)
+        summary.squares += squares
+        summary.most_squares = max(summary.most_squares, squares)
+        if summary.criterion.is_deviance:
+            summary.cost += sum_deviance(summary, output)
+        else:
+            summary.cost = summary.squares
+    return 0
+
+
+cdef inline double find_mean(Summary* summary, intp output) noexcept nogil:
+    """Sets the mean's distance from the centre, a heavy row that keeps offsets out of the sums.
+
+    Returns the largest distance of any row from the centre.
+    """
+    cdef const double* values = summary.values + output * summary.stride
+    cdef double centre = summary.centre[output], even, odd
+    cdef double even_sum = 0, odd_sum = 0, even_spread = 0, odd_spread = 0
+    cdef intp n = summary.n_rows, pair
+    for pair in range(n // 2):  # two chains, because each addition waits for the last
+        even, odd = values[2 * pair] - centre, values[2 * pair + 1] - centre
+        even_sum += weight_of(summary, 2 * pair) * even
+        odd_sum += weight_of(summary, 2 * pair + 1) * odd
+        even_spread, odd_spread = max(even_spread, fabs(even)), max(odd_spread, fabs(odd))
+    even = (values[n - 1] - centre) * (n & 1)
+    even_sum += weight_of(summary, n - 1) * even
+    summary.residual[output] = (even_sum + odd_sum) / summary.totals[WEIGHT]
+    return max(even_spread, odd_spread, fabs(even))
+
+
+cdef inline double sum_squares(const Summary* summary, intp output) noexcept nogil:
+    cdef double even_sum = 0, odd_sum = 0, even, odd
+    cdef intp n = summary.n_rows, pair
+    for pair in range(n // 2):
+        even = deviation_of(summary, output, 2 * pair)
+        odd = deviation_of(summary, output, 2 * pair + 1)
+        even_sum += weight_of(summary, 2 * pair) * even * even
+        odd_sum += weight_of(summary, 2 * pair + 1) * odd * odd
+    even = deviation_of(summary, output, n - 1) * (n & 1)
+    return even_sum + odd_sum + weight_of(summary, n - 1) * even * even
+
+
+cdef double sum_deviance(Summary* summary, intp output) noexcept nogil:
+    """Returns an output's Poisson cost, and sets its plain sum among the totals."""
+    cdef const double* values = summary.values + output * summary.stride
+    cdef double mean = mean_of(summary, output), total = 0, value
+    cdef double weight_by_count[SMALL_COUNTS]
+    cdef intp row, count, highest = -1
+    summary.totals[CHANNELS + summary.n_outputs + output] = mean * summary.totals[WEIGHT]
+    if not mean > 0:
+        return 0
+    memset(weight_by_count, 0, sizeof(weight_by_count))
+    for row in range(summary.n_rows):
+        value = values[row]
+        if value < SMALL_COUNTS and value == <intp>value:
+            weight_by_count[<intp>value] += weight_of(summary, row)
+            highest = max(highest, <intp>value)
+        else:
+            total += weight_of(summary, row) * deviance_of(summary, output, value, mean)
+    for count in range(highest + 1):
+        if weight_by_count[count]:
+            total += weight_by_count[count] * deviance_of(summary, output, count, mean)
+    return total
+
+
+cdef inline double deviance_of(
+    const Summary* summary, intp output, double value, double mean
+) noexcept nogil:
+    return poisson_deviance(value * summary.scale, deviation_from(summary, output, value), mean)

@@ -1,0 +1,1 @@
+"""Kernels for fitted trees: routing, topology, pruning and held-out scores."""

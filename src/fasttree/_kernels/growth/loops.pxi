@@ -1,0 +1,238 @@
+# The growth loops, depth-first and best-first. A node's split depends on its rows and path alone,
+# so neither the order of growth nor the threads change the tree.
+
+cimport cython
+from libc.stdint cimport int32_t, uint64_t
+from libc.stdlib cimport free
+from libc.string cimport memcpy, memmove, memset
+
+from fasttree._kernels.runtime.hashing cimport mix
+from fasttree._kernels.runtime.heap cimport HeapEntry, heap_pop, heap_push
+from fasttree._kernels.runtime.records cimport best_first_key
+from fasttree._kernels.runtime.scratch cimport take, take_int32s
+from fasttree._kernels.runtime.worker cimport Team, can_share, dismiss, intp
+from fasttree._kernels.table.prepared cimport PreparedTable
+
+# What a task does with its waiting nodes.
+ctypedef int (*Loop)(Task* task, void* grower) except -1 nogil
+
+
+cdef inline intp work_in(const Problem* problem, intp n_rows) noexcept nogil:
+    return n_rows * (problem.table.n_features + UPKEEP_OF_A_ROW)
+
+
+cdef inline void pop_node(Task* task) noexcept nogil:
+    task.waiting.size -= sizeof(Node)
+    task.node = waiting_node(task, count_waiting(task))[0]
+
+
+cdef int grow_depth_first(Task* task, void* grower) except -1 nogil:
+    cdef const Problem* problem = task.growth.problem
+    while task.waiting.size:
+        pop_node(task)
+        if can_share(&task.worker, 2 * work_in(problem, task.node.n_rows)):
+            give_away(task, grower)
+        if not examine(task):
+            task.worker.rows_done += task.node.n_rows
+        elif task.node.histogram:
+            hand_down_histogram(
+                &task.worker, problem, &task.node,
+                waiting_node(task, count_waiting(task) - task.node.n_children),
+            )
+    return 0
+
+
+cdef int give_away(Task* task, void* grower) except -1 nogil:
+    """Offers an idle thread the nodes that are last in pre-order, so that fragments stay whole."""
+    cdef const Problem* problem = task.growth.problem
+    cdef intp count = 0, rows = 0, i
+    cdef intp enough = task.worker.parallel_above // 4  # a subtree is several levels' work
+    while count < count_waiting(task) and work_in(problem, rows) <= enough:
+        rows += waiting_node(task, count).n_rows
+        count += 1
+    if work_in(problem, rows) <= enough:
+        return 0
+    for i in range(count):
+        if waiting_node(task, i).lists:  # a block of lists is not safe to share
+            copy_lists(problem, waiting_node(task, i))
+    with gil:
+        if not (<Grower>grower).adopt(waiting_node(task, 0), count):
+            return 0
+    task.waiting.size -= count * sizeof(Node)
+    memmove(task.waiting.data, waiting_node(task, count), task.waiting.size)
+    return 0
+
+
+cdef int grow_best_first(Task* task, void* grower) except -1 nogil:
+    """Splits each new node at once, but *opens* it, examining its children, only in its turn.
+
+    A split node waits just after its children, and a heap holds its place by gain. The splits
+    that are still unopened when the leaves run out are undone.
+    """
+    cdef const Problem* problem = task.growth.problem
+    cdef intp max_leaves = task.growth.max_leaf_nodes, first = 0, end = 1, n_leaves = 1
+    cdef intp n_unopened = 0, i
+    cdef HeapEntry* heap = <HeapEntry*>take(
+        &task.worker, min(max_leaves, problem.store.n_rows) + 1, sizeof(HeapEntry)
+    )
+    cdef Node* parent
+    while True:
+        for i in range(end - 1, first - 1, -1):
+            move(waiting_node(task, i), &task.node)
+            if n_leaves >= max_leaves:
+                task.node.depth = problem.rules.max_depth  # so that it is only recorded
+            if examine(task):
+                move(&task.node, <Node*>extend(&task.waiting, 1, sizeof(Node)))
+                heap_push(
+                    heap, n_unopened, HeapEntry(best_first_key(task.gain), count_waiting(task) - 1)
+                )
+                n_unopened += 1
+        if n_unopened == 0:
+            return 0
+        end = heap[0].id
+        parent = waiting_node(task, end)
+        first, n_leaves = end - parent.n_children, n_leaves + parent.n_children - 1
+        if n_leaves > max_leaves:
+            break
+        heap_pop(heap, n_unopened)
+        n_unopened -= 1
+        if parent.histogram:
+            hand_down_histogram(&task.worker, problem, parent, waiting_node(task, first))
+        task.worker.rows_done += max(problem.store.n_rows / <double>max_leaves, 1.0)
+    for i in range(n_unopened):
+        make_leaf(record_of(task.records, waiting_node(task, heap[i].id - 1).parent))
+    drop_levels_of_leaves(task.records)
+    return 0
+
+
+cdef int split_once(Task* task, void* grower) except -1 nogil:
+    """Splits the one waiting node, and records its children as leaves."""
+    pop_node(task)
+    examine(task)
+    release(&task.node)
+    while task.waiting.size:
+        pop_node(task)
+        task.node.depth = task.growth.problem.rules.max_depth
+        examine(task)
+    return 0
+
+
+cdef int try_each_feature(Task* task, void* grower) except -1 nogil:
+    pop_node(task)
+    return record_each_feature(task)
+
+
+@cython.internal
+cdef class Subtrees:
+    """Owns one task: waiting nodes, to be grown into one fragment."""
+
+    cdef Task task
+    cdef Fragment fragment
+
+    cdef void discard(self) noexcept:
+        cdef intp i
+        release(&self.task.node)
+        for i in range(count_waiting(&self.task)):
+            release(waiting_node(&self.task, i))
+        free(self.task.waiting.data)
+        self.task.waiting = empty_pile()
+        dismiss(&self.task.worker)
+
+    def grow(self, Grower grower):
+        cdef Task* task = &self.task
+        cdef intp n_features = grower.growth.problem.table.n_features, feature
+        task.growth, task.records = &grower.growth, &self.fragment.records
+        grower.team.enlist(&task.worker)
+        try:
+            with nogil:
+                task.features = take_int32s(&task.worker, n_features)
+                for feature in range(n_features):
+                    task.features[feature] = feature
+                grower.loop(task, <void*>grower)
+            grower.team.check_in(task.worker.rows_done)
+        finally:
+            self.discard()
+
+    def __dealloc__(self):
+        self.discard()
+
+
+@cython.internal
+cdef class Grower:
+    """Runs a loop on a plan's rows, in as many tasks as find an idle thread."""
+
+    cdef Growth growth
+    cdef Loop loop
+    cdef Plan plan
+    cdef Team team
+    cdef list fragments
+
+    def __init__(self, Plan plan, Team team):
+        cdef Growth* growth = &self.growth
+        request = plan.request
+        self.plan, self.team, self.fragments = plan, team, []
+        growth.problem = &plan.problem
+        growth.max_leaf_nodes = request.rules.max_leaf_nodes or 0
+        growth.min_impurity_decrease = request.rules.min_impurity_decrease
+        growth.max_classes = max(request.n_classes or (1,))
+        growth.value_width = plan.problem.store.n_outputs * growth.max_classes
+        growth.weight_unit, growth.value_unit = request.weight_unit, request.value_unit
+
+    cdef Subtrees take_over(self, const Node* nodes, intp count):
+        cdef Subtrees subtrees = Subtrees()
+        cdef const Node* first = nodes + count - 1
+        subtrees.fragment = Fragment(len(self.fragments), (first.start, first.depth))
+        self.fragments.append(subtrees.fragment)
+        memcpy(extend(&subtrees.task.waiting, count, sizeof(Node)), nodes, count * sizeof(Node))
+        return subtrees
+
+    cdef int adopt(self, Node* nodes, intp count) except -1:
+        """Starts a task for the nodes, if a thread is still idle. Says whether it did."""
+        cdef Subtrees subtrees
+        cdef Node moved
+        cdef intp i
+        if self.team.n_idle <= 0:
+            return False
+        subtrees = self.take_over(nodes, count)
+        for i in range(count):
+            move(nodes + i, &moved)
+        self.team.submit(subtrees.grow, (self,))
+        return True
+
+    cdef tuple run(self, Loop loop):
+        """Returns the bytes of the nodes, their values and the levels."""
+        cdef const Problem* problem = self.growth.problem
+        cdef Node top
+        start = self.plan.request.start
+        memset(&top, 0, sizeof(Node))
+        top.n_rows, top.parent = problem.store.n_rows, -1
+        top.path, top.depth = start.path, start.depth
+        top.lower = start.lower / self.growth.value_unit
+        top.upper = start.upper / self.growth.value_unit
+        top.is_binned = (
+            problem.store.codes.bin_words != NULL and suits_bins(problem, top.n_rows, top.depth)
+        )
+        self.loop = loop
+        self.team.run(self.take_over(&top, 1).grow, self)
+        if len(self.fragments) > 1:
+            join_fragments(self.fragments, self.growth.value_width * sizeof(double), self.team)
+        if problem.store.keeps_ids:
+            self.plan.restore_sparse_rows()
+        return detach_records(&(<Fragment>self.fragments[0]).records)
+
+
+def grow_tree(
+    PreparedTable table, int32_t[::1] rows, int32_t[:, ::1] labels, double[:, ::1] values,
+    double[::1] weights, request, Team team
+):
+    """Grow a tree on some rows. The arguments and the result are as for `split_node`."""
+    cdef Plan plan = Plan()
+    plan.fill(table, rows, labels, values, weights, request, team)
+    if request.rules.max_leaf_nodes:
+        return Grower(plan, team).run(grow_best_first)
+    return Grower(plan, team).run(grow_depth_first)
+
+
+def branch_path(uint64_t path, intp branch):
+    """The path of a node's child. The root's is that of branch 0 below the seed."""
+    return mix(path, branch)

@@ -1,0 +1,145 @@
+# One step of growth: a node is recorded and, if it has a cut, split.
+
+from libc.stdint cimport int32_t, uint16_t
+
+from fasttree._kernels.runtime.records cimport gains_enough
+from fasttree._kernels.runtime.scratch cimport take_uint16s
+from fasttree._kernels.runtime.worker cimport Scratch, Worker, intp
+
+
+cdef struct Task:
+    # What one thread needs to grow some subtrees into one fragment.
+    Worker worker
+    Growth* growth
+    Records* records
+    int32_t* features  # all of them, in order
+    Pile waiting  # a stack of nodes; siblings lie in reverse order
+    Node node  # the one being examined, kept here so that an error can release it
+    double gain  # of its cut, as a share of the root's cost
+
+
+cdef inline Node* waiting_node(const Task* task, intp index) noexcept nogil:
+    return <Node*>task.waiting.data + index
+
+
+cdef inline intp count_waiting(const Task* task) noexcept nogil:
+    return task.waiting.size // sizeof(Node)
+
+
+cdef inline void release(Node* node) noexcept nogil:
+    """Frees what the search built for a node."""
+    release_lists(node)
+    release_histogram(node)
+    release_entries(node)
+
+
+cdef inline void move(Node* source, Node* target) noexcept nogil:
+    """Copies a node. The copy owns what the search built for it."""
+    target[0] = source[0]
+    source.lists, source.histogram, source.entries = NULL, NULL, NULL
+
+
+cdef inline bint is_splittable(const Summary* summary) noexcept nogil:
+    cdef const Problem* problem = summary.problem
+    return (
+        not summary.is_pure
+        and may_split(problem, summary.n_rows, summary.node.depth)
+        and summary.totals[WEIGHT] >= problem.rules.min_weight_split * summary.weight_scale
+    )
+
+
+cdef inline double share_gained(const Summary* summary, const Cut* cut) noexcept nogil:
+    """A cut's gain as a share of the node's cost; 0 if it is only rounding."""
+    return cut.choice.gain / summary.cost if cut.choice.gain > tolerance(summary, 0) else 0
+
+
+cdef int narrow_bounds(
+    Worker* worker, const Problem* problem, Node* children, int direction
+) except -1 nogil:
+    """The point midway between two siblings' values bounds all their descendants."""
+    cdef Summary summary
+    cdef double middle = 0
+    cdef intp i
+    for i in range(2):
+        summarize(worker, problem, children + i, &summary)
+        middle += bounded_value(&summary) / 2
+    children[direction > 0].upper = children[direction < 0].lower = middle
+    return 0
+
+
+cdef int report_changed_table() except -1 with gil:
+    raise RuntimeError("X changed during the fit. Pass a copy if another thread writes to it.")
+
+
+cdef inline int split(Task* task, Cut* cut, intp index, double cost) except -1 nogil:
+    """Splits `task.node`, whose record and cost are given, and lets its children wait."""
+    cdef const Problem* problem = task.growth.problem
+    cdef Node* node = &task.node
+    cdef uint16_t* branches = take_uint16s(&task.worker, node.n_rows)
+    cdef intp i
+    mark_branches(&task.worker, problem, node, cut, branches)
+    # The stored gain is the node's cost less its children's, which no path through the search can
+    # change. An outlier would swamp that under a quantile loss, which has only one path anyway.
+    cdef bint gain_is_final = problem.criterion.needs_ranks
+    write_split(task.records, index, cut, task.gain if gain_is_final else cost)
+    node.n_children = cut.n_branches
+    cdef Node* children = <Node*>extend(&task.waiting, cut.n_branches, sizeof(Node))
+    for i in range(cut.n_branches):
+        children[i] = Node(
+            start=0, n_rows=0, depth=node.depth + 1, path=0, lower=node.lower, upper=node.upper,
+            is_binned=False, lists=NULL, histogram=NULL, entries=NULL, n_children=0, parent=index,
+            parent_fragment=task.records.index, parent_cost=0 if gain_is_final else cost,
+        )
+    divide_rows(&task.worker, problem, node, branches, children)
+    if children[0].n_rows == 0 or children[1].n_rows == 0 or not lies_between(cut):
+        report_changed_table()
+    if not (cut.choice.saw_missing or problem.rules.multiway and cut.n_levels):
+        record_of(task.records, index).missing_branch = (  # the larger, and RIGHT on a tie
+            count_rows(problem, children) >= count_rows(problem, children + 1)
+        )
+    if direction_of(problem, cut.feature):
+        narrow_bounds(&task.worker, problem, children, direction_of(problem, cut.feature))
+    return 0
+
+
+cdef int examine(Task* task) except -1 nogil:
+    """Records `task.node`, and splits it if it should be. Says whether it did."""
+    cdef Growth* growth = task.growth
+    cdef Worker* worker = &task.worker
+    cdef Scratch mark = worker.scratch
+    cdef intp index = count_nodes(task.records)
+    cdef Summary summary
+    cdef Cut cut
+    summarize(worker, growth.problem, &task.node, &summary)
+    cdef double cost = write_record(growth, task.records, &summary)
+    cdef bint splits = is_splittable(&summary) and find_cut(
+        worker, &summary, &task.node, task.features, growth.problem.table.n_features, &cut
+    )
+    if splits:
+        task.gain = cost * share_gained(&summary, &cut)
+        splits = gains_enough(task.gain, growth.root_impurity, growth.min_impurity_decrease)
+    if splits:
+        split(task, &cut, index, cost)
+    else:
+        release(&task.node)
+    worker.scratch = mark
+    return splits
+
+
+cdef int record_each_feature(Task* task) except -1 nogil:
+    """Writes a record of `task.node` for each feature, split by that feature's best cut if any."""
+    cdef const Problem* problem = task.growth.problem
+    cdef Worker* worker = &task.worker
+    cdef Summary summary
+    cdef Cut cut
+    cdef int32_t feature
+    summarize(worker, problem, &task.node, &summary)
+    if problem.table.columns == NULL and summary.criterion.needs_ranks and not summary.is_pure:
+        plant_trees(worker, &summary)  # now, so that they outlive each search's scratch memory
+    cdef Scratch mark = worker.scratch
+    for feature in range(problem.table.n_features):
+        write_record(task.growth, task.records, &summary)
+        if is_splittable(&summary) and find_cut(worker, &summary, &task.node, &feature, 1, &cut):
+            write_split(task.records, feature, &cut, share_gained(&summary, &cut))
+        worker.scratch = mark
+    return 0

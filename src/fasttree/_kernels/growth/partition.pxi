@@ -1,0 +1,183 @@
+# Divides a node's range of the row store among its children, keeping the rows' order.
+
+from libc.stdint cimport int32_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport memcpy
+
+from fasttree._kernels.runtime.hashing cimport mix
+from fasttree._kernels.runtime.scratch cimport take, take_int32s, take_uint64s
+from fasttree._kernels.runtime.worker cimport Worker, intp, note_work, run_jobs
+from fasttree._kernels.table.prepared cimport count_bin_words, count_level_words
+from fasttree._kernels.vectors.loops cimport PADDING, Loops
+
+cdef enum:
+    COPIED_INLINE_UP_TO = 8
+
+ctypedef fused item_t:
+    uint32_t
+    uint64_t
+
+
+cdef struct Division:
+    intp n_rows
+    const Loops* loops
+    const uint16_t* branches
+    const int32_t* destinations  # each row's new place; NULL if the vector partition serves
+    void** columns
+    intp n_columns
+    intp n_narrow  # the first columns have four bytes a row, the rest eight
+
+
+cdef inline void scatter(
+    item_t* column, const int32_t* destinations, intp n, item_t* spare
+) noexcept nogil:
+    cdef intp row
+    for row in range(n):
+        spare[destinations[row]] = column[row]
+    if n > COPIED_INLINE_UP_TO:
+        memcpy(column, spare, n * sizeof(item_t))
+    else:
+        for row in range(COPIED_INLINE_UP_TO):  # a fixed count, or it would become that call
+            if row < n:
+                column[row] = spare[row]
+
+
+cdef inline void divide_column(const Division* division, intp index, void* spare) noexcept nogil:
+    cdef void* column = division.columns[index]
+    cdef bint is_narrow = index < division.n_narrow
+    if division.destinations == NULL:
+        division.loops.partition_column(
+            column, sizeof(uint32_t) if is_narrow else sizeof(uint64_t), division.n_rows,
+            division.branches, spare,
+        )
+    elif is_narrow:
+        scatter(<uint32_t*>column, division.destinations, division.n_rows, <uint32_t*>spare)
+    else:
+        scatter(<uint64_t*>column, division.destinations, division.n_rows, <uint64_t*>spare)
+
+
+cdef int divide_as_job(Worker* worker, void* context, intp index) except -1 nogil:
+    cdef Division* division = <Division*>context
+    divide_column(division, index, take_uint64s(worker, division.n_rows + PADDING))
+    return note_work(worker, division.n_rows)
+
+
+cdef inline Node* child_on(const Node* node, Node* children, intp branch) noexcept nogil:
+    """Children are in reverse order, as they lie on the stack."""
+    return children + node.n_children - 1 - branch
+
+
+cdef inline void place_children(
+    const Node* node, const uint16_t* branches, Node* children
+) noexcept nogil:
+    """Gives each child its range of the row store, and its path."""
+    cdef intp branch, row, start = node.start
+    cdef uint32_t n_right = 0
+    cdef Node* child
+    if node.n_children == 2:
+        for row in range(node.n_rows):
+            n_right += branches[row]
+        child_on(node, children, RIGHT).n_rows = n_right
+        child_on(node, children, LEFT).n_rows = node.n_rows - n_right
+    else:
+        for row in range(node.n_rows):
+            child = child_on(node, children, branches[row])
+            child.n_rows += 1
+    for branch in range(node.n_children):
+        child = child_on(node, children, branch)
+        child.start, child.path = start, mix(node.path, branch)
+        start += child.n_rows
+
+
+cdef inline int32_t* find_destinations(
+    Worker* worker, const Node* node, const uint16_t* branches, Node* children
+) except NULL nogil:
+    cdef int32_t* destinations = take_int32s(worker, node.n_rows)
+    cdef intp branch, row, n_right = 0, n_left = child_on(node, children, LEFT).n_rows
+    if node.n_children == 2:
+        for row in range(node.n_rows):  # row - n_right or n_left + n_right, without a branch
+            destinations[row] = row - n_right + (-<intp>branches[row] & n_left + 2 * n_right - row)
+            n_right += branches[row]
+        return destinations
+    cdef int32_t* next_place = take_int32s(worker, node.n_children)
+    for branch in range(node.n_children):
+        next_place[branch] = child_on(node, children, branch).start - node.start
+    for row in range(node.n_rows):
+        destinations[row] = next_place[branches[row]]
+        next_place[branches[row]] += 1
+    return destinations
+
+
+cdef inline void add_columns(
+    Division* division, void* first, size_t stride, intp count
+) noexcept nogil:
+    cdef intp i
+    for i in range(count):
+        division.columns[division.n_columns + i] = <char*>first + i * stride
+    division.n_columns += count
+
+
+cdef inline int list_columns(
+    Worker* worker, const Problem* problem, const Node* node, bint goes_on, bint stays_binned,
+    Division* division
+) except -1 nogil:
+    """Lists what the children need of the row store. Leaves need only targets and weights."""
+    cdef const RowStore* store = &problem.store
+    cdef intp n_level_words = count_level_words(&problem.table) if goes_on else 0
+    cdef intp n_bin_words = count_bin_words(&problem.table) if stays_binned else 0
+    cdef size_t narrow = store.n_rows * sizeof(uint32_t), wide = store.n_rows * sizeof(uint64_t)
+    division.n_columns, division.columns = 0, <void**>take(
+        worker, store.n_outputs + n_level_words + n_bin_words + 2, sizeof(void*)
+    )
+    if goes_on or store.keeps_ids:
+        add_columns(division, store.ids + node.start, narrow, 1)
+    if store.labels:
+        add_columns(division, store.labels + node.start, narrow, store.n_outputs)
+    division.n_narrow = division.n_columns
+    if store.values:
+        add_columns(division, store.values + node.start, wide, store.n_outputs)
+    if store.weights:
+        add_columns(division, store.weights + node.start, wide, 1)
+    if n_level_words:
+        add_columns(division, store.codes.level_words + node.start, wide, n_level_words)
+    if n_bin_words:
+        add_columns(division, store.codes.bin_words + node.start, wide, n_bin_words)
+    return 0
+
+
+cdef inline int divide_rows(
+    Worker* worker, const Problem* problem, Node* node, const uint16_t* branches, Node* children
+) except -1 nogil:
+    """Gives the children their rows and the node's lists or entries. They start with no rows."""
+    cdef intp n = node.n_rows, i, largest = 0
+    cdef bint stays_binned = False
+    place_children(node, branches, children)
+    for i in range(node.n_children):
+        largest = max(largest, children[i].n_rows)
+        if node.is_binned and suits_bins(problem, children[i].n_rows, node.depth + 1):
+            children[i].is_binned = stays_binned = True
+    cdef bint goes_on = may_split(problem, largest, node.depth + 1)
+
+    cdef Division division
+    cdef uint64_t spare[VECTOR_PARTITION_FROM]
+    division.n_rows, division.loops, division.branches = n, problem.table.loops, branches
+    division.destinations = NULL
+    list_columns(worker, problem, node, goes_on, stays_binned, &division)
+    if n < VECTOR_PARTITION_FROM or node.n_children > 2:
+        division.destinations = find_destinations(worker, node, branches, children)
+    if n < VECTOR_PARTITION_FROM:
+        for i in range(division.n_columns):
+            divide_column(&division, i, spare)
+    else:
+        run_jobs(worker, divide_as_job, &division, division.n_columns, division.n_columns * n)
+
+    if node.entries:
+        for i in range(node.start, node.start + n if goes_on else 0):
+            problem.store.positions[problem.store.ids[i]] = i
+        hand_down_entries(node, children)
+    if node.lists and goes_on and node.n_children == 2:
+        split_lists(worker, problem, node, branches, child_on(node, children, LEFT).n_rows)
+        children[0].lists = children[1].lists = node.lists
+        node.lists.n_users += 1
+        node.lists = NULL
+    release_lists(node)
+    return 0

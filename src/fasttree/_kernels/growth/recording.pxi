@@ -1,0 +1,143 @@
+# Writes a node's record and value, in the user's units.
+
+from libc.math cimport NAN
+from libc.string cimport memset
+
+from fasttree._kernels.runtime.records cimport LEAF, NO_BRANCH, LevelRecord, NodeRecord
+from fasttree._kernels.runtime.worker cimport intp
+
+
+cdef struct Growth:
+    # What all tasks share. The root's figures are set before there is a second task.
+    const Problem* problem
+    intp max_leaf_nodes  # 0 for depth-first growth
+    double min_impurity_decrease
+    intp max_classes, value_width  # a node's value has `max_classes` numbers for each output
+    double weight_unit, value_unit  # from the row store's units to the user's
+    double root_cost, root_scale, root_weight_scale, root_impurity
+
+
+cdef inline NodeRecord* record_of(const Records* records, intp index) noexcept nogil:
+    return <NodeRecord*>records.nodes.data + index
+
+
+cdef inline void make_leaf(NodeRecord* record) noexcept nogil:
+    record.feature, record.threshold, record.below, record.above = LEAF, LEAF, NAN, NAN
+    record.gain, record.missing_branch, record.saw_missing = 0, NO_BRANCH, False
+
+
+cdef inline intp count_rows(const Problem* problem, const Node* node) noexcept nogil:
+    """How many rows of X the node holds."""
+    cdef intp row, count = 0
+    if not problem.store.weights_are_counts:
+        return node.n_rows
+    for row in range(node.start, node.start + node.n_rows):
+        count += <intp>problem.store.weights[row]
+    return count
+
+
+cdef inline double share_of_root(const Growth* growth, const Summary* summary) noexcept nogil:
+    """A node's cost over the root's, which neither overflows nor vanishes in any units."""
+    if summary.cost == 0 or growth.root_cost == 0:
+        return 0
+    cdef double scale = growth.root_scale / summary.scale
+    return summary.cost / growth.root_cost * (growth.root_weight_scale / summary.weight_scale) * (
+        scale * scale if summary.criterion.is_quadratic else scale
+    )
+
+
+cdef inline double bounded_value(const Summary* summary) noexcept nogil:
+    """What monotonic constraints apply to: the first output, or the second class's share."""
+    cdef intp last = summary.width - 1
+    cdef double value = 0
+    if summary.values:
+        value = summary.centre[0] + summary.residual[0]
+    elif summary.class_of_slot[last] == 1:
+        value = summary.totals[last] / summary.totals[WEIGHT]
+    return min(max(value, summary.node.lower), summary.node.upper)
+
+
+cdef inline void write_value(
+    const Growth* growth, const Summary* summary, double* value
+) noexcept nogil:
+    cdef const Problem* problem = growth.problem
+    cdef intp output, slot, first
+    if summary.values:
+        for output in range(summary.n_outputs):
+            value[output] = (summary.centre[output] + summary.residual[output]) * growth.value_unit
+        if problem.rules.monotonic:
+            value[0] = bounded_value(summary) * growth.value_unit
+        return
+    memset(value, 0, growth.value_width * sizeof(double))
+    for output in range(summary.n_outputs):
+        first = output * growth.max_classes - problem.store.first_class[output]
+        for slot in range(summary.first_slot[output], summary.first_slot[output + 1]):
+            value[first + summary.class_of_slot[slot]] = (
+                summary.totals[slot] / summary.totals[WEIGHT]
+            )
+    if problem.rules.monotonic and problem.store.n_classes == 2:
+        if value[1] != bounded_value(summary):
+            value[1] = bounded_value(summary)
+            value[0] = 1 - value[1]
+
+
+cdef inline double write_record(
+    Growth* growth, Records* records, const Summary* summary
+) except -1 nogil:
+    """Records the node as a leaf, and returns its cost as a share of the root's."""
+    cdef const Node* node = summary.node
+    cdef intp index = count_nodes(records)
+    cdef NodeRecord* record = <NodeRecord*>extend(&records.nodes, 1, sizeof(NodeRecord))
+    cdef double unit
+    make_leaf(record)
+    record.parent, record.n_rows, record.impurity = node.parent, count_rows(growth.problem, node), 0
+    record.weight = summary.totals[WEIGHT] / summary.weight_scale * growth.weight_unit
+    if not summary.is_pure:
+        unit = growth.value_unit / summary.scale
+        record.impurity = summary.cost / (summary.totals[WEIGHT] * summary.n_outputs) * unit
+        if summary.criterion.is_quadratic:
+            record.impurity *= unit
+    write_value(
+        growth, summary, <double*>extend(&records.values, growth.value_width, sizeof(double))
+    )
+    if node.parent < 0:
+        growth.root_cost, growth.root_impurity = summary.cost, record.impurity
+        growth.root_scale, growth.root_weight_scale = summary.scale, summary.weight_scale
+        return 1
+    cdef double cost = share_of_root(growth, summary)
+    if node.parent_fragment == records.index:
+        deduct_cost(record_of(records, node.parent), cost, node.parent_cost)
+    else:
+        (<Orphan*>extend(&records.orphans, 1, sizeof(Orphan)))[0] = Orphan(
+            node=index, parent=node.parent, parent_fragment=node.parent_fragment, cost=cost,
+            parent_cost=node.parent_cost,
+        )
+    return cost
+
+
+cdef inline int write_split(
+    Records* records, intp index, const Cut* cut, double gain
+) except -1 nogil:
+    """Turns a leaf's record into a split's."""
+    cdef NodeRecord* record = record_of(records, index)
+    cdef LevelRecord* levels
+    cdef intp i
+    record.feature, record.gain, record.threshold = cut.feature, gain, NAN
+    record.missing_branch, record.saw_missing = cut.choice.missing_branch, cut.choice.saw_missing
+    if cut.n_levels == 0:
+        record.threshold, record.below, record.above = cut.threshold, cut.below, cut.above
+        return 0
+    levels = <LevelRecord*>extend(&records.levels, cut.n_levels, sizeof(LevelRecord))
+    for i in range(cut.n_levels):
+        levels[i] = cut.levels[i]
+        levels[i].node = index
+    return 0
+
+
+cdef void drop_levels_of_leaves(Records* records) noexcept nogil:
+    cdef LevelRecord* levels = <LevelRecord*>records.levels.data
+    cdef size_t i, kept = 0
+    for i in range(records.levels.size // sizeof(LevelRecord)):
+        levels[kept] = levels[i]
+        kept += record_of(records, levels[i].node).feature != LEAF
+    records.levels.size = kept * sizeof(LevelRecord)

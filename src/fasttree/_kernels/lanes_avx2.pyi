@@ -1,1 +1,0 @@
-loops: object

@@ -1,3 +1,0 @@
-"""The vector loops for any processor."""
-
-include "lanes.pxi"

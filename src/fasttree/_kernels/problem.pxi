@@ -1,0 +1,123 @@
+# The state that criteria, search and growth share. `_splitter.pyx` opens with a glossary.
+
+from libc.stdint cimport int8_t, int32_t, int64_t, uint32_t, uint64_t
+
+from fasttree._kernels.runtime.hashing cimport mix
+from fasttree._kernels.runtime.worker cimport intp
+from fasttree._kernels.table.prepared cimport Codes, Table
+
+cdef enum:
+    LEFT = 0
+    RIGHT = 1
+
+cdef enum Method:  # where a node's sequences come from
+    SORTING, LISTS, BINS, ENTRIES, N_METHODS
+
+
+cdef struct RowStore:
+    # One tree's rows, as columns of `n_rows`, reordered so that each node is a range of them.
+    intp n_rows, n_outputs
+    intp n_classes  # over all outputs; 0 for regression
+    const intp* first_class  # of each output, and the end
+    int32_t* ids  # rows of X; for sparse X, places in `source_rows`
+    int32_t* labels  # a column an output, with classes numbered across outputs; or NULL
+    double* values  # a column an output; or NULL
+    double* weights  # NULL if all are equal
+    bint weights_are_counts  # each row stands for that many rows of X
+    bint keeps_ids  # even in leaves, which otherwise need only their targets and weights
+    Codes codes
+    # Sparse X only. A row of X may be listed twice, so it needs another name in its entries.
+    const int32_t* source_rows
+    int32_t* positions  # where each id is in the store
+
+
+cdef struct Criterion:
+    # The engine asks a criterion what it needs, never which one it is. With none of the first
+    # two, it is a squared error: of the values, or of the classes' indicators (Gini).
+    bint is_deviance  # entropy, Poisson
+    bint needs_ranks  # a quantile loss: sums do not give its gain, so it has no screen either
+    bint needs_positive_sides  # Poisson: no side may be all zeros
+    bint is_quadratic  # its cost is in the square of the targets' unit
+    double quantile
+
+
+cdef struct Rules:
+    intp max_depth, min_samples_split, min_samples_leaf, max_features
+    double min_weight_split, min_weight_leaf, level_penalty
+    bint random_splits, multiway, gain_ratio
+    const int8_t* monotonic  # a sign for each feature, or NULL
+
+
+cdef struct Counts:  # of what the engine did, for tests
+    int64_t nodes[<intp>N_METHODS]
+    int64_t cuts_scanned, cuts_audited, cuts_above_bound
+    double tightest  # the largest ratio of an audited gain to its bound
+
+
+cdef struct Methods:
+    # How to search. None of this changes the tree.
+    intp bins_above, lists_up_to  # between the two, lists replace bins that rule out little
+    bint screens, keeps_histograms, keeps_lists
+    bint sorts_plainly, audits
+    Counts* counts  # NULL unless a test asks
+
+
+cdef struct Problem:
+    Table table
+    RowStore store
+    Criterion criterion
+    Rules rules
+    Methods methods
+
+
+cdef struct Lists:  # sorted lists, for a subtree
+    intp n_users
+    intp start, stride  # the subtree's first row in the store; the distance between lists
+    uint32_t* entries
+
+
+cdef struct Histogram:  # sums by bin, for a node
+    # The node where the sums were last built from rows, in whose units they are.
+    intp n_rows
+    double weight, weight_scale, scale, squares
+    double* centre  # one an output
+    double* sums
+
+
+cdef struct Entries:  # sparse X, for a node and maybe rows that it has lost
+    intp n_rows, n_runs  # a run is one feature's entries
+    int32_t* run_features  # increasing
+    int64_t* run_starts
+    int32_t* ids
+    double* values  # increasing within a run
+
+
+cdef struct Node:
+    intp start, n_rows, depth
+    uint64_t path  # a hash of the seed and the branches taken
+    double lower, upper  # monotonic bounds on the value
+    bint is_binned  # whether bins suit it; its bin codes are stale if not
+    Lists* lists
+    Histogram* histogram
+    Entries* entries
+    intp n_children
+    intp parent, parent_fragment  # where its parent's record is; -1 at the top
+    double parent_cost  # as a share of the root's; 0 if the parent's gain is already final
+
+
+cdef inline uint64_t feature_hash(const Node* node, intp feature) noexcept nogil:
+    """Random bits for a draw, fixed by the node's path and the feature."""
+    return mix(~node.path, feature)
+
+
+cdef inline bint may_split(const Problem* problem, intp n_rows, intp depth) noexcept nogil:
+    return n_rows >= problem.rules.min_samples_split and depth < problem.rules.max_depth
+
+
+cdef inline int direction_of(const Problem* problem, intp feature) noexcept nogil:
+    """A feature's monotonic constraint: -1, 0 or 1."""
+    return problem.rules.monotonic[feature] if problem.rules.monotonic else 0
+
+
+cdef inline bint is_nominal(const Problem* problem, intp feature) noexcept nogil:
+    return problem.table.features[feature].n_levels >= 0

@@ -1,0 +1,1 @@
+"""What every kernel needs: threads, memory, columns, sorting and the tuning numbers."""

@@ -1,0 +1,35 @@
+from cpython.buffer cimport Py_buffer
+from libc.stdint cimport int32_t
+
+
+cdef struct Column:
+    const char* data
+    Py_ssize_t stride  # in bytes; may be zero or negative
+    bint is_double
+
+
+cdef inline double value_at(const Column* column, Py_ssize_t row) noexcept nogil:
+    cdef const char* cell = column.data + row * column.stride
+    return (<const double*>cell)[0] if column.is_double else (<const float*>cell)[0]
+
+
+cdef inline void gather(
+    Column column, const int32_t* rows, Py_ssize_t n, double* values
+) noexcept nogil:
+    """Reads some rows' values, once: if another thread writes to X, a second look may differ."""
+    cdef Py_ssize_t i
+    if column.is_double:
+        for i in range(n):
+            values[i] = (<const double*>(column.data + rows[i] * column.stride))[0]
+    else:
+        for i in range(n):
+            values[i] = (<const float*>(column.data + rows[i] * column.stride))[0]
+
+
+cdef class Columns:
+    cdef Column* columns
+    cdef readonly Py_ssize_t n_rows, n_features
+    cdef Py_buffer* buffers
+    cdef Py_ssize_t n_buffers
+
+    cdef Py_buffer* borrow(self, array, int ndim) except NULL

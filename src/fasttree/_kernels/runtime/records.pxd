@@ -1,0 +1,45 @@
+# The records that growth writes and every other kernel reads. `_core/records.py` has their dtypes,
+# and says what each field holds.
+
+from libc.stdint cimport int32_t, uint16_t, uint64_t
+from libc.string cimport memcpy
+
+cdef enum:
+    LEAF = -2
+    NO_BRANCH = 0xFFFF
+
+
+cdef struct NodeRecord:
+    double threshold
+    double below
+    double above
+    double impurity
+    double weight
+    double gain
+    int32_t parent
+    int32_t feature
+    int32_t n_rows
+    uint16_t missing_branch
+    uint16_t saw_missing
+
+
+cdef struct LevelRecord:
+    int32_t node
+    uint16_t code
+    uint16_t branch
+
+
+cdef inline bint gains_enough(double gain, double root_impurity, double limit) noexcept nogil:
+    """The `min_impurity_decrease` rule. A gain at the limit, up to rounding, is enough."""
+    cdef double rounding = 1e-10
+    return not gain * root_impurity * (1 + rounding) < limit
+
+
+cdef inline double best_first_key(double gain) noexcept nogil:
+    """Best-first growth opens the least key first; gains equal up to rounding share a key."""
+    cdef int dropped = 20  # of the mantissa's 52 bits, which leaves steps of 2e-10
+    cdef uint64_t bits
+    memcpy(&bits, &gain, sizeof(gain))
+    bits = (bits + (1 << dropped - 1)) >> dropped << dropped
+    memcpy(&gain, &bits, sizeof(gain))
+    return -gain

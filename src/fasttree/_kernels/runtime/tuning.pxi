@@ -1,0 +1,77 @@
+# Every number that affects speed alone. Each was measured, and none can change a tree.
+
+cdef enum:
+    # Which nodes are searched by bins
+    BINS_FROM = 4096  # rows in the whole tree
+    BINS_UP_TO_UNDRAWN = 100  # features for each one drawn: beyond it, coding them all is wasted
+    NARROW_UP_TO = 64  # ordered features, whose histograms may be large and still stay in cache
+    NARROW_BIN_SUMS = 1536  # bins * channels of one feature
+    WIDE_BIN_SUMS = 640
+    FEWEST_BINS = 63
+    HISTOGRAM_BYTES = 1 << 26  # a node may keep this much, or a byte a cell if that is more
+    BINNED_ROWS_FROM = 32  # and then so many for each bin: see `rows_worth_a_bin`
+    # Sorting repays its cost only over several levels, so near the depth limit bins serve nodes
+    # that are this many times smaller.
+    BIN_ADVANTAGE_AT_LAST_LEVEL = 6
+    BIN_ADVANTAGE_NEAR_LAST_LEVEL = 2
+    NEAR_LAST_LEVEL = 3
+
+    # Under `max_features`: the most features, for each one drawn, that are cheaper to keep up to
+    # date than to rebuild when drawn
+    HISTOGRAMS_KEPT_UP_TO = 3
+    LISTS_KEPT_UP_TO = 12
+    BIN_ADVANTAGE_WITHOUT_LISTS = 4
+
+    # Coding X
+    BIN_SAMPLE = 4096  # the most rows from which bins are chosen
+    SAMPLED_ROWS_A_BIN = 8
+    ROWS_A_SAMPLED_ROW = 256
+    TILE_ROWS = 256  # few enough that rows of X stay in cache while each column is read
+    TILES_A_JOB = 32
+
+    # Searching bins
+    ROWS_A_TALLY = 1 << 20  # between looks for Ctrl-C
+    ROWS_A_BLOCK = 128  # searched for open bins while the last block's values arrive from memory
+    ZOOM_FROM = 192  # opened rows
+    SUMS_A_SORTED_ROW = 16  # summing this many rows costs as much as sorting one
+
+    # Searching lists
+    LISTS_A_SORTING_JOB = 16
+    LISTS_A_SPLITTING_JOB = 64
+    KEPT_LANES = 48  # with more, bounds would crowd the cache: they are computed again if needed
+    BALANCE_FROM = 256  # rows, from which rounding would loosen the bounds near a list's ends
+    CACHED_ENTRIES = 1 << 16  # in a larger block, a small node's lists lie too far apart
+    COPY_LISTS_ABOVE = 16  # rows
+    COPY_LISTS_SHRUNK_BY = 6
+    TINY = 4  # rows; so few that one of the first features tried is likely to be ideal
+    TINY_TRIES = 8
+    SMALL = 10  # rows; so few that several features often make the ideal cut
+    MASKED_UP_TO = 12  # rows; so few that several features often make the same cut
+
+    # Searching levels, and quantiles
+    RENUMBER_FROM = 4  # levels for each row, from which those present get numbers of their own
+    STEPS_A_ROW = 16  # what a walking quantile may take before a Fenwick tree takes over
+    CHECKPOINT = 16  # rows between the running sums that subsets are bisected on
+
+    # Moving rows
+    VECTOR_PARTITION_FROM = 48  # rows
+    UPKEEP_OF_A_ROW = 8  # in cells: what a row costs a node besides its features
+    NODES_A_JOB = 1 << 15  # when chunks are joined
+
+# The floor starts at this share of a screen's best figure. A list's is a bound, and a bin's edge
+# is all but exact.
+cdef const float FLOOR_UNDER_LISTS = 0.99
+cdef const float FLOOR_UNDER_EDGES = 0.999
+cdef const float LIKELY_TIED = 0.9999  # ceilings this close are scanned in order of priority
+# The share of bins left open, from which sorted lists are quicker; and the same for one or two
+# features, whose lists are cheap.
+cdef const double MOSTLY_OPEN = 0.6
+cdef const double MOSTLY_OPEN_IF_FEW = 0.2
+# A histogram is tallied afresh once its rounding reaches this share of one row's part in the sums.
+cdef const double STALE_NOISE = 1e-3
+
+
+cdef inline double rows_worth_a_bin(Py_ssize_t n_channels, bint has_values) noexcept nogil:
+    """The rows that a node needs for each bin, to repay going over its bins."""
+    cdef double rows = 6 + min(n_channels, 32) / 2.0
+    return rows + 2.5 * (min(n_channels, 8) - 1) if has_values else rows

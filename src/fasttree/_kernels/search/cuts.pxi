@@ -1,0 +1,86 @@
+# A node's best cut so far, and the one rule by which another takes its place.
+
+from libc.math cimport INFINITY
+from libc.stdint cimport UINT64_MAX, uint32_t, uint64_t
+
+from fasttree._kernels.runtime.hashing cimport GOLDEN
+from fasttree._kernels.runtime.records cimport LevelRecord
+from fasttree._kernels.runtime.worker cimport intp
+
+
+cdef struct Cut:
+    intp feature  # negative until a cut is found
+    Choice choice
+    double merit, top_merit  # gain less penalty: its own, and the highest of any cut
+    uint64_t priority
+    bint is_unsettled  # a cut that lost a tie to an earlier leader may tie with this one
+    bint wants_lists  # the search by bins was given up
+    intp n_branches
+    double threshold, below, above
+    intp locator  # lists: how many entries go left; bins: the bin of `below`; else -1
+    uint32_t far_rows  # lists of few rows: a mask of those that it parts from the first; else 0
+    LevelRecord* levels
+    intp n_levels
+
+
+cdef inline void clear_cut(Cut* cut) noexcept nogil:
+    cut.feature, cut.priority, cut.locator = -1, UINT64_MAX, -1
+    cut.merit = cut.top_merit = -INFINITY
+    cut.choice.lean, cut.is_unsettled, cut.far_rows = 0, False, 0
+
+
+cdef inline uint64_t priority_of(const Summary* summary, intp feature) noexcept nogil:
+    """Among tied features the lowest priority wins."""
+    if summary.node.depth == 0 or summary.problem.rules.multiway:
+        return feature
+    return (summary.node.path ^ summary.problem.table.features[feature].salt) * GOLDEN
+
+
+cdef inline bint takes_lead(
+    const Summary* summary, intp feature, const Choice* choice, Cut* best
+) noexcept nogil:
+    """Makes `choice` the best cut if it now is. The caller then adds where it lies.
+
+    Among the cuts that tie with the top merit, the best has the most lean and the lowest priority.
+    """
+    if choice.gain < 0:
+        return False
+    cdef double old_top = best.top_merit, merit = choice.gain - choice.penalty
+    best.top_merit = max(old_top, merit)
+    cdef double tied = best.top_merit - tolerance(summary, max(best.top_merit, 0.0))
+    if merit < tied:
+        return False
+    cdef uint64_t priority = priority_of(summary, feature)
+    if best.merit >= tied and (
+        priority > best.priority if choice.lean == best.choice.lean
+        else choice.lean < best.choice.lean
+    ):
+        return False
+    best.is_unsettled |= best.feature >= 0 and best.merit < tied <= old_top
+    best.feature, best.choice, best.merit, best.priority = feature, choice[0], merit, priority
+    best.n_branches, best.n_levels, best.far_rows = 2, 0, 0
+    return True
+
+
+cdef inline double floor_under(const Summary* summary, const Cut* best) noexcept nogil:
+    """No cut that gains less can tie with the best so far."""
+    return best.top_merit - 2 * tolerance(summary, max(best.top_merit, 0.0))
+
+
+cdef inline void set_threshold(Cut* cut, double below, double above) noexcept nogil:
+    """Cuts midway, where `above` is NaN if only missing values go right."""
+    cdef double middle = below / 2 + above / 2
+    cut.below, cut.above = below + 0.0, above + 0.0  # a zero's sign would depend on the search
+    if above != above:
+        cut.threshold = INFINITY
+    else:
+        cut.threshold = (middle if below <= middle < above else below) + 0.0
+
+
+cdef inline bint lies_between(const Cut* cut) noexcept nogil:
+    """Whether a threshold parts the values beside it, as it must unless X has changed."""
+    if cut.n_levels:
+        return True
+    if cut.above != cut.above:
+        return cut.below == cut.below and cut.threshold == INFINITY
+    return cut.below <= cut.threshold < cut.above

@@ -1,0 +1,1 @@
+"""The prepared table: bin and level codes, distinct values and repeated rows."""

@@ -1,0 +1,13 @@
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+def count_duplicates(
+    data: NDArray[Any] | list[NDArray[Any]],
+    rows: NDArray[np.int32],
+    labels: NDArray[np.int32],
+    step: int,
+    firsts: NDArray[np.int32],
+    counts: NDArray[np.float64],
+) -> int: ...

@@ -1,0 +1,105 @@
+"""Finds the rows that repeat, class and all, so that each can be grown once with a count."""
+
+from libc.stdint cimport int32_t, uint64_t
+from libc.string cimport memcpy
+
+from ..runtime.columns cimport Column, Columns, value_at
+from ..runtime.hashing cimport GOLDEN, mix
+from ..runtime.scratch cimport take_uint64s, take_zeroed
+from ..runtime.worker cimport Team, Worker, intp, note_work
+
+include "../runtime/tuning.pxi"
+
+cdef enum:
+    SLOTS_A_ROW = 4  # at least, so that probes are short
+
+
+cdef struct Search:
+    const Column* columns
+    const int32_t* rows  # of X; every `step`-th is looked at
+    const int32_t* labels  # of `rows`
+    intp n_features, n_rows, step
+    int32_t* firsts
+    double* counts
+    # The distinct rows so far, in an open-addressed hash table. A count of -1 means too many.
+    intp count, limit, mask
+    int32_t* slots  # 1 + the index of a distinct row, or 0
+    uint64_t* known  # their values' bits, and their labels
+
+
+cdef inline intp index_of(Search* search, const uint64_t* row, uint64_t hashed) noexcept nogil:
+    """Adds the row if it is new. Returns -1 if there is no room."""
+    cdef intp slot = mix(hashed, 0) & search.mask, width = search.n_features + 1, i
+    cdef const uint64_t* known
+    cdef uint64_t difference
+    while search.slots[slot]:
+        known, difference = search.known + (search.slots[slot] - 1) * width, 0
+        for i in range(width):
+            difference |= known[i] ^ row[i]
+        if difference == 0:
+            return search.slots[slot] - 1
+        slot = (slot + 1) & search.mask
+    if search.count == search.limit:
+        return -1
+    memcpy(search.known + search.count * width, row, width * sizeof(uint64_t))
+    search.count += 1
+    search.slots[slot] = search.count
+    return search.count - 1
+
+
+cdef int count_rows(Worker* worker, void* context, intp _) except -1 nogil:
+    """Reads X a tile of rows at a time, column by column, and looks each row up."""
+    cdef Search search = (<Search*>context)[0]
+    cdef intp width = search.n_features + 1, step = search.step, start = 0, n, i, feature, index
+    while search.mask < SLOTS_A_ROW * search.limit:
+        search.mask = 2 * search.mask + 1
+    search.slots = <int32_t*>take_zeroed(worker, search.mask + 1, sizeof(int32_t))
+    search.known = take_uint64s(worker, search.limit * width)
+    cdef uint64_t* tile = take_uint64s(worker, TILE_ROWS * width)
+    cdef uint64_t hashes[TILE_ROWS]
+    cdef int32_t rows[TILE_ROWS]
+    cdef uint64_t bits
+    cdef Column column
+    cdef double value
+    (<Search*>context).count = -1
+    while start < search.n_rows:
+        n = min(<intp>TILE_ROWS, search.n_rows - start)
+        for i in range(n):
+            rows[i] = search.rows[(start + i) * step]
+            hashes[i] = tile[i * width + width - 1] = search.labels[(start + i) * step]
+        for feature in range(search.n_features):
+            column = search.columns[feature]
+            for i in range(n):
+                value = value_at(&column, rows[i])
+                memcpy(&bits, &value, sizeof(bits))
+                tile[i * width + feature] = bits
+                hashes[i] = (hashes[i] + (bits ^ bits >> 32)) * GOLDEN
+        for i in range(n):
+            index = index_of(&search, tile + i * width, hashes[i])
+            if index < 0:
+                return 0
+            if search.counts[index] == 0:
+                search.firsts[index] = (start + i) * step
+            search.counts[index] += 1
+        start += n
+        note_work(worker, n * width)
+    (<Search*>context).count = search.count
+    return 0
+
+
+def count_duplicates(
+    data, const int32_t[::1] rows, const int32_t[::1] labels, intp step, int32_t[::1] firsts,
+    double[::1] counts
+):
+    """Among every `step`-th of `rows`, note each distinct one's first place and add to its count.
+
+    Returns how many there are, or -1 as soon as they outnumber `firsts`.
+    """
+    cdef Columns columns = Columns(data)
+    cdef Search search = Search(
+        columns=columns.columns, rows=&rows[0], labels=&labels[0], n_features=columns.n_features,
+        n_rows=rows.shape[0] // step, step=step, firsts=&firsts[0], counts=&counts[0], count=0,
+        limit=firsts.shape[0], mask=0, slots=NULL, known=NULL,
+    )
+    Team().run_job(count_rows, &search)
+    return search.count

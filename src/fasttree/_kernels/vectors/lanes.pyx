@@ -1,0 +1,34 @@
+"""The vector loops. `setup.py` compiles this file once for each instruction set.
+
+The screens give upper bounds on gains in float32. They decide which cuts the scanner scores, never
+which cut wins. Only the portable build may be imported before `RUNNABLE` has been consulted.
+"""
+
+from cpython.pycapsule cimport PyCapsule_New
+from libc.stdint cimport int32_t, uint16_t, uint32_t, uint64_t
+
+from fasttree._kernels.runtime.counts cimport count_one
+from fasttree._kernels.runtime.worker cimport count_groups, intp
+from fasttree._kernels.vectors.loops cimport *
+from fasttree._kernels.vectors.primitives cimport *
+
+include "deviance.pxi"
+include "list_screen.pxi"
+include "bin_screen.pxi"
+include "rows.pxi"
+
+cdef extern from *:
+    const int FT_RUNNABLE  # a bit for each instruction set, from checks that `setup.py` writes
+
+cdef Loops table = Loops(
+    width=LANES,
+    screen_lists=screen_lists,
+    screen_bins=screen_bins,
+    tally=tally,
+    find_cells=find_cells,
+    partition_column=partition_column,
+    partition_lists=partition_lists,
+)
+prepare()
+loops = PyCapsule_New(&table, NULL, NULL)
+RUNNABLE = FT_RUNNABLE

@@ -1,0 +1,115 @@
+# What the engine knows of the vector loops. `lanes.pyx` has their bodies.
+
+from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t
+
+from ..runtime.worker cimport intp
+
+cdef extern from *:
+    enum:
+        MAX_LANES "FT_MAX_LANES"  # of any instruction set; `setup.py` takes it from their list
+        OVERRUN "FT_MAX_LANES"  # entries that a vector may touch past the end of a list
+        PADDING "(4 * FT_MAX_LANES)"  # values that vectors may touch past the end of an array
+
+cdef enum:
+    OUTPUTS_A_TABLE = 4  # the vector primitives' block
+    FEATURES_A_TALLY = 4  # their bins together fit in the fastest cache
+    BIN_CODES_A_WORD = 8  # a row's codes lie together, so that one move partitions several
+
+    # An entry of a sorted list holds a value's rank above its row within the node.
+    ROW_BITS = 16
+    ROW_MASK = (1 << ROW_BITS) - 1
+
+    # The grid from which bins are made is logarithmic in the distance from its centre.
+    GRID_STEP_BITS = 7
+    GRID_STEPS = 1 << GRID_STEP_BITS  # cells in an octave
+    GRID_OCTAVES = 24
+    GRID_CELLS = 2 * GRID_STEPS * GRID_OCTAVES  # and one more for missing values
+
+
+cdef struct Channel:
+    # A class or a real output. S is its sum, less `mean` times the weight, left of a cut.
+    const int32_t* table  # lists: each row's class, or its deviation in fixed point
+    int32_t label  # the class, or -1
+    float mean
+    float error  # a bound on that of S
+
+
+cdef struct ListScreen:
+    # A node's targets and weights in fixed point, as tables that are looked up by row.
+    intp n_rows, n_channels
+    bint is_deviance
+    bint shares_tables  # each OUTPUTS_A_TABLE outputs lie side by side in one table
+    const Channel* channels
+    const int32_t* weights  # rounded down, or NULL if all are equal
+    int32_t total_weight
+    float rounding  # what covers the channels' errors in a sum of squares
+    const float* factors  # for each cut: 0 if a side is too small, else what its sum still needs
+    int32_t n_positive  # Poisson: odd values in the last table, of which each side needs one
+    int32_t* running  # room for a vector a channel
+
+
+cdef struct BinScreen:
+    # One channel of one feature, for a total weight of one.
+    intp n_bins
+    bint is_deviance
+    bint edges_only  # each bin holds one value, so there are no cuts within it
+    Channel channel
+    # At the edge before each bin, and at the end: the weight on either side, and S.
+    float* left
+    float* right
+    float* deviation
+    # In each bin: the class's weight and the other classes'; or the squared deviations and the
+    # weight.
+    float* own
+    float* rest
+    float more_left, more_right, more_deviation  # what the missing values add
+    float least_weight  # classes: lighter sides count as empty
+
+
+cdef struct BinSums:  # of one real output in one bin
+    double rows, weight
+    double deviation, squares  # both weighted
+
+
+cdef struct Tally:
+    # Rows to add to some features' bins. A bin has `width` sums, and a row's code is at
+    # `BIN_CODES_A_WORD * row`.
+    intp n_rows, n_features, width
+    const uint8_t* codes[FEATURES_A_TALLY]
+    double* bins[FEATURES_A_TALLY]
+    const int32_t* labels
+    const double* values
+    const double* weights
+    double weight_scale, centre, scale
+
+
+cdef struct Loops:
+    intp width  # lanes
+    void (*screen_lists)(
+        const ListScreen* screen, const uint32_t** lists, intp n_lists, float* bounds, float* best
+    ) noexcept nogil
+    void (*screen_bins)(const BinScreen* screen, float* edges, float* bounds) noexcept nogil
+    void (*tally)(const Tally* rows) noexcept nogil
+    void (*find_cells)(
+        const double* values, intp n, double centre, double scale, int32_t* cells
+    ) noexcept nogil
+    void (*partition_column)(
+        void* items, intp size, intp n, const uint16_t* sides, void* spare
+    ) noexcept nogil
+    void (*partition_lists)(
+        uint32_t* entries, intp n_lists, intp stride, intp n, intp n_left, const int32_t* new_rows,
+        uint32_t* spare
+    ) noexcept nogil
+
+
+cdef inline uint32_t rank_of(uint32_t entry) noexcept nogil:
+    return entry >> ROW_BITS
+
+
+cdef inline int32_t row_of(uint32_t entry) noexcept nogil:
+    return entry & ROW_MASK
+
+
+cdef inline bint is_constant(const uint32_t* entries, intp n) noexcept nogil:
+    """Whether a sorted list has one rank throughout, and so no cut."""
+    return rank_of(entries[0] ^ entries[n - 1]) == 0

@@ -1,0 +1,2 @@
+RUNNABLE: int
+loops: object

@@ -1,0 +1,43 @@
+# The primitives of `vectors.h`, which says what each does. Cython takes the two vector types for
+# scalars, and the C compiler's own operators act on all their lanes.
+
+from libc.stdint cimport int32_t, uint16_t, uint32_t
+
+from ..runtime.worker cimport intp
+
+cdef extern from "vectors.h" nogil:
+    ctypedef float floats "ft_floats"
+    ctypedef int ints "ft_ints"
+    enum:
+        LANES "FT_LANES"
+        BLOCK "FT_BLOCK"
+    floats splat "ft_splat"(float)
+    ints splat_int "ft_splat_int"(int32_t)
+    floats load "ft_load"(const float*)
+    ints load_ints "ft_load_ints"(const void*)
+    void store "ft_store"(float*, floats)
+    void store_ints "ft_store_ints"(void*, ints)
+    floats to_floats "ft_to_floats"(ints)
+    ints plus "ft_plus"(ints, ints)
+    ints minus "ft_minus"(ints, ints)
+    ints less "ft_less"(floats, floats)
+    ints equal "ft_equal"(ints, ints)
+    floats keep "ft_keep"(ints, floats)
+    floats select "ft_select"(ints, floats, floats)
+    floats absolute "ft_abs"(floats)
+    floats larger "ft_max"(floats, floats)
+    floats smaller "ft_min"(floats, floats)
+    floats load_scaled "ft_load_scaled"(const double*, double, double)
+    ints bits_of "ft_bits"(floats)
+    ints less_ints "ft_less_ints"(ints, ints)
+    floats root "ft_sqrt"(floats)
+    floats log_growth "ft_log_growth"(floats, floats)
+    void add4 "ft_add4"(double*, double, double, double, double)
+    void transpose "ft_transpose"(const uint32_t**, intp, ints*)
+    void lookup "ft_lookup"(const int32_t*, intp, const uint32_t**, intp, const ints*, ints*)
+    void lookup_row "ft_lookup_row"(const int32_t*, const uint32_t**, intp, ints*)
+    void prepare "ft_prepare"()
+    void partition "ft_partition"(char*, size_t, intp, const uint16_t*, char*)
+    void partition_renumber "ft_partition_renumber"(
+        uint32_t*, intp, intp, const int32_t*, uint32_t*
+    )

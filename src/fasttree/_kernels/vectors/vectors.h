@@ -1,0 +1,124 @@
+/* Vector primitives for the loops in this folder. No tree logic lives here.
+ *
+ * This file has what the compiler's vector types can say for any width. One header for each
+ * instruction set has the rest, and defines:
+ *
+ *   ft_select(mask, a, b), ft_max(a, b), ft_min(a, b), ft_sqrt(a)
+ *   ft_add4(p, a, b, c, d)           adds to four neighbouring doubles
+ *   ft_transpose(lists, first, out)  sets lane i of out[j] to lists[i][first + j], for a block
+ *   ft_lookup(table, n, lists, first, entries, out)
+ *       looks up the rows of a block of entries, which are given both ways. The table has n rows,
+ *       but must be readable at every row that an entry names, and for two vectors.
+ *   ft_partition(items, size, n, sides, spare)
+ *       a stable partition of n items of 4 or 8 bytes by sides of 0 or 1. `spare` holds the items
+ *       and a vector more.
+ *   ft_partition_renumber(list, n, n_left, table, spare)
+ *       a stable partition of n entries by the sign of table[row], whose own low bits become the
+ *       row. A vector of entries after the list is read and put back.
+ *   ft_prepare()                     fills any tables that those need
+ */
+#ifndef FASTTREE_VECTORS_H
+#define FASTTREE_VECTORS_H
+
+#include <math.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+/* FT_SET_LANES and FT_SET_HEADER come from the list of instruction sets. */
+#if defined(__GNUC__) && !(defined(FASTTREE_ONE_LANE) && FT_SET_LANES == 4)
+#define FT_INLINE static inline __attribute__((always_inline))
+#define FT_LANES FT_SET_LANES
+typedef float ft_floats __attribute__((vector_size(4 * FT_LANES)));
+typedef double ft_doubles __attribute__((vector_size(8 * FT_LANES)));
+typedef int32_t ft_ints __attribute__((vector_size(4 * FT_LANES)));
+typedef uint32_t ft_unsigned __attribute__((vector_size(4 * FT_LANES)));
+#define FT_UNROLLED _Pragma("GCC unroll 16")
+#define FT_MASK(condition) (condition)
+#define FT_LANE(vector, lane) (vector)[lane]
+#define ft_to_floats(a) __builtin_convertvector(a, ft_floats)
+#else /* a compiler without vector types gets one lane */
+#define FT_INLINE static inline
+#define FT_LANES 1
+typedef float ft_floats;
+typedef double ft_doubles;
+typedef int32_t ft_ints;
+typedef uint32_t ft_unsigned;
+#define FT_UNROLLED
+#define FT_MASK(condition) (-(int32_t)(condition))
+#define FT_LANE(vector, lane) (vector)
+#define ft_to_floats(a) ((float)(a))
+#endif
+
+#define FT_BLOCK 4 /* entries taken from each list at a time */
+#define FT_EACH_LANE for (int lane = 0; lane < FT_LANES; lane++)
+#define FT_ROW(entry) ((uint16_t)(entry))
+#define FT_RANK_MASK 0xffff0000u
+
+FT_INLINE ft_floats ft_splat(float a) { ft_floats zero = {0}; return a - zero; }
+FT_INLINE ft_ints ft_splat_int(int32_t a) { ft_ints zero = {0}; return a + zero; }
+FT_INLINE ft_floats ft_load(const float *p) { ft_floats a; memcpy(&a, p, sizeof a); return a; }
+FT_INLINE ft_ints ft_load_ints(const void *p) { ft_ints a; memcpy(&a, p, sizeof a); return a; }
+FT_INLINE void ft_store(float *p, ft_floats a) { memcpy(p, &a, sizeof a); }
+FT_INLINE void ft_store_ints(void *p, ft_ints a) { memcpy(p, &a, sizeof a); }
+FT_INLINE ft_ints ft_bits(ft_floats a) { ft_ints b; memcpy(&b, &a, sizeof a); return b; }
+FT_INLINE ft_floats ft_from_bits(ft_ints a) { ft_floats b; memcpy(&b, &a, sizeof a); return b; }
+
+/* (p[lane] - centre) * scale, narrowed only afterwards. */
+FT_INLINE ft_floats ft_load_scaled(const double *p, double centre, double scale) {
+    ft_doubles a;
+    memcpy(&a, p, sizeof a);
+    return ft_to_floats((a - centre) * scale);
+}
+
+/* Lanes past the end of a list hold anything, so integer sums wrap. */
+FT_INLINE ft_ints ft_plus(ft_ints a, ft_ints b) {
+    return (ft_ints)((ft_unsigned)a + (ft_unsigned)b);
+}
+FT_INLINE ft_ints ft_minus(ft_ints a, ft_ints b) {
+    return (ft_ints)((ft_unsigned)a - (ft_unsigned)b);
+}
+
+/* A mask has all bits set in the lanes where the comparison holds. */
+FT_INLINE ft_ints ft_less(ft_floats a, ft_floats b) { return FT_MASK(a < b); }
+FT_INLINE ft_ints ft_less_ints(ft_ints a, ft_ints b) { return FT_MASK(a < b); }
+FT_INLINE ft_ints ft_equal(ft_ints a, ft_ints b) { return FT_MASK(a == b); }
+FT_INLINE ft_floats ft_keep(ft_ints mask, ft_floats a) { return ft_from_bits(mask & ft_bits(a)); }
+FT_INLINE ft_floats ft_abs(ft_floats a) { return ft_keep(ft_splat_int(INT32_MAX), a); }
+
+/* log((b + x) / b) for x > -b, with a relative error under 2e-6 even where x is tiny. */
+FT_INLINE ft_floats ft_log_growth(ft_floats b, ft_floats x) {
+    const int32_t octave = 1 << 23; /* what doubling adds to a float's bits */
+    ft_floats a = b + x;
+    ft_ints octaves = (ft_bits(a) - ft_bits(b) + octave / 2) & -octave;
+    ft_floats near = ft_from_bits(ft_bits(b) + octaves); /* b times a power of two, close to a */
+    ft_floats z = (x + (b - near)) / (a + near), zz = z * z; /* log(a / near) = 2 atanh(z) */
+    ft_floats series = 2.0f + zz * (2.0f / 3 + zz * (2.0f / 5 + zz * (2.0f / 7)));
+    return ft_to_floats(octaves) * (0.69314718f / octave) + z * series;
+}
+
+/* Ends an ft_partition one item at a time: `right` of the first i have gone to `spare`. */
+FT_INLINE void ft_finish_partition(char *items, size_t size, ptrdiff_t n, const uint16_t *sides,
+                                   char *spare, ptrdiff_t i, ptrdiff_t right) {
+    for (; i < n; i++) {
+        uint64_t item;
+        memcpy(&item, items + i * size, size);
+        memcpy(items + (i - right) * size, &item, size);
+        memcpy(spare + right * size, &item, size);
+        right += sides[i];
+    }
+    memcpy(items + (n - right) * size, spare, right * size);
+}
+
+#include FT_SET_HEADER
+
+/* Like ft_lookup, for one entry a list in a table of FT_BLOCK values a row: out[k] gets the k-th. */
+FT_INLINE void ft_lookup_row(const int32_t *table, const uint32_t *const *lists, ptrdiff_t entry,
+                             ft_ints *out) {
+    const uint32_t *rows[FT_LANES];
+    FT_UNROLLED FT_EACH_LANE
+        rows[lane] = (const uint32_t *)table + FT_BLOCK * FT_ROW(lists[lane][entry]);
+    ft_transpose(rows, 0, out);
+}
+
+#endif

@@ -1,0 +1,63 @@
+"""What the speed rests on: no cut gains more than its bound, and the bounds rule out most cuts."""
+
+import numpy as np
+import pytest
+
+from fasttree._kernels.vectors import RUNNABLE
+from fasttree._tree.paths import forced
+
+from problems import VALUES, WEIGHTS, estimator, features, pick, targets
+
+SCREENED = ["gini", "entropy", "squared_error", "poisson"]
+METHODS = {"lists": 10**9, "bins": 0}
+
+
+@pytest.mark.parametrize("vectors", RUNNABLE)
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("criterion", SCREENED)
+@pytest.mark.parametrize("weighting", WEIGHTS)
+def test_every_cut_lies_under_its_bound(vectors, method, criterion, weighting):
+    rng = np.random.default_rng(list(repr((method, criterion, weighting)).encode()))
+    with forced(audits=True, bins_above=METHODS[method], vectors=vectors) as census:
+        for kind in "plain", *(pick(rng, VALUES) for _ in range(3)):
+            X = features(rng, pick(rng, [40, 300, 700]), 6)
+            y = targets(rng, X, criterion, kind=kind, n_outputs=pick(rng, [1, 1, 2]))
+            weights = WEIGHTS[weighting](rng, len(X))
+            if weights is not None:
+                weights[np.argmax(y, axis=0)] = weights.max()
+            estimator(criterion, min_samples_leaf=pick(rng, [1, 1, 5])).fit(X, y, weights)
+    assert census.nodes[method] > 0
+    assert census.cuts["audited"] > 100
+    assert census.cuts["above their bounds"] == 0
+
+
+def smooth_table(criterion, n_rows):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n_rows, 10))
+    signal = X[:, 0] * X[:, 1] + X[:, 2] + rng.normal(size=n_rows) / 2
+    if criterion == "poisson":
+        return X, rng.poisson(np.exp(1 + signal / 3))
+    return X, signal if criterion == "squared_error" else signal > 0
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("criterion", SCREENED)
+def test_the_bounds_are_tight(method, criterion):
+    """So the audit would notice a bound that erred low by a hundredth."""
+    with forced(audits=True, bins_above=METHODS[method]) as census:
+        estimator(criterion).fit(*smooth_table(criterion, 500))
+    assert 0.99 < census.tightest <= 1
+
+
+@pytest.mark.parametrize("criterion", SCREENED)
+@pytest.mark.parametrize(("n_rows", "method"), [(3000, "lists"), (40_000, "bins")])
+def test_few_cuts_are_scanned(criterion, n_rows, method):
+    X, y = smooth_table(criterion, n_rows)
+    with forced() as census:
+        tree = estimator(criterion, max_depth=6, n_jobs=1).fit(X, y).tree_
+    assert census.nodes[method] > 0
+    n_cuts = (tree.n_node_samples[~tree.is_leaf] - 1).sum() * X.shape[1]
+    assert 0 < census.cuts["scanned"] < 0.01 * n_cuts
+    with forced(sorts_plainly=True) as plain:
+        estimator(criterion, max_depth=6, n_jobs=1).fit(X, y)
+    assert plain.cuts["scanned"] >= n_cuts
