@@ -2,6 +2,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 ARGS ?=
+BASE ?= HEAD
 
 BIN := $(VENV)/bin
 PYTEST := $(BIN)/python -m pytest --numprocesses=logical --dist=worksteal
@@ -17,7 +18,7 @@ SOURCES := pyproject.toml MANIFEST.in README.md $(KERNELS) $(STUBS) $(MODULES)
 # What it takes for the environment to import fasttree from src/.
 INSTALLED := build/kernels $(VENV)/fasttree
 
-.PHONY: help demo test lint sanitize portability benchmark wheel clean
+.PHONY: help demo test lint sanitize portability benchmark compare wheel clean
 .DELETE_ON_ERROR:
 # Two pips must not write to one environment.
 .NOTPARALLEL:
@@ -59,6 +60,9 @@ portability: $(VENV)/test.group $(VENV)/fasttree build/one-lane/done ## Test a o
 
 benchmark: $(VENV)/benchmark.group $(INSTALLED) ## Time fasttree and its peers; try ARGS=--quick
 	$(BIN)/python -m benchmarks $(ARGS)
+
+compare: $(VENV)/benchmark.group $(INSTALLED) ## Time this tree beside the commit BASE, and fail if it is slower
+	$(BIN)/python -m benchmarks.compare $(BASE) $(ARGS)
 
 wheel: $(VENV)/wheel.group build/package/log ## Audit the Linux wheel, put it in dist/, and try it
 	bash .ci/check-wheel build/package

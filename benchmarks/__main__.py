@@ -1,120 +1,103 @@
 """Times fasttree beside other libraries, and writes results.json, results.md and headline.png.
 
-A run replaces the measurements that it takes and keeps the rest, so the work can be done in parts.
-It exits with status 1 if fasttree fails, or if its training error differs from scikit-learn's.
+It exits with status 1 if a target is missed, if fasttree or its reference fails, or if fasttree's
+tree fits the training rows worse than the reference's.
 """
 
 import argparse
 import sys
+from collections import Counter
 from collections.abc import Sequence
-from fnmatch import fnmatch
 from functools import partial
+from importlib.metadata import PackageNotFoundError
 from pathlib import Path
 
 from tqdm import tqdm
 
-from benchmarks import report
+from benchmarks import report, targets
 from benchmarks.measure import isolated
-from benchmarks.peers import PEERS, Peer
+from benchmarks.options import add_workload_options, budget, chosen
+from benchmarks.peers import Peer, all_peers
 from benchmarks.results import Results, this_machine
-from benchmarks.workloads import Workload, catalogue
+from benchmarks.workloads import Workload, catalogue, matches
+from fasttree._kernels.vectors import RUNNABLE
+from fasttree._tree.paths import current_paths
 
 PUBLISHED = Path(__file__).parents[1] / "docs" / "results"
-SCRATCH = Path(__file__).parents[1] / "build"
-QUICK_SHRINK = 50
+SCRATCH = Path(__file__).parents[1] / "build" / "benchmark"
 
 
 def parser() -> argparse.ArgumentParser:
-    optional = ", ".join(peer.name for peer in PEERS if not peer.by_default)
     command = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    add_workload_options(command)
     add = command.add_argument
-    add("workloads", nargs="*", help="names, sections or wildcard patterns (default: all)")
-    add("--peers", nargs="+", metavar="NAME", help=f"or patterns (default: all but {optional})")
-    add("--data", type=Path, metavar="DIR", help='Parquet tables, each with a "target" column')
-    add("--quick", action="store_true", help=f"use 1/{QUICK_SHRINK} of the rows")
-    add("--tune", action="store_true", help="time fasttree alone, beside the published figures")
-    add("--limit", type=float, default=120, metavar="S", help="for one fit (default: 120 seconds)")
-    add("--missing", action="store_true", help="take only measurements that are not on file")
-    add("--output", type=Path, metavar="DIR", help="default: docs/results, or under build/")
+    add("--peers", nargs="+", metavar="NAME", help="names or wildcard patterns")
+    add("--output", type=Path, default=SCRATCH, metavar="DIR", help="default: build/benchmark")
+    add("--publish", action="store_true", help="at the end of a whole run, write docs/results too")
     add("--list", action="store_true", help="show what would be timed")
-    add("--report", action="store_true", help="write the table and chart again, timing nothing")
+    add("--report", action="store_true", help="write the tables and chart again, timing nothing")
     return command
 
 
-def matches(patterns: Sequence[str], *names: str) -> bool:
-    return any(fnmatch(name, pattern) for pattern in patterns for name in names)
-
-
-def select(options: argparse.Namespace, workloads: list[Workload]) -> list[tuple[Workload, Peer]]:
-    usual = ["fasttree"] if options.tune else [peer.name for peer in PEERS if peer.by_default]
-    for pattern in options.workloads:
-        if not any(matches([pattern], w.name, w.section) for w in workloads):
-            parser().error(f"no workload matches {pattern!r}; real tables need --data")
+def chosen_peers(options: argparse.Namespace, vectors: str) -> list[Peer]:
+    peers = all_peers([name for name in RUNNABLE if name != vectors])
     for pattern in options.peers or []:
-        if not matches([pattern], *(peer.name for peer in PEERS)):
-            parser().error(f"no peer matches {pattern!r}: {', '.join(p.name for p in PEERS)}")
-    return [
-        (workload, peer)
-        for workload in workloads
-        if matches(options.workloads or ["*"], workload.name, workload.section)
-        for peer in PEERS
-        if matches(options.peers or usual, peer.name) and peer.can_run(workload)
-    ]
+        if not matches([pattern], *(peer.name for peer in peers)):
+            parser().error(f"no peer matches {pattern!r}: {', '.join(p.name for p in peers)}")
+    if options.peers:
+        return [peer for peer in peers if matches(options.peers, peer.name)]
+    return [peer for peer in peers if peer.by_default or options.all]
 
 
-def earlier_results(paths: Sequence[Path], shrink: int) -> Results:
-    """The first of these files whose times can be compared with new ones."""
-    fresh = Results(this_machine(), shrink)
-    for path in filter(Path.exists, paths):
-        results = Results.load(path)
-        if (results.machine, results.shrink) == (fresh.machine, shrink):
-            return results
-        print(f"{path} is for another machine or size, so its figures are not used.")
-    return fresh
+def take_measurements(
+    options: argparse.Namespace, runs: list[tuple[Workload, Peer]], results: Results
+) -> None:
+    progress = tqdm(runs, unit="fit", disable=None)
+    for workload, peer in progress:
+        progress.set_description(f"{workload.name}, {peer.name}")
+        allowed = budget(options, workload)
+        measurement = isolated(partial(peer.measure, workload, allowed), allowed.limit)
+        results.record(workload, peer, measurement)
+        results.save(options.output)
+        outcome = report.cell(results, workload.name, peer.name)
+        progress.write(f"{workload.name:32} {peer.title:23} {outcome}")
+        sys.stdout.flush()
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = parser().parse_args(arguments)
-    scratch = "quick" if options.quick else "tuning" if options.tune else None
-    folder = options.output or (SCRATCH / f"benchmark-{scratch}" if scratch else PUBLISHED)
-    file = folder / "results.json"
+    is_part = options.workloads or options.peers or options.shrink > 1 or options.report
+    if options.publish and (is_part or not options.data):
+        parser().error("--publish takes one whole run at full size, with --data")
     if options.report:
-        report.write(Results.load(file), folder)
+        report.write(Results.load(options.output), options.output)
         return 0
 
-    shrink = QUICK_SHRINK if options.quick else 1
-    workloads = catalogue(shrink, options.data)
-    results = earlier_results([PUBLISHED / file.name if options.tune else file], shrink)
-    runs = select(options, workloads)
-    if options.missing:
-        runs = [(w, peer) for w, peer in runs if not results.get(w.name, peer.name)]
+    vectors = current_paths().vectors
+    known = catalogue(options.shrink, options.data, huge=options.all)
+    workloads, peers = chosen(parser(), options, known), chosen_peers(options, vectors)
     if options.list:
-        for workload in (w for w in workloads if any(w is other for other, _ in runs)):
-            peers = " ".join(peer.name for other, peer in runs if other is workload)
-            print(f"{workload.section:9} {workload.name:25} {peers}")
+        for workload in workloads:
+            names = " ".join(peer.name for peer in peers if peer.can_run(workload))
+            print(f"{workload.section:9} {workload.name:32} {names}")
         return 0
 
-    for peer in PEERS:
-        if any(peer is other for _, other in runs):
-            results.introduce(peer)
-    patience = 0.05 if options.quick else 1
-    progress = tqdm(runs, unit="fit", disable=None)
-    for workload, peer in progress:
-        progress.set_description(f"{workload.name}, {peer.name}")
-        measure = partial(peer.measure, workload, options.limit, patience)
-        results.record(workload, peer, isolated(measure, options.limit))
-        results.arrange(workloads)
-        results.save(file)
-        outcome = report.cell(results, workload.name, peer.name)
-        progress.write(f"{workload.name:25} {peer.title:23} {outcome}")
-        sys.stdout.flush()
-
-    report.write(results, folder)
-    print(f"\n{report.targets_table(results)}\n\nThe full table and the chart are in {folder}.")
-    return any(
-        "failed" in results.get(w.name, "fasttree") or results.disagrees(w.name, w.reference)
-        for w, _ in runs
-    )
+    runs = [(workload, peer) for workload in workloads for peer in peers if peer.can_run(workload)]
+    section_sizes = dict(Counter(workload.section for workload in known))
+    results = Results(this_machine(), vectors, options.shrink, section_sizes)
+    for peer in peers:
+        if any(map(peer.can_run, workloads)):
+            try:
+                results.introduce(peer)
+            except (PackageNotFoundError, FileNotFoundError):
+                parser().error(f"{peer.title} is not installed; choose others with --peers")
+    take_measurements(options, runs, results)
+    for folder in [options.output, PUBLISHED] if options.publish else [options.output]:
+        results.save(folder)
+        report.write(results, folder)
+    print(f"\n{report.targets_table(results)}\n", *targets.faults(results), sep="\n")
+    print(f"The full tables are in {folder}.")
+    return 0 if targets.passed(results) else 1
 
 
 if __name__ == "__main__":

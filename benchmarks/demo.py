@@ -17,7 +17,7 @@ PICTURE = Path("build/demo-tree.png")
 
 
 def main() -> None:
-    data = datasets.classes(N_ROWS)
+    data = datasets.cut(datasets.regression(N_ROWS))
     print(f"Fitting {N_ROWS:,} rows x 20 columns, two classes, to depth {MAX_DEPTH}\n")
     ours = fasttree.DecisionTreeClassifier(max_depth=MAX_DEPTH, n_jobs=1)
     models = {

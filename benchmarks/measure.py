@@ -7,7 +7,7 @@ from collections.abc import Callable
 from multiprocessing.connection import Connection
 from pathlib import Path
 from time import perf_counter
-from typing import Any, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 
@@ -28,6 +28,11 @@ class Measurement(TypedDict, total=False):
     row_levels: int
     shape: tuple[int, int]
     choice: str
+
+
+class Budget(NamedTuple):
+    patience: float  # seconds for which a quick fit is repeated
+    limit: float  # seconds after which a fit is given up
 
 
 def proc_field(file: str, key: str) -> str:
@@ -62,7 +67,7 @@ def training_error(predicted: Any, data: Data, *, classify: bool) -> float:
     return float(np.mean((predicted - y) ** 2) / np.var(y))
 
 
-def measure_model(model: Any, workload: Workload, limit: float, patience: float) -> Measurement:
+def measure_model(model: Any, workload: Workload, budget: Budget) -> Measurement:
     """Times the whole `fit` call of anything with scikit-learn's interface."""
     data = workload.load()
     method = model.cost_complexity_pruning_path if workload.job == "pruning_path" else model.fit
@@ -73,20 +78,20 @@ def measure_model(model: Any, workload: Workload, limit: float, patience: float)
 
     resident = proc_bytes("self/status", "VmRSS")
     # With no handler, the alarm ends this process even in the middle of compiled code.
-    signal.setitimer(signal.ITIMER_REAL, limit)
+    signal.setitimer(signal.ITIMER_REAL, budget.limit)
     first = timed(fit)
     signal.setitimer(signal.ITIMER_REAL, 0)
     growth = proc_bytes("self/status", "VmHWM") - resident
-    result = Measurement(fit=best_time(fit, first, patience), shape=data.X.shape)
+    result = Measurement(fit=best_time(fit, first, budget.patience), shape=data.X.shape)
 
     if workload.section == "scale":
         result["bytes_a_cell"] = growth / data.X.size
     if workload.section in {"headline", "scale"} and hasattr(model, "tree_"):
         result["row_levels"] = int(model.tree_.n_node_samples[model.tree_.feature >= 0].sum())
     if workload.section == "headline":
-        result["predict"] = _time_predict(model, data.X, patience)
-        result["predict_one"] = _time_predict(model, data.X[:1], patience / 10)
-    if workload.job in {"fit", "id3"}:
+        result["predict"] = _time_predict(model, data.X, budget.patience / 4)
+        result["predict_one"] = _time_predict(model, data.X[:1], budget.patience / 10)
+    if workload.job in {"fit", "id3"} and workload.compare_errors:
         result["error"] = training_error(model.predict(data.X), data, classify=workload.classify)
     if data.held_out:
         score = model.score(data.held_out.X, data.held_out.y)
@@ -104,7 +109,8 @@ def _time_predict(model: Any, X: Any, patience: float) -> float:
 def isolated(measure: Callable[[], Measurement], limit: float) -> Measurement:
     """Runs a measurement in a new process, so that no peer inherits another's heap or threads."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload([__name__, "pandas", "sklearn.compose", "sklearn.tree"])
+    # Not fasttree: each process chooses its copy and its instruction set before importing it.
+    context.set_forkserver_preload([__name__, "sklearn.compose", "sklearn.tree"])
     receiver, sender = context.Pipe(duplex=False)
     process = context.Process(target=_send_result, args=(measure, sender))
     with sender:

@@ -15,14 +15,18 @@ LEFT, RIGHT, SETTLED = range(3)
 
 
 class NumpyTree:
-    """A Gini or squared-error tree on dense numbers, with weights and several outputs."""
+    """A Gini or squared-error tree on dense numbers, with weights and several outputs.
+
+    Missing values always go right, which is half the search that the other libraries make.
+    """
 
     def __init__(self, *, classify: bool, max_depth: int | None = None) -> None:
         self.classify = classify
         self.max_depth = max_depth
 
     def fit(self, X: Array, y: Array, sample_weight: Array | None = None) -> Self:
-        columns, channels = np.ascontiguousarray(X.T), self._channels(y)
+        columns, channels = X.T.copy(), self._channels(y)
+        columns[np.isnan(columns)] = np.inf
         weights = np.ones(len(X)) if sample_weight is None else sample_weight
         # Every order lists a level's rows node by node, and by its column's value within a node.
         orders = [np.argsort(column) for column in columns]
@@ -68,7 +72,7 @@ class NumpyTree:
         node, rows = np.zeros(len(X), dtype=np.intp), np.arange(len(X))
         while len(rows := rows[self.feature[node[rows]] >= 0]):
             at = node[rows]
-            goes_right = X[rows, self.feature[at]] > self.threshold[at]
+            goes_right = ~(X[rows, self.feature[at]] <= self.threshold[at])
             node[rows] = self.children[at, goes_right.view(np.int8)]
         value: Array = self.value[node]
         if not self.classify:

@@ -6,8 +6,8 @@ Libraries are imported by the process that times them, so only those selected ne
 import os
 import subprocess
 import tempfile
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib import metadata
 from pathlib import Path
@@ -15,7 +15,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from benchmarks.measure import Measurement, measure_model
+from benchmarks import shapes
+from benchmarks.measure import Budget, Measurement, measure_model
 from benchmarks.numpy_tree import NumpyTree
 from benchmarks.textbook_id3 import TextbookID3
 from benchmarks.workloads import SECTIONS, Workload
@@ -41,8 +42,18 @@ class Peer:
     def version(self) -> str | None:
         return metadata.version(self.package) if self.package else None
 
-    def measure(self, workload: Workload, limit: float, patience: float) -> Measurement:
-        return measure_model(self.build(workload), workload, limit, patience)
+    def measure(self, workload: Workload, budget: Budget) -> Measurement:
+        return measure_model(self.build(workload), workload, budget)
+
+
+class ScikitLearn(Peer):
+    """Nominal shapes compare the trees alone, so their columns are one-hot before the timing."""
+
+    def measure(self, workload: Workload, budget: Budget) -> Measurement:
+        if "nominal" in workload.traits:
+            data = shapes.one_hot(workload.load())
+            workload = replace(workload, load=lambda: data)
+        return super().measure(workload, budget)
 
 
 class Rpart(Peer):
@@ -51,13 +62,14 @@ class Rpart(Peer):
     def version(self) -> str:
         return self._run("-e", 'cat(format(packageVersion("rpart")))')
 
-    def measure(self, workload: Workload, limit: float, patience: float) -> Measurement:
+    def measure(self, workload: Workload, budget: Budget) -> Measurement:
         X, y, *_ = workload.load()
         with tempfile.NamedTemporaryFile(suffix=".csv") as file:
             X.assign(target=y).to_csv(file.name, index=False)
             script = Path(__file__).with_name("rpart.R")
             # The second on top of the limit is for R to start.
-            seconds = self._run(script, file.name, *self.build(workload), timeout=limit + 1)
+            timeout = budget.limit + 1
+            seconds = self._run(script, file.name, *self.build(workload), timeout=timeout)
         return Measurement(fit=float(seconds))
 
     @staticmethod
@@ -75,12 +87,12 @@ def _tree(library: Any, workload: Workload, **settings: Any) -> Any:
     return kind(random_state=0, **workload.params, **settings)
 
 
-def _fasttree_tree(workload: Workload, n_jobs: int = 1) -> Any:
+def _fasttree_tree(workload: Workload, n_jobs: int = 1, **settings: Any) -> Any:
     import fasttree
 
     if workload.job == "id3":
         return fasttree.ID3Classifier(n_jobs=n_jobs)
-    return _tree(fasttree, workload, n_jobs=n_jobs)
+    return _tree(fasttree, workload, n_jobs=n_jobs, **settings)
 
 
 def _fasttree(workload: Workload) -> Any:
@@ -92,9 +104,18 @@ def _fasttree(workload: Workload) -> Any:
     return fasttree.TreeSearchCV(tree, cv=5, n_jobs=1) if workload.job == "path_search" else tree
 
 
-def _fasttree_portable(workload: Workload) -> Any:
-    os.environ["FASTTREE_VECTORS"] = "portable"
+def _fasttree_with(vectors: str, workload: Workload) -> Any:
+    os.environ["FASTTREE_VECTORS"] = vectors
+    from fasttree._tree.paths import current_paths
+
+    if current_paths().vectors != vectors:
+        raise RuntimeError(f"fasttree was imported before {vectors} could be chosen.")
     return _fasttree_tree(workload)
+
+
+def _fasttree_reading(workload: Workload) -> Any:
+    """No table has enough rows for this tree to split, so its fit is all but the growing."""
+    return _fasttree_tree(workload, min_samples_split=2**30)
 
 
 def _scikit_learn(workload: Workload) -> Any:
@@ -211,24 +232,38 @@ def _on_threads(n_jobs: int) -> Peer:
     return Peer(name, title, build, sections=["headline"])
 
 
+def _with_vectors(name: str) -> Peer:
+    build = partial(_fasttree_with, name)
+    return Peer(f"fasttree-{name}", f"fasttree, {name}", build, sections=["headline"])
+
+
 LIMITED = ("fit", "max_depth", "weights")
 PLAIN = (*LIMITED, "full_tree")
 SCIKIT_LEARN = (
     *PLAIN,
     *("many_classes", "outputs", "nan", "sparse", "frame", "pruning_path", "grid_search"),
     *("entropy", "poisson", "absolute_error", "max_features", "max_leaf_nodes"),
+    *("nominal", "splitter", "class_weight", "min_samples_leaf"),
 )
+SNAP_ML = (*PLAIN, "many_classes", "max_features", "min_samples_leaf")
+NUMPY = (*PLAIN, "many_classes", "outputs", "nan")
 PATH_SEARCH = ("path_search", "full_tree", "min_samples_split", "min_samples_leaf")
 optional = partial(Peer, by_default=False)
 
-PEERS = [
-    Peer("fasttree", "fasttree", _fasttree, sections=tuple(SECTIONS)),
-    *(_on_threads(n) for n in (2, 4, 8, 16) if n <= max(2, len(os.sched_getaffinity(0)))),
-    Peer("fasttree-portable", "fasttree, portable", _fasttree_portable, sections=["headline"]),
+FASTTREE = Peer("fasttree", "fasttree", _fasttree, sections=tuple(SECTIONS))
+OTHERS = [
     Peer("fasttree-one-fit", "fasttree, one fit", _fasttree_tree, PATH_SEARCH),
-    Peer("scikit-learn", "scikit-learn", _scikit_learn, SCIKIT_LEARN, "scikit-learn"),
-    Peer("snapml", "Snap ML exact", _snap_ml, (*PLAIN, "many_classes", "max_features"), "snapml"),
-    Peer("numpy", "pure NumPy", _numpy, (*PLAIN, "many_classes", "outputs"), "numpy"),
+    Peer(
+        "fasttree-reading",
+        "fasttree, reading alone",
+        _fasttree_reading,
+        (*PLAIN, "frame"),
+        sections=["frames"],
+        exact=False,
+    ),
+    ScikitLearn("scikit-learn", "scikit-learn", _scikit_learn, SCIKIT_LEARN, "scikit-learn"),
+    Peer("snapml", "Snap ML exact", _snap_ml, SNAP_ML, "snapml"),
+    Peer("numpy", "pure NumPy", _numpy, NUMPY, "numpy", sections=["headline", "tables"]),
     Peer("textbook-id3", "textbook ID3", _textbook_id3, ("id3", "full_tree")),
     optional("ydf", "YDF CART", _ydf, PLAIN, "ydf"),
     optional("xgboost", "XGBoost exact", _xgboost, (*PLAIN, "nan"), "xgboost-cpu"),
@@ -242,3 +277,10 @@ PEERS = [
     ),
     Rpart("rpart", "rpart", _rpart_sizes, PATH_SEARCH, by_default=False),
 ]
+
+
+def all_peers(other_vectors: Sequence[str]) -> list[Peer]:
+    """Every peer, with fasttree on each of these instruction sets besides its usual one."""
+    n_cores = len(os.sched_getaffinity(0))
+    threaded = [_on_threads(n) for n in (2, 4, 8, 16) if n <= n_cores]
+    return [FASTTREE, *threaded, *map(_with_vectors, other_vectors), *OTHERS]

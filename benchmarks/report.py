@@ -6,7 +6,6 @@ from pathlib import Path
 from matplotlib.figure import Figure as Picture
 
 from benchmarks import targets
-from benchmarks.peers import PEERS
 from benchmarks.results import ERROR_TOLERANCE, Figure, Results
 from benchmarks.workloads import SECTIONS
 
@@ -14,8 +13,10 @@ LEGEND = f"""\
 Each time is the whole call on one thread unless stated: the best of several runs, or one run of a
 slow fit. In brackets is that time over fasttree's. The training error is the share of wrong labels
 or of unexplained variance; "error" marks a peer whose own differs by more than {ERROR_TOLERANCE};
-Snap ML's target leaves out such fits, where it grew another tree.
+Snap ML's target leaves out the fits in which its error is the higher, since it grew a lesser tree.
 An empty cell was not run, or is beyond what that library offers."""
+SUMMARY_SECTIONS = {"headline": "Synthetic tables", "tables": "Real tables"}
+SUMMARY_PEERS = ("fasttree", "numpy", "snapml", "scikit-learn")
 
 
 def number(value: float) -> str:
@@ -38,7 +39,7 @@ def cell(results: Results, name: str, peer: str, step: str = "fit") -> str:
     text = f"over {seconds:g} s" if "timed_out" in measurement else duration(seconds)
     if peer != "fasttree" and (ratio := results.ratio(name, peer, "fasttree", step)):
         text += f" ({figure_text(ratio)})"
-    if step == "fit" and results.disagrees(name, peer):
+    if step == "fit" and results.excess_error(name, peer):
         text += f", error {measurement['error']:.4f}"
     return text
 
@@ -59,8 +60,27 @@ def targets_table(results: Results) -> str:
 
 def _peers_in(results: Results, names: list[str], step: str = "fit") -> list[str]:
     """The peers that have something to show, in the order in which they are defined."""
-    ordered = dict.fromkeys([*(peer.name for peer in PEERS), *results.peers])
-    return [peer for peer in ordered if any(cell(results, name, peer, step) for name in names)]
+    return [
+        peer for peer in results.peers if any(cell(results, name, peer, step) for name in names)
+    ]
+
+
+def _means(results: Results, section: str, peers: Sequence[str]) -> list[str]:
+    means = (results.mean_ratio(section, peer) for peer in peers)
+    return [figure_text(mean) if mean else "" for mean in means]
+
+
+def summary_table(results: Results) -> str:
+    """The headline fits and the real tables, beside the main peers."""
+    peers = [peer for peer in SUMMARY_PEERS if peer in results.peers]
+    rows = []
+    for section, title in SUMMARY_SECTIONS.items():
+        for name in results.names(section):
+            shape = _detail(results.get(name, "fasttree").get("shape"))
+            rows.append([f"`{name}`", shape, *(cell(results, name, peer) for peer in peers)])
+        if any(means := _means(results, section, peers)):
+            rows.append([f"**{title}, geometric mean**", "", *means])
+    return _table(["Workload", "Rows x columns", *(results.peers[p]["title"] for p in peers)], rows)
 
 
 def _times_table(results: Results, section: str, step: str = "fit") -> str:
@@ -82,10 +102,8 @@ def _times_table(results: Results, section: str, step: str = "fit") -> str:
         ]
         for name in names
     ]
-    if (section, step) == ("headline", "fit"):
-        means = (targets.headline_ratio(results, peer) for peer in peers)
-        blanks = [""] * len(details)
-        rows.append(["Geometric mean", *blanks, *(figure_text(m) if m else "" for m in means)])
+    if section in SUMMARY_SECTIONS and step == "fit":
+        rows.append(["Geometric mean", *[""] * len(details), *_means(results, section, peers)])
     return _table(["Workload", *details, *(results.peers[peer]["title"] for peer in peers)], rows)
 
 
@@ -98,15 +116,20 @@ def _detail(value: object) -> str:
 def _blocks(results: Results) -> Iterator[str]:
     versions = [f"{p['title']} {p['version']}" for p in results.peers.values() if p["version"]]
     yield "# Benchmark results"
-    yield f"Written by `python -m benchmarks`. {results.machine}."
+    yield f"One run of `python -m benchmarks`. {results.machine}."
+    yield f"fasttree used its `{results.vectors}` instruction set unless another is named."
     if versions:
         yield f"Peers: {', '.join(versions)}."
     if results.shrink > 1:
         yield f"**Quick mode**, on 1/{results.shrink} of the rows: the targets are for full size."
     yield LEGEND
+    if any(map(results.names, SUMMARY_SECTIONS)):
+        yield "## Summary"
+        yield summary_table(results)
     yield "## Targets"
     yield targets_table(results)
-    for section, title in SECTIONS.items():
+    yield from targets.faults(results)
+    for section, (title, *_) in SECTIONS.items():
         if results.names(section):
             yield f"## {title}"
             yield _times_table(results, section)
@@ -123,7 +146,7 @@ def _blocks(results: Results) -> Iterator[str]:
 def chart(results: Results) -> Picture:
     """One panel of bars for each headline fit."""
     names = results.names("headline")
-    peers = [p for p in _peers_in(results, names) if p != "fasttree-portable"]
+    peers = _peers_in(results, names)
     picture = Picture(figsize=(2 + 2.6 * len(names), 1.2 + 0.32 * len(peers)), layout="constrained")
     panels = picture.subplots(1, len(names), sharey=True, squeeze=False)[0]
     for panel, name in zip(panels, names, strict=True):
@@ -140,7 +163,7 @@ def chart(results: Results) -> Picture:
     panels[0].invert_yaxis()
     shape = _detail(results.get(names[0], "fasttree").get("shape"))
     picture.suptitle(f"Time to fit {shape}, on one thread unless stated", fontweight="bold")
-    picture.supxlabel(results.machine, fontsize=8, color="dimgray")
+    picture.supxlabel(f"{results.machine}, {results.vectors}", fontsize=8, color="dimgray")
     return picture
 
 

@@ -1,16 +1,18 @@
-"""The JSON file of measurements, which a partial run updates."""
+"""The measurements of one run, and their JSON file."""
 
 import json
 import os
 import platform
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from statistics import geometric_mean
 from typing import NamedTuple, Self, TypedDict
 
 from benchmarks.measure import Measurement, proc_bytes, proc_field
 from benchmarks.peers import Peer
 from benchmarks.workloads import Workload
 
+FILE_NAME = "results.json"
 # Equally good splits can lead to slightly different errors further down a tree of limited size.
 ERROR_TOLERANCE = 1e-3
 
@@ -35,11 +37,9 @@ class PeerNote(TypedDict):
 
 def this_machine() -> str:
     processor = proc_field("cpuinfo", "model name") or platform.machine()
-    flags = proc_field("cpuinfo", "flags").split()
-    vectors = "".join(f", {flag.upper()}" for flag in ("avx2", "avx512f") if flag in flags)
     memory = proc_bytes("meminfo", "MemTotal") / 2**30
     return (
-        f"{processor}{vectors}, {len(os.sched_getaffinity(0))} cores, {memory:.0f} GiB, "
+        f"{processor}, {len(os.sched_getaffinity(0))} cores, {memory:.0f} GiB, "
         f"{platform.system()}, Python {platform.python_version()}"
     )
 
@@ -47,16 +47,19 @@ def this_machine() -> str:
 @dataclass
 class Results:
     machine: str
+    vectors: str  # the instruction set that fasttree used
     shrink: int
+    section_sizes: dict[str, int]  # the workloads in each section, timed or not
     peers: dict[str, PeerNote] = field(default_factory=dict)
     rows: dict[str, Row] = field(default_factory=dict)
 
     @classmethod
-    def load(cls, path: Path) -> Self:
-        return cls(**json.loads(path.read_text(encoding="utf-8")))
+    def load(cls, folder: Path) -> Self:
+        return cls(**json.loads((folder / FILE_NAME).read_text(encoding="utf-8")))
 
-    def save(self, path: Path) -> None:
-        path.parent.mkdir(parents=True, exist_ok=True)
+    def save(self, folder: Path) -> None:
+        path = folder / FILE_NAME
+        folder.mkdir(parents=True, exist_ok=True)
         draft = path.with_suffix(".tmp")
         draft.write_text(json.dumps(asdict(self), indent=1) + "\n", encoding="utf-8")
         draft.replace(path)
@@ -65,19 +68,10 @@ class Results:
         self.peers[peer.name] = PeerNote(title=peer.title, version=peer.version(), exact=peer.exact)
 
     def record(self, workload: Workload, peer: Peer, measurement: Measurement) -> None:
-        earlier = self.rows[workload.name]["peers"] if workload.name in self.rows else {}
-        self.rows[workload.name] = Row(
-            section=workload.section,
-            floor=workload.floor,
-            reference=workload.reference,
-            peers=earlier | {peer.name: measurement},
+        row = Row(
+            section=workload.section, floor=workload.floor, reference=workload.reference, peers={}
         )
-
-    def arrange(self, workloads: list[Workload]) -> None:
-        """Puts the rows in this order, whichever were measured first."""
-        self.rows = {
-            w.name: self.rows[w.name] for w in workloads if w.name in self.rows
-        } | self.rows
+        self.rows.setdefault(workload.name, row)["peers"][peer.name] = measurement
 
     def names(self, section: str) -> list[str]:
         return [name for name, row in self.rows.items() if row["section"] == section]
@@ -96,8 +90,16 @@ class Results:
             return None
         return Figure(longer / shorter, "timed_out" in self.get(name, slow))
 
-    def disagrees(self, name: str, peer: str) -> bool:
+    def mean_ratio(self, section: str, slow: str, fast: str = "fasttree") -> Figure | None:
+        """The geometric mean of `ratio`, if it is known for the whole of a section."""
+        ratios = [r for name in self.names(section) if (r := self.ratio(name, slow, fast))]
+        if len(ratios) != self.section_sizes.get(section):
+            return None
+        return Figure(geometric_mean(r.value for r in ratios), any(r.or_more for r in ratios))
+
+    def excess_error(self, name: str, peer: str) -> float:
+        """How far fasttree's training error is above an exact peer's; 0 if close or unknown."""
         ours, theirs = self.get(name, "fasttree").get("error"), self.get(name, peer).get("error")
         if ours is None or theirs is None or not self.peers[peer]["exact"]:
-            return False
-        return not abs(ours - theirs) <= ERROR_TOLERANCE
+            return 0
+        return 0 if abs(ours - theirs) <= ERROR_TOLERANCE else ours - theirs

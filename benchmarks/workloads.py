@@ -1,27 +1,42 @@
 """What is timed, and the speed-up over scikit-learn that each workload should reach."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatch
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from benchmarks import datasets
+from benchmarks import datasets, real_tables, shapes
 from benchmarks.datasets import Data
 
+
+class Section(NamedTuple):
+    title: str
+    patience: float = 0.3  # seconds for which a quick fit is repeated
+    limit: float = 120  # seconds after which a fit is given up
+
+
 SECTIONS = {
-    "headline": "Headline fits",
-    "variants": "Options and shapes",
-    "tables": "Real tables, text coded as integers",
-    "hostile": "Hostile shapes",
-    "frames": "Frames as they come",
-    "search": "Pruning and search",
-    "scale": "Memory and scale",
+    "headline": Section("Headline fits", patience=1),
+    "tables": Section("Real tables, text coded as integers", patience=1),
+    "frames": Section("Frames as they come"),
+    "variants": Section("Options"),
+    "shapes": Section("Odd shapes", limit=10),
+    "search": Section("Pruning and search"),
+    "scale": Section("Memory and scale"),
 }
 Job = Literal["fit", "id3", "pruning_path", "grid_search", "path_search"]
-Trait = Literal["frame", "many_classes", "nan", "outputs", "sparse", "weights"]
+Trait = Literal["frame", "many_classes", "nan", "nominal", "outputs", "sparse", "weights"]
+
+ANY_SHAPE_FLOOR = 5
+REAL_TABLE_FLOOR = 12
+HIGHER_FLOORS = {"flights": 25, "fashion_mnist": 25, "flights-frame": 10, "adult-frame": 10}
+# Smaller real tables time little but the call, and larger ones keep the peers busy for minutes.
+FEWEST_REAL_ROWS = 2_000
+MOST_USUAL_CELLS = 10_000_000
 
 
 @dataclass(frozen=True)
@@ -32,8 +47,10 @@ class Workload:
     floor: float | None = None  # the least speed-up over the reference peer
     params: dict[str, Any] = field(default_factory=dict)  # in scikit-learn's names
     traits: tuple[Trait, ...] = ()
-    classify: bool = True
+    classify: bool = False
     job: Job = "fit"
+    huge: bool = False  # timed only on request
+    compare_errors: bool = True  # False where equally good trees differ in their training errors
 
     @property
     def needs(self) -> set[str]:
@@ -46,105 +63,201 @@ class Workload:
     def reference(self) -> str:
         return "textbook-id3" if self.job == "id3" else "scikit-learn"
 
+    def with_classes(self, n_classes: int = 2) -> "Workload":
+        """The same fit as a classification, with the target cut into classes."""
+        many: tuple[Trait, ...] = ("many_classes",) if n_classes > 2 else ()
+        load = partial(_transformed, self.load, datasets.cut, n_classes)
+        return replace(self, load=load, classify=True, traits=self.traits + many)
 
-def catalogue(shrink: int, folder: Path | None) -> list[Workload]:
-    """All workloads, with their rows divided by `shrink`, in the order of SECTIONS."""
-    found = [*_headline(shrink), *_variants(shrink), *_hostile(shrink), *_other_jobs(shrink)]
-    found += _scale(shrink)
+    def for_both_tasks(self, classes_floor: float | None = None) -> Iterator["Workload"]:
+        """The fit with two classes, which may have a floor of its own, and then as it is."""
+        floor = classes_floor or self.floor
+        yield replace(self.with_classes(), name=f"classes-{self.name}", floor=floor)
+        yield replace(self, name=f"regression-{self.name}")
+
+
+def matches(patterns: Sequence[str], *names: str) -> bool:
+    return any(fnmatch(name, pattern) for pattern in patterns for name in names)
+
+
+def catalogue(shrink: int, folder: Path | None, *, huge: bool = False) -> list[Workload]:
+    """The workloads, with their rows divided by `shrink`, in the order of SECTIONS."""
+    parts = _headline, _variants, _odd_tables, _odd_options, _nominal, _other_jobs, _scale
+    found = [workload for part in parts for workload in part(shrink)]
     for path in sorted(folder.glob("*.parquet")) if folder else []:
         found += _real_table(path, shrink)
-    return sorted(found, key=lambda workload: list(SECTIONS).index(workload.section))
+    found.sort(key=lambda workload: list(SECTIONS).index(workload.section))
+    return [workload for workload in found if huge or not workload.huge]
+
+
+def _transformed(load: Callable[[], Data], change: Callable[..., Data], *arguments: Any) -> Data:
+    """Loads are sent to other processes, so they are partials of this and not closures."""
+    return change(load(), *arguments)
+
+
+def _weighted(load: Callable[[], Data]) -> Callable[[], Data]:
+    return partial(_transformed, load, datasets.with_weights)
+
+
+def _counted(load: Callable[[], Data], typical: float) -> Callable[[], Data]:
+    return partial(_transformed, load, datasets.with_counts, typical)
 
 
 def _headline(shrink: int) -> Iterator[Workload]:
-    for make in datasets.classes, datasets.regression:
-        load, classify = partial(make, 1_000_000 // shrink), make is datasets.classes
-        for size, params in ("depth-10", {"max_depth": 10}), ("full", {}):
-            name = f"{make.__name__}-{size}"
-            yield Workload("headline", name, load, params=params, classify=classify)
+    load = partial(datasets.regression, 1_000_000 // shrink)
+    yield from Workload("headline", "depth-10", load, params={"max_depth": 10}).for_both_tasks()
+    yield from Workload("headline", "full", load).for_both_tasks()
 
 
 def _variants(shrink: int) -> Iterator[Workload]:
     n = 200_000 // shrink
     case = partial(Workload, "variants")
-    regressor = partial(case, classify=False)
-    classes, regression = partial(datasets.classes, n), partial(datasets.regression, n)
-    yield case("float64", partial(classes, dtype=np.float64), 25)
-    yield case("entropy", classes, 25, {"criterion": "entropy"})
-    yield case("7-classes", partial(classes, n_classes=7), 25, traits=("many_classes",))
-    yield case("weights", partial(datasets.weighted, n), 25, traits=("weights",))
-    yield case("15-percent-nan", partial(datasets.gaps, n), 25, traits=("nan",))
-    yield regressor("poisson", partial(datasets.counts, n), 25, {"criterion": "poisson"})
-    yield regressor("500-leaves", regression, 25, {"max_leaf_nodes": 500})
-    yield case("wide", partial(datasets.classes, 3_000 // shrink, 2_000), 25)
-    yield regressor("4-outputs", partial(datasets.four_outputs, n), 15, traits=("outputs",))
-    yield case("stump", classes, 15, {"max_depth": 1})
-    yield case("sqrt-features", classes, 8, {"max_features": "sqrt"})
+    table, wider = partial(datasets.regression, n), partial(datasets.regression, n, 24)
+    yield from case("float64", partial(wider, np.float64), 55).for_both_tasks(25)
+    yield case("entropy", wider, 50, {"criterion": "entropy"}).with_classes()
+    yield case("7-classes", wider, 50).with_classes(7)
+    yield from case("weights", _weighted(wider), 25, traits=("weights",)).for_both_tasks(50)
+    yield case("poisson", _counted(table, np.exp(2)), 25, {"criterion": "poisson"})
     half = partial(datasets.regression, n // 2)
-    yield regressor("absolute-error", half, 5, {"criterion": "absolute_error"})
-    large = partial(datasets.sparse_square, 100_000 // shrink, 50)
-    yield case("sparse-depth-20", large, 3, {"max_depth": 20}, ("sparse",))
-    small = partial(datasets.sparse_square, 10_000 // shrink, 50)
-    yield case("sparse-full", small, 3, traits=("sparse",))
-    yield case("iris", datasets.iris, 3, traits=("many_classes",))
-
-
-def _hostile(shrink: int) -> Iterator[Workload]:
-    n = 100_000 // shrink
-    case = partial(Workload, "hostile", floor=1)
-    for make in (
-        datasets.sorted_columns,
-        datasets.constant_columns,
-        datasets.mostly_one_value,
-        datasets.pure_noise,
-        datasets.rare_positives,
-        datasets.one_column,
+    yield case("absolute-error", half, 10, {"criterion": "absolute_error"})
+    outputs = case("4-outputs", partial(datasets.four_outputs, n), 15, traits=("outputs",))
+    yield from outputs.for_both_tasks(ANY_SHAPE_FLOOR)
+    large = partial(datasets.sparse_square, 100_000 // shrink)
+    small = partial(datasets.sparse_square, 10_000 // shrink)
+    for workload in (
+        case("15-percent-nan", partial(datasets.gaps, n, 0.15), 25, traits=("nan",)),
+        case("500-leaves", table, 25, {"max_leaf_nodes": 500}),
+        case("wide", partial(datasets.regression, 3_000 // shrink, 2_000), 25),
+        case("stump", table, 15, {"max_depth": 1}),
+        case("sqrt-features", table, 20, {"max_features": "sqrt"}),
+        case("sparse-depth-20", large, ANY_SHAPE_FLOOR, {"max_depth": 20}, ("sparse",)),
+        case("sparse-full", small, ANY_SHAPE_FLOOR, traits=("sparse",)),
     ):
-        yield case(make.__name__.replace("_", "-"), partial(make, n))
-    yield case("outlier", partial(datasets.outlier, n), classify=False)
-    thousand = partial(datasets.classes, n // 10, 10, n_classes=1_000 // shrink)
-    yield case("1000-classes", thousand, traits=("many_classes",))
-    yield case("chain", partial(datasets.chain, n // 10))
+        yield from workload.for_both_tasks()
+    yield case("iris", datasets.iris, ANY_SHAPE_FLOOR, traits=("many_classes",), classify=True)
+    yield case("diabetes", datasets.diabetes, ANY_SHAPE_FLOOR)
+
+
+def _shape(name: str, load: Callable[[], Data], *traits: Trait, **params: Any) -> Workload:
+    return Workload("shapes", name, load, ANY_SHAPE_FLOOR, params, traits)
+
+
+def _poisson_on_small_counts(name: str, load: Callable[[], Data], *traits: Trait) -> Workload:
+    """No leaf may hold only zeros, so ties decide how closely a full tree fits."""
+    workload = _shape(name, _counted(load, 1), *traits, criterion="poisson")
+    return replace(workload, compare_errors=False)
+
+
+def _odd_tables(shrink: int) -> Iterator[Workload]:
+    """Odd shapes are many, so each is small enough for scikit-learn to fit in a second or two."""
+    sizes: dict[Callable[[int], Data], int] = {
+        shapes.sorted_columns: 50_000,
+        shapes.constant_columns: 100_000,
+        shapes.copied_columns: 20_000,
+        shapes.mostly_one_value: 50_000,
+        shapes.flags: 50_000,
+        shapes.ratings: 50_000,
+        shapes.repeated_rows: 500_000,
+        shapes.heavy_tails: 50_000,
+        shapes.timestamps: 50_000,
+        shapes.column_major: 50_000,
+        shapes.one_column: 100_000,
+        shapes.outlier: 50_000,
+        shapes.pure_noise: 30_000,
+        shapes.rare_positives: 100_000,
+        shapes.chain: 5_000,
+    }
+    for make, n_rows in sizes.items():
+        name = make.__name__.replace("_", "-")
+        yield from _shape(name, partial(make, n_rows // shrink)).for_both_tasks()
+    for workload in (
+        _shape("400-constant-columns", partial(shapes.constant_columns, 10_000 // shrink, 3, 400)),
+        _shape("few-rows", partial(datasets.regression, 100, 10_000 // shrink)),
+        _shape("90-percent-nan", partial(datasets.gaps, 30_000 // shrink, 0.9), "nan"),
+        _shape("99-percent-nan", partial(datasets.gaps, 30_000 // shrink, 0.99), "nan"),
+        _shape("nan-diagonal", partial(shapes.nan_diagonal, 700 // shrink), "nan"),
+    ):
+        yield from workload.for_both_tasks()
+    table = partial(datasets.regression, 5_000 // shrink, 10)
+    yield _shape("1000-classes", table).with_classes(1_000 // shrink)
+
+
+def _odd_options(shrink: int) -> Iterator[Workload]:
+    table = partial(datasets.regression, 50_000 // shrink)
+    repeated = partial(shapes.repeated_rows, 500_000 // shrink)
+    sparse = partial(datasets.sparse_square, 5_000 // shrink)
+    for workload in (
+        _shape("random-splitter", table, splitter="random"),
+        _shape("leaves-of-50", table, min_samples_leaf=50),
+        _shape("uneven-weights", partial(shapes.uneven_weights, 50_000 // shrink), "weights"),
+        _shape("repeated-rows-weights", _weighted(repeated), "weights"),
+        _shape("sparse-sqrt", sparse, "sparse", max_features="sqrt"),
+    ):
+        yield from workload.for_both_tasks()
+    yield _shape("repeated-rows-class-weight", repeated, class_weight="balanced").with_classes(4)
+    yield _shape("sparse-entropy", sparse, "sparse", criterion="entropy").with_classes()
+    noisy = partial(shapes.noisy_sparse, 5_000 // shrink)
+    yield _shape("sparse-10-classes", noisy, "sparse").with_classes(10)
+    small = partial(datasets.regression, 20_000 // shrink)
+    yield _shape("absolute-error-weights", _weighted(small), "weights", criterion="absolute_error")
+    yield _poisson_on_small_counts("poisson-small-counts", small)
+    counts = _counted(partial(datasets.regression, 5_000 // shrink), 1)
+    yield _shape("absolute-error-small-counts", counts, criterion="absolute_error")
+
+
+def _nominal(shrink: int) -> Iterator[Workload]:
+    """With many classes, Poisson or several outputs, no one order of levels has the best subset."""
+    for n_levels in 12, 15:
+        name, table = f"{n_levels}-levels", partial(shapes.nominal, 20_000 // shrink, n_levels)
+        yield from _shape(name, table, "nominal").for_both_tasks()
+        yield _shape(f"{name}-10-classes", table, "nominal").with_classes(10)
+        yield _poisson_on_small_counts(f"{name}-poisson", table, "nominal")
+        outputs = _shape(f"{name}-3-outputs", partial(table, n_outputs=3), "nominal", "outputs")
+        yield from outputs.for_both_tasks()
+    many = partial(shapes.nominal, 10_000 // shrink, 200, n_columns=2)
+    yield from _shape("200-levels", many, "nominal").for_both_tasks()
 
 
 def _other_jobs(shrink: int) -> Iterator[Workload]:
     categories = partial(datasets.categories, 1_000_000 // shrink)
-    yield Workload("frames", "id3", categories, 100, job="id3")
+    yield Workload("frames", "id3", categories, 100, classify=True, job="id3")
     table = partial(datasets.regression, 50_000 // shrink)
-    yield Workload("search", "pruning-path", table, 100, classify=False, job="pruning_path")
+    path = Workload("search", "pruning-path", table, 100, job="pruning_path")
+    yield from path.for_both_tasks(ANY_SHAPE_FLOOR)
 
 
 def _scale(shrink: int) -> Iterator[Workload]:
     case = partial(Workload, "scale")
-    for make in datasets.classes, datasets.regression:
-        load = partial(make, 5_000_000 // shrink, 40, np.float64)
-        name, classify = f"memory-{make.__name__}", make is datasets.classes
-        yield case(name, load, params={"max_depth": 12}, classify=classify)
-    tenfold = partial(datasets.classes, 10_000_000 // shrink)
-    yield case("tenfold-classes-depth-10", tenfold, params={"max_depth": 10})
-    yield case("tenfold-classes-full", tenfold)
+    table = partial(datasets.regression, 2_000_000 // shrink, 40, np.float64)
+    tenfold = partial(datasets.regression, 10_000_000 // shrink)
     mapped = partial(datasets.memory_map, 50_000_000 // shrink)
-    yield case("mapped-depth-10", mapped, params={"max_depth": 10})
+    for workload in (
+        case("memory", table, params={"max_depth": 12}),
+        case("depth-10-tenfold", tenfold, params={"max_depth": 10}, huge=True),
+        case("full-tenfold", tenfold, huge=True),
+        case("mapped", mapped, params={"max_depth": 10}, huge=True),
+    ):
+        yield from workload.for_both_tasks()
 
 
 def _real_table(path: Path, shrink: int) -> Iterator[Workload]:
-    X, y, *_ = datasets.frame(path)
-    name, classify = path.stem, not datasets.is_regression(y)
+    X, y, *_ = real_tables.frame(path)
+    name, classify = path.stem, not real_tables.is_regression(y)
     step = max(1, min(shrink, len(X) // 1_000))
-    frame = partial(datasets.frame, path, step)
-    case = partial(Workload, classify=classify)
-    if len(X) >= 4_000:
+    frame, coded = partial(real_tables.frame, path, step), partial(real_tables.coded, path, step)
+    case = partial(Workload, classify=classify, huge=X.size > MOST_USUAL_CELLS)
+    if len(X) >= FEWEST_REAL_ROWS:
         traits: tuple[Trait, ...] = ("many_classes",) if classify and y.nunique() > 2 else ()
         if X.select_dtypes("number").isna().any(axis=None):
             traits += ("nan",)
-        floor = 25 if name in {"flights", "fashion_mnist"} else 8
-        yield case("tables", name, partial(datasets.coded, path, step), floor, traits=traits)
-    if name in {"flights", "adult"}:
-        yield case("frames", f"{name}-frame", frame, 10, traits=("frame",))
+        yield case("tables", name, coded, HIGHER_FLOORS.get(name, REAL_TABLE_FLOOR), traits=traits)
+        if not real_tables.text_columns(X).empty:
+            floor = HIGHER_FLOORS.get(f"{name}-frame", ANY_SHAPE_FLOOR)
+            yield case("frames", f"{name}-frame", frame, floor, traits=("frame",))
     if name in {"flights", "ames"}:
         yield case("search", f"{name}-path", frame, job="path_search")
         rpart_defaults = {"min_samples_split": 20, "min_samples_leaf": 7}
         yield case("search", f"{name}-path-leaf-7", frame, params=rpart_defaults, job="path_search")
     if name == "boston":
-        part = partial(datasets.training_part, path)
+        part = partial(real_tables.training_part, path)
         yield case("search", "boston-grid", part, 50, job="grid_search")
