@@ -20,8 +20,9 @@ Invariants
     Partitions are stable, so a node's sums do not depend on how the search went. A cut lies between
     two distinct values, or before the missing ones. Draws and ties depend on the node's path alone.
 
-Sequences come from sorted LISTS in small nodes, from BINS in large ones, from a sparse X's ENTRIES,
-from a nominal feature's levels or, when none of those applies, from SORTING the column.
+Sequences come from BINS in large nodes, from sorted LISTS in smaller ones and from MASKS in the
+smallest; from a sparse X's ENTRIES; from a nominal feature's levels; or, when none of those
+applies, from SORTING the column.
 """
 
 from cython cimport floating
@@ -52,6 +53,7 @@ include "_kernels/search/screening.pxi"
 include "_kernels/search/lists.pxi"
 include "_kernels/search/list_screen.pxi"
 include "_kernels/search/list_search.pxi"
+include "_kernels/search/masks.pxi"
 include "_kernels/search/histograms.pxi"
 include "_kernels/search/bin_bounds.pxi"
 include "_kernels/search/bin_search.pxi"
@@ -139,6 +141,8 @@ cdef inline int search_once(
         features = ordered
     if n_ordered and method == SORTING:
         search_columns(worker, summary, features, n_ordered, best)
+    elif n_ordered and method == MASKS:  # the commonest, so it gets a copy of its own
+        search_screened(worker, summary, MASKS, features, n_ordered, best)
     elif n_ordered:
         search_screened(worker, summary, method, features, n_ordered, best)
     worker.scratch = mark
@@ -216,10 +220,15 @@ cdef int search_by_gain_ratio(
 cdef inline int prepare_method(Worker* worker, const Summary* summary, Node* node) except -1 nogil:
     """Returns the node's method, having built the entries, histogram or lists that it needs."""
     cdef const Problem* problem = summary.problem
+    if node.masks:
+        return MASKS
     if problem.table.columns == NULL:
         if node.entries == NULL:
             collect_entries(worker, problem, node)
         return ENTRIES
+    if node.lists and node.n_rows <= problem.methods.masks_up_to:
+        make_masks(worker, problem, node)
+        return MASKS
     if node.lists:
         if problem.table.n_ordered * node.lists.stride > CACHED_ENTRIES and (
             COPY_LISTS_ABOVE < node.n_rows < node.lists.stride // COPY_LISTS_SHRUNK_BY
@@ -238,6 +247,9 @@ cdef inline int prepare_method(Worker* worker, const Summary* summary, Node* nod
     if problem.methods.keeps_lists:
         sort_lists(worker, problem, node)
         node.is_binned = False
+        if node.n_rows <= problem.methods.masks_up_to:
+            make_masks(worker, problem, node)
+            return MASKS
     return LISTS
 
 
@@ -273,6 +285,8 @@ cdef inline int mark_branches(
     """Writes the branch that each of the node's rows takes."""
     if is_nominal(problem, cut.feature):
         mark_by_levels(worker, problem, node, cut, branches)
+    elif node.masks:
+        mark_by_mask(node, cut, branches)
     elif node.entries:
         mark_by_entries(problem, node, cut, branches)
     elif node.lists:

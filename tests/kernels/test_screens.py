@@ -9,7 +9,7 @@ from fasttree._tree.paths import forced
 from problems import VALUES, WEIGHTS, estimator, features, pick, targets
 
 SCREENED = ["gini", "entropy", "squared_error", "poisson"]
-METHODS = {"lists": 10**9, "bins": 0}
+METHODS = {"masks": {}, "lists": {"masks": False}, "bins": {"bins_above": 0}}
 
 
 @pytest.mark.parametrize("vectors", RUNNABLE)
@@ -18,7 +18,7 @@ METHODS = {"lists": 10**9, "bins": 0}
 @pytest.mark.parametrize("weighting", WEIGHTS)
 def test_every_cut_lies_under_its_bound(vectors, method, criterion, weighting):
     rng = np.random.default_rng(list(repr((method, criterion, weighting)).encode()))
-    with forced(audits=True, bins_above=METHODS[method], vectors=vectors) as census:
+    with forced(audits=True, vectors=vectors, **METHODS[method]) as census:
         for kind in "plain", *(pick(rng, VALUES) for _ in range(3)):
             X = features(rng, pick(rng, [40, 300, 700]), 6)
             y = targets(rng, X, criterion, kind=kind, n_outputs=pick(rng, [1, 1, 2]))
@@ -44,7 +44,7 @@ def smooth_table(criterion, n_rows):
 @pytest.mark.parametrize("criterion", SCREENED)
 def test_the_bounds_are_tight(method, criterion):
     """So the audit would notice a bound that erred low by a hundredth."""
-    with forced(audits=True, bins_above=METHODS[method]) as census:
+    with forced(audits=True, **METHODS[method]) as census:
         estimator(criterion).fit(*smooth_table(criterion, 500))
     assert 0.99 < census.tightest <= 1
 

@@ -16,7 +16,8 @@ PATHS = {
     "unscreened": {"screens": False},
     "two threads": {"parallel_above": 0},
     "binned on three threads": {"bins_above": 0, "parallel_above": 0},
-    **{f"sorted {level}": {"bins_above": 10**9, "vectors": level} for level in RUNNABLE},
+    **{f"masked {level}": {"bins_above": 10**9, "vectors": level} for level in RUNNABLE},
+    **{f"listed {level}": {"masks": False, "vectors": level} for level in RUNNABLE},
     **{f"binned {level}": {"bins_above": 0, "vectors": level} for level in RUNNABLE},
 }
 
@@ -114,7 +115,7 @@ def limits(rng):
     return {name: pick(rng, values) for name, values in choices.items() if rng.random() < 0.3}
 
 
-def expected_method(path, model, X):
+def expected_method(path, model, X, n_rows):
     """The method that a path must use at the root; None where it cannot apply to this fit."""
     if sparse.issparse(X):
         return "entries"
@@ -124,7 +125,9 @@ def expected_method(path, model, X):
         return None
     if path.get("bins_above") == 0:
         return None if model.criterion == "absolute_error" else "bins"
-    return "lists" if len(X) <= 4096 else None
+    if n_rows <= 32 and path.get("masks", True) and path.get("screens", True):
+        return "lists" if model.criterion == "absolute_error" else "masks"
+    return "lists" if n_rows <= 4096 else None
 
 
 def fits_on_every_path(model, X, y, sample_weight=None):
@@ -134,7 +137,7 @@ def fits_on_every_path(model, X, y, sample_weight=None):
         with forced(**path) as census:
             tree = model.set_params(n_jobs=n_jobs).fit(X, y, sample_weight=sample_weight).tree_
         assert (census.tasks > 0) == (n_jobs > 1)
-        method = expected_method(path, model, X)
+        method = expected_method(path, model, X, tree.n_node_samples[0])
         if method and tree.node_count > 1 and (method != "bins" or is_screenable(tree, y)):
             assert census.nodes[method] > 0, f"the path {name!r} never searched by {method}"
         yield name, tree

@@ -119,6 +119,7 @@ class Paths(NamedTuple):
     bins_above: int | None = None  # rows from which a node is searched by bins
     merges_above: int = 30_000  # rows from which equal rows are merged
     screens: bool = True
+    masks: bool = True  # in the smallest nodes, instead of lists
     sorts_plainly: bool = False  # every node by the textbook's sort-and-scan
     parallel_above: int = 1 << 18  # cells from which work is worth handing to a thread
     audits: bool = False  # check every screen's bounds against the scanner

@@ -11,7 +11,7 @@ cdef enum:
     RIGHT = 1
 
 cdef enum Method:  # where a node's sequences come from
-    SORTING, LISTS, BINS, ENTRIES, N_METHODS
+    SORTING, MASKS, LISTS, BINS, ENTRIES, N_METHODS
 
 
 cdef struct RowStore:
@@ -57,6 +57,7 @@ cdef struct Counts:  # of what the engine did, for tests
 cdef struct Methods:
     # How to search. None of this changes the tree.
     intp bins_above, lists_up_to  # between the two, lists replace bins that rule out little
+    intp masks_up_to
     bint screens, keeps_histograms, keeps_lists
     bint sorts_plainly, audits
     Counts* counts  # NULL unless a test asks
@@ -74,6 +75,16 @@ cdef struct Lists:  # sorted lists, for a subtree
     intp n_users
     intp start, stride  # the subtree's first row in the store; the distance between lists
     uint32_t* entries
+
+
+cdef struct Masks:  # for a subtree of a few rows
+    intp n_users, n_lanes
+    intp stride  # between rows in `no_higher`
+    uint32_t any_missing  # the rows that lack some value
+    int32_t* features  # of each lane
+    int32_t* lane_of  # each ordered feature, or -1
+    uint32_t* missing  # in each lane
+    uint32_t* no_higher  # for each row and lane
 
 
 cdef struct Histogram:  # sums by bin, for a node
@@ -97,6 +108,8 @@ cdef struct Node:
     uint64_t path  # a hash of the seed and the branches taken
     double lower, upper  # monotonic bounds on the value
     bint is_binned  # whether bins suit it; its bin codes are stale if not
+    uint32_t members  # its rows, if it has masks
+    Masks* masks
     Lists* lists
     Histogram* histogram
     Entries* entries
@@ -108,6 +121,11 @@ cdef struct Node:
 cdef inline uint64_t feature_hash(const Node* node, intp feature) noexcept nogil:
     """Random bits for a draw, fixed by the node's path and the feature."""
     return mix(~node.path, feature)
+
+
+cdef inline Node* child_on(const Node* node, Node* children, intp branch) noexcept nogil:
+    """Children are in reverse order, as they lie on the stack."""
+    return children + node.n_children - 1 - branch
 
 
 cdef inline bint may_split(const Problem* problem, intp n_rows, intp depth) noexcept nogil:

@@ -5,7 +5,6 @@ from libc.stdint cimport int32_t, uint16_t
 
 from fasttree._kernels.runtime.hints cimport rarely
 from fasttree._kernels.runtime.scratch cimport take_doubles, take_int32s, take_zeros
-from fasttree._kernels.runtime.sorting cimport argsort
 from fasttree._kernels.runtime.worker cimport Scratch, Worker, intp, note_work
 
 cdef enum:
@@ -316,18 +315,3 @@ cdef inline void sum_items(
     add_items(summary, sequence, 0, n, sums, shape)
     for i in range(width_of(summary, shape)):
         total[i] = sums[i]
-
-
-cdef double ideal_gain(Worker* worker, Summary* summary) except -2 nogil:
-    """What no cut can beat: the whole cost or, for squared error, the target's own best cut."""
-    if summary.shape != ONE_SQUARED_ERROR or summary.n_rows == 2:
-        return summary.cost
-    cdef intp n = summary.n_rows, i
-    cdef Sequence sequence = unlimited_sequence(take_int32s(worker, n), take_int32s(worker, n))
-    cdef Choice choice
-    argsort(worker, summary.values, n, sequence.items)
-    sequence.n_items, sequence.n_present, sequence.n_cuts = n, n, n - 1
-    for i in range(1, n):
-        sequence.cuts[i - 1] = i
-    scan(worker, summary, &sequence, &choice)
-    return choice.gain

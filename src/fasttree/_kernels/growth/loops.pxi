@@ -53,7 +53,8 @@ cdef int give_away(Task* task, void* grower) except -1 nogil:
     if work_in(problem, rows) <= enough:
         return 0
     for i in range(count):
-        if waiting_node(task, i).lists:  # a block of lists is not safe to share
+        release_masks(waiting_node(task, i))  # neither they nor lists are safe to share
+        if waiting_node(task, i).lists:
             copy_lists(problem, waiting_node(task, i))
     with gil:
         if not (<Grower>grower).adopt(waiting_node(task, 0), count):

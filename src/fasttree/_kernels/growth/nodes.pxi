@@ -28,6 +28,7 @@ cdef inline intp count_waiting(const Task* task) noexcept nogil:
 
 cdef inline void release(Node* node) noexcept nogil:
     """Frees what the search built for a node."""
+    release_masks(node)
     release_lists(node)
     release_histogram(node)
     release_entries(node)
@@ -36,7 +37,7 @@ cdef inline void release(Node* node) noexcept nogil:
 cdef inline void move(Node* source, Node* target) noexcept nogil:
     """Copies a node. The copy owns what the search built for it."""
     target[0] = source[0]
-    source.lists, source.histogram, source.entries = NULL, NULL, NULL
+    source.masks, source.lists, source.histogram, source.entries = NULL, NULL, NULL, NULL
 
 
 cdef inline bint is_splittable(const Summary* summary) noexcept nogil:
@@ -87,9 +88,12 @@ cdef inline int split(Task* task, Cut* cut, intp index, double cost) except -1 n
     for i in range(cut.n_branches):
         children[i] = Node(
             start=0, n_rows=0, depth=node.depth + 1, path=0, lower=node.lower, upper=node.upper,
-            is_binned=False, lists=NULL, histogram=NULL, entries=NULL, n_children=0, parent=index,
-            parent_fragment=task.records.index, parent_cost=0 if gain_is_final else cost,
+            is_binned=False, members=0, masks=NULL, lists=NULL, histogram=NULL, entries=NULL,
+            n_children=0, parent=index, parent_fragment=task.records.index,
+            parent_cost=0 if gain_is_final else cost,
         )
+    if node.masks:
+        hand_down_masks(node, cut, branches, children)
     divide_rows(&task.worker, problem, node, branches, children)
     if children[0].n_rows == 0 or children[1].n_rows == 0 or not lies_between(cut):
         report_changed_table()

@@ -61,11 +61,6 @@ cdef int divide_as_job(Worker* worker, void* context, intp index) except -1 nogi
     return note_work(worker, division.n_rows)
 
 
-cdef inline Node* child_on(const Node* node, Node* children, intp branch) noexcept nogil:
-    """Children are in reverse order, as they lie on the stack."""
-    return children + node.n_children - 1 - branch
-
-
 cdef inline void place_children(
     const Node* node, const uint16_t* branches, Node* children
 ) noexcept nogil:

@@ -23,7 +23,7 @@ cdef class Census:
     @property
     def nodes(self):
         """How many searches each method began."""
-        return dict(zip(["sorting", "lists", "bins", "entries"], self.counts.nodes))
+        return dict(zip(["sorting", "masks", "lists", "bins", "entries"], self.counts.nodes))
 
     @property
     def cuts(self):
@@ -190,6 +190,7 @@ cdef class Plan:
         cdef Methods* methods = &self.problem.methods
         cdef intp drawn = self.problem.rules.max_features
         methods.screens = paths.screens and not self.problem.criterion.needs_ranks
+        methods.masks_up_to = MASKS_UP_TO if methods.screens and paths.masks else 0
         methods.sorts_plainly = paths.sorts_plainly
         methods.keeps_lists = table.n_features <= LISTS_KEPT_UP_TO * drawn
         if paths.census is not None:

@@ -43,10 +43,7 @@ cdef enum:
     CACHED_ENTRIES = 1 << 16  # in a larger block, a small node's lists lie too far apart
     COPY_LISTS_ABOVE = 16  # rows
     COPY_LISTS_SHRUNK_BY = 6
-    TINY = 4  # rows; so few that one of the first features tried is likely to be ideal
-    TINY_TRIES = 8
-    SMALL = 10  # rows; so few that several features often make the ideal cut
-    MASKED_UP_TO = 12  # rows; so few that several features often make the same cut
+    MASKS_UP_TO = 32  # rows, and at most MAX_MASK_ROWS
 
     # Searching levels, and quantiles
     RENUMBER_FROM = 4  # levels for each row, from which those present get numbers of their own
@@ -61,6 +58,7 @@ cdef enum:
 # The floor starts at this share of a screen's best figure. A list's is a bound, and a bin's edge
 # is all but exact.
 cdef const float FLOOR_UNDER_LISTS = 0.99
+cdef const float FLOOR_UNDER_MASKS = 0.997
 cdef const float FLOOR_UNDER_EDGES = 0.999
 cdef const float LIKELY_TIED = 0.9999  # ceilings this close are scanned in order of priority
 # The share of bins left open, from which sorted lists are quicker; and the same for one or two

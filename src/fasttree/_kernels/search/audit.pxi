@@ -7,7 +7,7 @@ from libc.stdint cimport int32_t, uint8_t, uint32_t
 from fasttree._kernels.runtime.scratch cimport take_floats, take_int32s
 from fasttree._kernels.runtime.sorting cimport argsort
 from fasttree._kernels.runtime.worker cimport Scratch, Worker, intp
-from fasttree._kernels.vectors.loops cimport BIN_CODES_A_WORD, row_of
+from fasttree._kernels.vectors.loops cimport BIN_CODES_A_WORD, MaskScreen, row_of
 
 
 cdef int spread_list_bounds(
@@ -27,6 +27,19 @@ cdef int spread_list_bounds(
     if n_present < n:
         by_row[row_of(entries[n_present - 1])] = by_branch[RIGHT][n_present * width]
     return 0
+
+
+cdef void spread_mask_bounds(
+    const Summary* summary, const Screen* screen, intp candidate, float* by_row
+) noexcept nogil:
+    """Gives each row the bound of the cut after it: the ceiling for the leader alone."""
+    cdef const MaskScreen* bounds = <MaskScreen*>screen.bounds
+    cdef intp lane = lane_of(summary, screen.features[candidate]), row
+    cdef uint32_t present = bounds.members & ~(bounds.missing[lane] if bounds.missing else 0)
+    for row in range(summary.n_rows):
+        by_row[row] = bounds.runners_up[lane]
+        if (bounds.masks_of[row][lane] ^ bounds.leaders[lane]) & present == 0:
+            by_row[row] = bounds.ceilings[lane]
 
 
 cdef int spread_bin_bounds(
@@ -68,7 +81,9 @@ cdef int audit_candidate(
         sequence.n_cuts += values[order[i - 1]] != values[order[i]]
     if sequence.n_cuts == 0:
         return 0
-    if method == LISTS:
+    if method == MASKS:
+        spread_mask_bounds(summary, screen, candidate, by_row)
+    elif method == LISTS:
         spread_list_bounds(worker, summary, screen, candidate, by_row)
     else:
         spread_bin_bounds(worker, summary, screen, candidate, by_row)

@@ -112,6 +112,7 @@ cdef int screen_bins(Worker* worker, const Summary* summary, Screen* screen) exc
         )
     run_jobs(worker, screen_some_features, bounds, count_groups(count, FEATURES_A_TALLY), work)
     for candidate in range(count):
+        screen.highest = max(screen.highest, screen.ceilings[candidate])
         screen.estimate = max(screen.estimate, FLOOR_UNDER_EDGES * bounds.best_edges[candidate])
     screen.is_loose = (
         summary.n_rows <= summary.problem.methods.lists_up_to and is_mostly_open(bounds)

@@ -18,7 +18,7 @@ cdef struct Cut:
     intp n_branches
     double threshold, below, above
     intp locator  # lists: how many entries go left; bins: the bin of `below`; else -1
-    uint32_t far_rows  # lists of few rows: a mask of those that it parts from the first; else 0
+    uint32_t left_rows  # masks: its left side; else 0
     LevelRecord* levels
     intp n_levels
 
@@ -26,7 +26,7 @@ cdef struct Cut:
 cdef inline void clear_cut(Cut* cut) noexcept nogil:
     cut.feature, cut.priority, cut.locator = -1, UINT64_MAX, -1
     cut.merit = cut.top_merit = -INFINITY
-    cut.choice.lean, cut.is_unsettled, cut.far_rows = 0, False, 0
+    cut.choice.lean, cut.is_unsettled, cut.left_rows = 0, False, 0
 
 
 cdef inline uint64_t priority_of(const Summary* summary, intp feature) noexcept nogil:
@@ -58,7 +58,7 @@ cdef inline bint takes_lead(
         return False
     best.is_unsettled |= best.feature >= 0 and best.merit < tied <= old_top
     best.feature, best.choice, best.merit, best.priority = feature, choice[0], merit, priority
-    best.n_branches, best.n_levels, best.far_rows = 2, 0, 0
+    best.n_branches, best.n_levels, best.left_rows = 2, 0, 0
     return True
 
 

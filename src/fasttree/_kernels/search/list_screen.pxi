@@ -120,7 +120,7 @@ cdef inline int prepare_channels(
     tables[0] = ListScreen(
         n_rows=n, n_channels=n_channels, is_deviance=summary.criterion.is_deviance,
         shares_tables=shares_tables, channels=channels, weights=NULL, total_weight=n,
-        rounding=ABOVE_NO_CUT, factors=find_factors(worker, summary), n_positive=0, running=NULL,
+        rounding=ABOVE_NO_CUT, factors=NULL, n_positive=0, running=NULL,
     )
     if summary.weights:
         weight_step = FIXED_POINT / weight

@@ -31,7 +31,7 @@ cdef inline int screen_lanes(
     Worker* worker, const ListBounds* bounds, intp first, intp count, float* of_cuts
 ) except -1 nogil:
     """Runs the vector screen on some lanes."""
-    cdef ListScreen tables = bounds.tables
+    cdef ListScreen tables = bounds.tables  # each thread needs running sums of its own
     tables.running = take_int32s(worker, tables.n_channels * MAX_LANES)
     bounds.loops.screen_lists(
         &tables, bounds.lists + first, count, of_cuts, bounds.ceilings + first
@@ -120,6 +120,7 @@ cdef inline int screen_lists(
         return 0
 
     prepare_channels(worker, summary, &bounds.tables, screen)
+    bounds.tables.factors = find_factors(worker, summary)
     bounds.ceilings = take_floats(worker, n_lanes + MAX_LANES)
     bounds.first_kept, bounds.end_kept = 0, n_lanes if n_lanes <= KEPT_LANES else 0
     bounds.of_cuts = take_bounds(worker, bounds, max(bounds.end_kept, <intp>MAX_LANES))
@@ -139,7 +140,7 @@ cdef inline int screen_lists(
                 bounds.ceilings[first_lane[candidate + 1] - 1],
             )
         screen.ceilings[candidate], highest = ceiling, max(highest, ceiling)
-    screen.estimate = FLOOR_UNDER_LISTS * highest
+    screen.highest, screen.estimate = highest, FLOOR_UNDER_LISTS * highest
     return 0
 
 
@@ -210,12 +211,6 @@ cdef inline int scan_all_cuts(
     return 0
 
 
-cdef int scan_whole_list(Worker* worker, Summary* summary, intp feature, Cut* best) except -1 nogil:
-    """Scores every cut of one feature of a node that has lists."""
-    cdef intp index = summary.problem.table.features[feature].index
-    return scan_all_cuts(worker, summary, feature, list_of(summary.node, index), best)
-
-
 cdef inline int list_rows(
     Worker* worker, const Summary* summary, intp feature, const uint32_t* entries,
     Sequence* sequence
@@ -233,30 +228,15 @@ cdef inline int list_rows(
     return 0
 
 
-cdef inline uint32_t find_far_rows(const int32_t* rows, intp position, intp n) noexcept nogil:
-    """A mask of the side without row 0. Cuts that divide the rows alike have the same."""
-    cdef uint32_t left = 0
-    cdef intp i
-    for i in range(position):
-        left |= 1U << rows[i]
-    return left ^ (-(left & 1) & (1U << n) - 1)
-
-
 cdef inline int scan_listed_cuts(
     Worker* worker, Summary* summary, intp feature, const Sequence* sequence, Cut* best
 ) except -1 nogil:
     cdef const int32_t* ids = summary.problem.store.ids + summary.node.start
     cdef const Column* column = summary.problem.table.columns + feature
     cdef Choice choice
-    cdef uint32_t far_rows = 0
-    if sequence.n_cuts == 1 and sequence.n_present == summary.n_rows <= MASKED_UP_TO:
-        # In a small node many features make the same cut, and only priority separates them.
-        far_rows = find_far_rows(sequence.items, sequence.cuts[0], summary.n_rows)
-        if far_rows == best.far_rows and priority_of(summary, feature) > best.priority:
-            return 0
     scan(worker, summary, sequence, &choice)
     if takes_lead(summary, feature, &choice, best):
-        best.locator, best.far_rows = choice.position, far_rows
+        best.locator = choice.position
         set_threshold(
             best, value_at(column, ids[sequence.items[choice.position - 1]]),
             value_at(column, ids[sequence.items[choice.position]]),

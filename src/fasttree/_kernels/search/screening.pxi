@@ -23,16 +23,11 @@ cdef struct Screen:
     const int32_t* features  # a *candidate* is a place in this list
     intp n_features
     float* ceilings  # each candidate's highest bound
+    float highest  # of those
     float estimate  # a little under the best gain, most likely
     double unit, slack
     bint is_loose  # so much is left open that sorted lists would be quicker
     void* bounds  # of each cut: ListBounds or BinBounds
-
-
-# Scans those cuts of a candidate whose bounds reach a limit.
-ctypedef int (*ScanCandidate)(
-    Worker* worker, Summary* summary, const Screen* screen, intp candidate, float limit, Cut* best
-) except -1 nogil
 
 
 cdef inline bint can_screen(const Summary* summary) noexcept nogil:
@@ -72,81 +67,62 @@ cdef inline float limit_for(const Screen* screen, double floor) noexcept nogil:
     return max(<float>((floor - screen.slack) / screen.unit), FLT_MIN)
 
 
-cdef inline bint is_ideal(const Summary* summary, const Cut* best, double ideal) noexcept nogil:
-    """Nothing beats an ideal cut, and only a lower priority takes its place."""
-    return best.feature >= 0 and best.merit + tolerance(summary, ideal) >= ideal
-
-
-cdef inline int find_ideal_cut(
-    Worker* worker, Summary* summary, const int32_t* features, intp count, Cut* best
-) except -1 nogil:
-    """Scans a few features in order of priority. Says whether that settled the search."""
-    cdef double ideal = ideal_gain(worker, summary)
-    cdef uint64_t tried = 0, first, distance
-    cdef intp _, candidate, feature = 0
-    for _ in range(min(count, <intp>TINY_TRIES)):
-        first = UINT64_MAX
-        for candidate in range(count):
-            distance = priority_of(summary, features[candidate]) - tried  # wraps for those tried
-            feature = features[candidate] if distance < first else feature
-            first = min(first, distance)
-        scan_whole_list(worker, summary, feature, best)
-        if is_ideal(summary, best, ideal) and best.feature == feature:
-            return True
-        tried += first + 1
-    return count <= TINY_TRIES
+cdef inline bint is_ideal(const Summary* summary, const Cut* best) noexcept nogil:
+    """Nothing beats a cut that removes all cost, and only a lower priority takes its place."""
+    return best.merit + tolerance(summary, summary.cost) >= summary.cost
 
 
 cdef inline int scan_contenders(
-    Worker* worker, Summary* summary, const Screen* screen, ScanCandidate scan_candidate,
-    double floor, Cut* best
+    Worker* worker, Summary* summary, const Screen* screen, Method method, double floor, Cut* best
 ) except -1 nogil:
     """Scans the features that might reach the floor, the likeliest winner first."""
     cdef uint64_t* priorities = take_uint64s(worker, screen.n_features)
     cdef int32_t* contenders = take_int32s(worker, screen.n_features)
-    cdef float limit = limit_for(screen, floor), highest = 0
-    cdef double ideal = summary.cost
+    cdef float limit = limit_for(screen, floor), likely = LIKELY_TIED * screen.highest
     cdef intp candidate, i, count = 0, leader = 0
     cdef uint64_t priority, first_priority = UINT64_MAX
+    cdef bint has_ideal = False
     for candidate in range(screen.n_features):
         contenders[count] = candidate
         count += screen.ceilings[candidate] >= limit
-    if count > 1:
-        for i in range(count):
-            highest = max(highest, screen.ceilings[contenders[i]])
-        highest *= LIKELY_TIED
-        for i in range(count):
-            priorities[i] = priority = priority_of(summary, screen.features[contenders[i]])
-            priority |= -<uint64_t>(screen.ceilings[contenders[i]] < highest)  # last, if lower
-            if priority < first_priority:
-                leader, first_priority = i, priority
-        contenders[0], contenders[leader] = contenders[leader], contenders[0]
-        priorities[leader] = priorities[0]
-        if count > 2 and summary.n_rows <= SMALL:
-            ideal = ideal_gain(worker, summary)
     for i in range(count):
-        if i and priorities[i] > best.priority and is_ideal(summary, best, ideal):
+        priorities[i] = priority = priority_of(summary, screen.features[contenders[i]])
+        priority |= -<uint64_t>(screen.ceilings[contenders[i]] < likely)  # last, if lower
+        leader += (i - leader) & -<intp>(priority < first_priority)
+        first_priority = min(first_priority, priority)
+    if count:
+        contenders[0], contenders[leader] = contenders[leader], contenders[0]
+        priorities[0], priorities[leader] = priorities[leader], priorities[0]
+    for i in range(count):
+        candidate = contenders[i]
+        # In a small node many features make the same cut, and only priority separates them.
+        if priorities[i] > best.priority and (
+            has_ideal or method == MASKS and repeats_best(summary, screen, candidate, limit, best)
+        ) or screen.ceilings[candidate] < limit:
             continue
-        if screen.ceilings[contenders[i]] >= limit:
-            scan_candidate(worker, summary, screen, contenders[i], limit, best)
+        if method == MASKS:
+            scan_masks(worker, summary, screen, candidate, limit, best)
+        elif method == LISTS:
+            scan_list(worker, summary, screen, candidate, limit, best)
+        else:
+            scan_bins(worker, summary, screen, candidate, limit, best)
+        if i + 1 < count:
             limit = limit_for(screen, max(floor, floor_under(summary, best)))
+            has_ideal = is_ideal(summary, best)
     return 0
 
 
 cdef inline int search_screened(
     Worker* worker, Summary* summary, Method method, const int32_t* features, intp count, Cut* best
 ) except -1 nogil:
-    """Searches ordered features by LISTS or BINS."""
-    if summary.node.lists != NULL and summary.n_rows <= TINY and (
-        summary.n_rows == 2 or summary.shape == ONE_SQUARED_ERROR or summary.shape == TWO_CLASSES
-    ) and find_ideal_cut(worker, summary, features, count, best):
-        return 0
+    """Searches ordered features by MASKS, LISTS or BINS."""
     cdef Screen screen = Screen(
-        features=features, n_features=count, ceilings=take_floats(worker, count), estimate=0,
-        unit=1, slack=0, is_loose=False, bounds=NULL,
+        features=features, n_features=count, ceilings=take_floats(worker, count), highest=0,
+        estimate=0, unit=1, slack=0, is_loose=False, bounds=NULL,
     )
-    cdef ScanCandidate scan_candidate = scan_list if method == LISTS else scan_bins
-    if method == LISTS:
+    if method == MASKS:
+        screen_masks(worker, summary, &screen)
+    elif method == LISTS:
         screen_lists(worker, summary, &screen)
     else:
         screen_bins(worker, summary, &screen)
@@ -158,7 +134,8 @@ cdef inline int search_screened(
     # Screens know nothing of most limits on a cut, so their estimate is only a hope. If the best
     # cut falls short of it, the second round has a floor that is certain.
     cdef double floor = max(screen.estimate * screen.unit, floor_under(summary, best))
-    scan_contenders(worker, summary, &screen, scan_candidate, floor, best)
-    if floor > max(floor_under(summary, best), 0.0):
-        scan_contenders(worker, summary, &screen, scan_candidate, floor_under(summary, best), best)
-    return 0
+    while True:
+        scan_contenders(worker, summary, &screen, method, floor, best)
+        if floor <= max(floor_under(summary, best), 0.0):
+            return 0
+        floor = floor_under(summary, best)

@@ -92,7 +92,8 @@ FT_INLINE void ft_partition(char *items, size_t size, ptrdiff_t n, const uint16_
 }
 
 FT_INLINE void ft_partition_renumber(uint32_t *list, ptrdiff_t n, ptrdiff_t n_left,
-                                     const int32_t *table, uint32_t *spare) {
+                                     const ft_renumbering *renumbering, uint32_t *spare) {
+    const int32_t *table = renumbering->table;
     ft_ints after = ft_load_ints(list + n);
     for (ptrdiff_t i = 0, right = 0; i < n; i += 8) {
         __m256i entries = (__m256i)ft_load_ints(list + i);

@@ -14,4 +14,7 @@ class InstructionSet(NamedTuple):
 INSTRUCTION_SETS = (
     InstructionSet("portable", 4, ()),
     InstructionSet("avx2", 8, ("avx2", "fma", "popcnt")),
+    InstructionSet(
+        "avx512", 16, ("avx512f", "avx512bw", "avx512dq", "avx512vl", "avx512vpopcntdq", "fma")
+    ),
 )

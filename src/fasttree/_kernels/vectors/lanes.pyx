@@ -14,6 +14,7 @@ from fasttree._kernels.vectors.primitives cimport *
 
 include "deviance.pxi"
 include "list_screen.pxi"
+include "mask_screen.pxi"
 include "bin_screen.pxi"
 include "rows.pxi"
 
@@ -23,6 +24,7 @@ cdef extern from *:
 cdef Loops table = Loops(
     width=LANES,
     screen_lists=screen_lists,
+    screen_masks=screen_masks,
     screen_bins=screen_bins,
     tally=tally,
     find_cells=find_cells,

@@ -15,6 +15,8 @@ cdef enum:
     FEATURES_A_TALLY = 4  # their bins together fit in the fastest cache
     BIN_CODES_A_WORD = 8  # a row's codes lie together, so that one move partitions several
 
+    MAX_MASK_ROWS = 32  # a bit each, in one lane
+
     # An entry of a sorted list holds a value's rank above its row within the node.
     ROW_BITS = 16
     ROW_MASK = (1 << ROW_BITS) - 1
@@ -45,7 +47,23 @@ cdef struct ListScreen:
     float rounding  # what covers the channels' errors in a sum of squares
     const float* factors  # for each cut: 0 if a side is too small, else what its sum still needs
     int32_t n_positive  # Poisson: odd values in the last table, of which each side needs one
-    int32_t* running  # room for a vector a channel
+    int32_t* running  # room for a vector a channel; for masks, for one value
+
+
+cdef struct MaskScreen:
+    # A node as a mask of rows. `search/masks.pxi` explains the masks.
+    uint32_t members
+    uint32_t positive  # Poisson: the members whose last target is
+    uint32_t bits[MAX_MASK_ROWS]  # of each row
+    const uint32_t* masks_of[MAX_MASK_ROWS]  # each row's, one a lane
+    const uint32_t* missing  # the rows without a value, in each lane; NULL if there are none
+    intp n_lanes
+    int32_t least_rows  # of a side
+    # The results for each lane: the highest bound, its cut's left side, and the highest bound of
+    # any other cut.
+    float* ceilings
+    uint32_t* leaders
+    float* runners_up
 
 
 cdef struct BinScreen:
@@ -88,6 +106,7 @@ cdef struct Loops:
     void (*screen_lists)(
         const ListScreen* screen, const uint32_t** lists, intp n_lists, float* bounds, float* best
     ) noexcept nogil
+    float (*screen_masks)(const ListScreen* tables, MaskScreen* screen) noexcept nogil
     void (*screen_bins)(const BinScreen* screen, float* edges, float* bounds) noexcept nogil
     void (*tally)(const Tally* rows) noexcept nogil
     void (*find_cells)(

@@ -49,7 +49,8 @@ FT_INLINE void ft_partition(char *items, size_t size, ptrdiff_t n, const uint16_
 }
 
 FT_INLINE void ft_partition_renumber(uint32_t *list, ptrdiff_t n, ptrdiff_t n_left,
-                                     const int32_t *table, uint32_t *spare) {
+                                     const ft_renumbering *renumbering, uint32_t *spare) {
+    const int32_t *table = renumbering->table;
     for (ptrdiff_t i = 0, right = 0; i < n; i++) {
         uint32_t found = (uint32_t)table[FT_ROW(list[i])];
         list[i - right] = spare[right] = (list[i] & FT_RANK_MASK) | FT_ROW(found);

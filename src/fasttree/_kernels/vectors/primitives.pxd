@@ -38,6 +38,13 @@ cdef extern from "vectors.h" nogil:
     void lookup_row "ft_lookup_row"(const int32_t*, const uint32_t**, intp, ints*)
     void prepare "ft_prepare"()
     void partition "ft_partition"(char*, size_t, intp, const uint16_t*, char*)
+    ints select_ints "ft_select_ints"(ints, ints, ints)
+    ints count_bits "ft_count_bits"(ints)
+    ints plus_if_in "ft_plus_if_in"(ints, ints, uint32_t, int32_t)
+    float largest_lane "ft_largest_lane"(floats)
+    ctypedef struct Renumbering "ft_renumbering":
+        pass
+    void start_renumbering "ft_start_renumbering"(Renumbering*, const int32_t*, intp)
     void partition_renumber "ft_partition_renumber"(
-        uint32_t*, intp, intp, const int32_t*, uint32_t*
+        uint32_t*, intp, intp, const Renumbering*, uint32_t*
     )

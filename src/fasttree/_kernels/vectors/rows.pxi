@@ -85,8 +85,10 @@ cdef void partition_lists(
     uint32_t* spare
 ) noexcept nogil:
     """Splits sorted lists. A constant one is left alone: only its ranks are read again."""
+    cdef Renumbering renumbering
     cdef intp _
+    start_renumbering(&renumbering, new_rows, n)
     for _ in range(n_lists):
         if not is_constant(entries, n):
-            partition_renumber(entries, n, n_left, new_rows, spare)
+            partition_renumber(entries, n, n_left, &renumbering, spare)
         entries += stride

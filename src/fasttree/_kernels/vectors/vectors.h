@@ -3,7 +3,9 @@
  * This file has what the compiler's vector types can say for any width. One header for each
  * instruction set has the rest, and defines:
  *
- *   ft_select(mask, a, b), ft_max(a, b), ft_min(a, b), ft_sqrt(a)
+ *   ft_select(mask, a, b), ft_max(a, b), ft_min(a, b), ft_sqrt(a), ft_largest_lane(a)
+ *   ft_count_bits(a)                 in each lane
+ *   ft_plus_if_in(total, sets, bit, value)  adds the value in the lanes whose set has the bit
  *   ft_add4(p, a, b, c, d)           adds to four neighbouring doubles
  *   ft_transpose(lists, first, out)  sets lane i of out[j] to lists[i][first + j], for a block
  *   ft_lookup(table, n, lists, first, entries, out)
@@ -12,7 +14,8 @@
  *   ft_partition(items, size, n, sides, spare)
  *       a stable partition of n items of 4 or 8 bytes by sides of 0 or 1. `spare` holds the items
  *       and a vector more.
- *   ft_partition_renumber(list, n, n_left, table, spare)
+ *   ft_start_renumbering(&renumbering, table, n)
+ *   ft_partition_renumber(list, n, n_left, &renumbering, spare)
  *       a stable partition of n entries by the sign of table[row], whose own low bits become the
  *       row. A vector of entries after the list is read and put back.
  *   ft_prepare()                     fills any tables that those need
@@ -110,7 +113,39 @@ FT_INLINE void ft_finish_partition(char *items, size_t size, ptrdiff_t n, const 
     memcpy(items + (n - right) * size, spare, right * size);
 }
 
+/* Sets without masks or compression share these. */
+#if FT_LANES < 16
+FT_INLINE ft_ints ft_count_bits(ft_ints a) { /* in pairs, then fours, then bytes */
+    ft_unsigned bits = (ft_unsigned)a;
+    bits -= bits >> 1 & 0x55555555;
+    bits = (bits & 0x33333333) + (bits >> 2 & 0x33333333);
+    bits = (bits + (bits >> 4)) & 0x0f0f0f0f;
+    bits += bits >> 8;
+    return (ft_ints)((bits + (bits >> 16)) & 0x3f);
+}
+
+FT_INLINE ft_ints ft_plus_if_in(ft_ints total, ft_ints sets, uint32_t bit, int32_t value) {
+    return ft_plus(total, ft_equal(sets & (int32_t)bit, ft_splat_int((int32_t)bit)) & value);
+}
+
+FT_INLINE float ft_largest_lane(ft_floats a) {
+    float largest = 0;
+    FT_EACH_LANE largest = FT_LANE(a, lane) > largest ? FT_LANE(a, lane) : largest;
+    return largest;
+}
+
+typedef struct { const int32_t *table; } ft_renumbering;
+
+FT_INLINE void ft_start_renumbering(ft_renumbering *renumbering, const int32_t *table, ptrdiff_t n) {
+    renumbering->table = table;
+}
+#endif
+
 #include FT_SET_HEADER
+
+FT_INLINE ft_ints ft_select_ints(ft_ints mask, ft_ints a, ft_ints b) {
+    return ft_bits(ft_select(mask, ft_from_bits(a), ft_from_bits(b)));
+}
 
 /* Like ft_lookup, for one entry a list in a table of FT_BLOCK values a row: out[k] gets the k-th. */
 FT_INLINE void ft_lookup_row(const int32_t *table, const uint32_t *const *lists, ptrdiff_t entry,

@@ -1,0 +1,22 @@
+from libc.stdint cimport uint32_t
+
+cdef extern from * nogil:
+    """
+    #if defined(__GNUC__)
+    #define ft_lowest_bit __builtin_ctz
+    #else
+    #include <intrin.h>
+    static inline int ft_lowest_bit(unsigned long mask) {
+        _BitScanForward(&mask, mask);
+        return (int)mask;
+    }
+    #endif
+    """
+    int lowest_bit "ft_lowest_bit"(uint32_t mask)  # its place; the mask is not 0
+
+
+cdef inline int count_bits(uint32_t mask) noexcept nogil:
+    """In pairs, then fours, then bytes, which a multiplication adds up."""
+    mask -= mask >> 1 & 0x55555555U
+    mask = (mask & 0x33333333U) + (mask >> 2 & 0x33333333U)
+    return <uint32_t>(((mask + (mask >> 4)) & 0x0F0F0F0FU) * 0x01010101U) >> 24
