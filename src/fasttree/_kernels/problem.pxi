@@ -81,7 +81,8 @@ cdef struct Masks:  # for a subtree of a few rows
     intp n_users, n_lanes
     intp stride  # between rows in `no_higher`
     uint32_t any_missing  # the rows that lack some value
-    int32_t* features  # of each lane
+    uint64_t* salts  # of each lane's feature
+    int32_t* features
     int32_t* lane_of  # each ordered feature, or -1
     uint32_t* missing  # in each lane
     uint32_t* no_higher  # for each row and lane

@@ -1,7 +1,7 @@
 # The one scanner: exact gains at chosen cuts of a sequence of rows and groups of rows.
 
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t, uint16_t
+from libc.stdint cimport int32_t, uint16_t, uint32_t
 
 from fasttree._kernels.runtime.hints cimport rarely
 from fasttree._kernels.runtime.scratch cimport take_doubles, take_int32s, take_zeros
@@ -251,6 +251,41 @@ cdef double split_entropy(
     )
     cdef double[2] weights = [left[WEIGHT], right[WEIGHT]]
     return entropy_cost(weights, 2, summary.totals[WEIGHT])
+
+
+cdef inline bint is_plain(const Problem* problem, intp feature) noexcept nogil:
+    """Whether a cut's gain is all that the rules ask of it, so that `score_division` serves."""
+    return not (direction_of(problem, feature) or problem.rules.gain_ratio)
+
+
+cdef inline double score_division_as(
+    Worker* worker, const Summary* summary, const uint32_t* bits, uint32_t left, Shape shape
+) except -2 nogil:
+    cdef double fixed[2 * FIXED_WIDTH]
+    cdef intp width = width_of(summary, shape), row
+    cdef double* sums = take_doubles(worker, 2 * width) if shape == ANY_SHAPE else &fixed[0]
+    cdef Sequence limits = sequence_for(summary, 0, NULL, NULL)
+    for row in range(2 * width):
+        sums[row] = 0
+    for row in range(summary.n_rows):
+        add_row(summary, row, sums + width * (bits[row] & left == 0), shape)
+    if not (is_large_enough(&limits, sums) & is_large_enough(&limits, sums + width)):
+        return NO_GAIN
+    cdef double gain = summary.base + score(summary, sums, shape) + score(summary, sums + width, shape)
+    return max(gain, 0.0) if gain > -INFINITY else NO_GAIN
+
+
+cdef inline double score_division(
+    Worker* worker, const Summary* summary, const uint32_t* bits, uint32_t left
+) except -2 nogil:
+    """The gain of one cut, which needs no order: rows go left if their bits are in the mask."""
+    if rarely(summary.problem.methods.counts != NULL):
+        summary.problem.methods.counts.cuts_scanned += 1
+    if summary.shape == ONE_SQUARED_ERROR:
+        return score_division_as(worker, summary, bits, left, ONE_SQUARED_ERROR)
+    if summary.shape == TWO_CLASSES:
+        return score_division_as(worker, summary, bits, left, TWO_CLASSES)
+    return score_division_as(worker, summary, bits, left, ANY_SHAPE)
 
 
 cdef int scan_groups(

@@ -11,3 +11,8 @@ cdef inline uint64_t mix(uint64_t seed, uint64_t salt) noexcept nogil:
     seed = (seed ^ (seed >> 30)) * 0xBF58476D1CE4E5B9ULL
     seed = (seed ^ (seed >> 27)) * 0x94D049BB133111EBULL
     return seed ^ (seed >> 31)
+
+
+cdef inline uint64_t hashed_priority(uint64_t path, uint64_t salt) noexcept nogil:
+    """A feature's priority at a node. Different salts give different priorities."""
+    return (path ^ salt) * GOLDEN

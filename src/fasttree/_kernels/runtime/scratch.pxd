@@ -20,7 +20,7 @@ cdef extern from *:
     const bint CHECKED_SCRATCH "FT_CHECKED_SCRATCH"
 
 cdef enum:
-    ALIGNMENT = 32
+    ALIGNMENT = 64
 
 
 cdef void* allocate(intp count, size_t item_size) except NULL nogil

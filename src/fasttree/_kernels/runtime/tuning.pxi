@@ -31,7 +31,7 @@ cdef enum:
 
     # Searching bins
     ROWS_A_TALLY = 1 << 20  # between looks for Ctrl-C
-    ROWS_A_BLOCK = 128  # searched for open bins while the last block's values arrive from memory
+    ROWS_A_BLOCK = 512  # searched for open bins while the last block's values arrive from memory
     ZOOM_FROM = 192  # opened rows
     SUMS_A_SORTED_ROW = 16  # summing this many rows costs as much as sorting one
 

@@ -34,7 +34,7 @@ cdef void spread_mask_bounds(
 ) noexcept nogil:
     """Gives each row the bound of the cut after it: the ceiling for the leader alone."""
     cdef const MaskScreen* bounds = <MaskScreen*>screen.bounds
-    cdef intp lane = lane_of(summary, screen.features[candidate]), row
+    cdef intp lane = lane_of(summary, screen, candidate), row
     cdef uint32_t present = bounds.members & ~(bounds.missing[lane] if bounds.missing else 0)
     for row in range(summary.n_rows):
         by_row[row] = bounds.runners_up[lane]

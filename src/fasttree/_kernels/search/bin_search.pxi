@@ -2,7 +2,7 @@
 
 from libc.float cimport FLT_MIN
 from libc.math cimport INFINITY, NAN
-from libc.stdint cimport int32_t, uint8_t, uint16_t
+from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t
 from libc.string cimport memcpy, memset
 
 from fasttree._kernels.runtime.columns cimport Column, gather, value_at
@@ -15,7 +15,9 @@ from fasttree._kernels.runtime.worker cimport (
     Scratch, Worker, count_groups, intp, note_work, run_jobs
 )
 from fasttree._kernels.table.prepared cimport MAX_BINS, Feature, bin_codes, is_lone
-from fasttree._kernels.vectors.loops cimport BIN_CODES_A_WORD, FEATURES_A_TALLY
+from fasttree._kernels.vectors.loops cimport (
+    BIN_CODES_A_WORD, CODE_SET_WORDS, FEATURES_A_TALLY, PADDING, add_code
+)
 
 
 cdef struct BinBounds:
@@ -152,26 +154,28 @@ cdef int open_bins(
     cdef intp feature = bounds.screen.features[candidate], width = bin_width(&problem.store)
     cdef const uint8_t* codes = bin_codes_of(problem, summary.node, feature)
     cdef const int32_t* ids = problem.store.ids + summary.node.start
-    cdef intp n = 0, code, i, row, first, start = 0, count = 0
-    cdef uint8_t opens[MAX_BINS]
+    cdef intp n = 0, code, i, first, start = 0, count = 0
+    cdef uint32_t opens[CODE_SET_WORDS]
     cdef double* sums
     find_sums(worker, bounds, candidate, 1, &sums)
     opening.bins = bins_of(bounds, candidate, sums)
+    memset(opens, 0, sizeof(opens))
     for code in range(opening.bins.n_bins):
-        opens[code], opening.first_part[code] = is_open(&opening.bins, code, limit), code
-        if opens[code]:
+        if is_open(&opening.bins, code, limit):
+            add_code(opens, code, True)
             n += <intp>rows_in(&problem.store, sums + code * width)
-    code = opening.bins.n_bins
-    opens[code], opening.first_part[code], opening.first_part[code + 1] = False, code, code + 1
-    cdef int32_t* rows = take_int32s(worker, n + 1)
+    for code in range(opening.bins.n_bins + 2):
+        opening.first_part[code] = code
+    cdef int32_t* rows = take_int32s(worker, n + PADDING)
     cdef int32_t* opened_ids = take_int32s(worker, n)
     cdef Column column = problem.table.columns[feature]
     opening.codes = take_uint8s(worker, n)
     while count < n:  # in blocks, so that X arrives from memory while the next block is searched
         first = count
-        for row in range(start, min(start + ROWS_A_BLOCK, summary.n_rows)):
-            rows[count] = row
-            count += opens[codes[BIN_CODES_A_WORD * row]]
+        count += problem.table.loops.find_coded_rows(
+            codes + BIN_CODES_A_WORD * start, min(<intp>ROWS_A_BLOCK, summary.n_rows - start),
+            opens, start, rows + count,
+        )
         start += ROWS_A_BLOCK
         for i in range(first, count):
             opened_ids[i], opening.codes[i] = ids[rows[i]], codes[BIN_CODES_A_WORD * rows[i]]
@@ -386,17 +390,19 @@ cdef int mark_by_bins(
     cdef const Feature* feature = problem.table.features + cut.feature
     cdef const Column* column = problem.table.columns + cut.feature
     cdef const uint8_t* codes = bin_codes_of(problem, node, cut.feature)
-    cdef int32_t* undecided = take_int32s(worker, node.n_rows + 1)
-    cdef uint16_t branch_of[MAX_BINS]
-    cdef intp code, row, n = 0
-    cdef intp mixed = -1 if is_lone(feature.lone_value[cut.locator]) else cut.locator
-    for code in range(feature.n_bins):
-        branch_of[code] = code > cut.locator
-    branch_of[feature.n_bins] = cut.choice.missing_branch
-    for row in range(node.n_rows):
-        code = codes[BIN_CODES_A_WORD * row]
-        branches[row], undecided[n] = branch_of[code], row
-        n += code == mixed
-    for row in undecided[:n]:
-        branches[row] = value_at(column, problem.store.ids[node.start + row]) > cut.threshold
+    cdef const int32_t* ids = problem.store.ids + node.start
+    cdef uint32_t wanted[CODE_SET_WORDS]
+    cdef intp code, row
+    memset(wanted, 0, sizeof(wanted))
+    for code in range(cut.locator + 1, feature.n_bins + 1):
+        add_code(wanted, code, code < feature.n_bins or cut.choice.missing_branch == RIGHT)
+    problem.table.loops.mark_coded_rows(codes, node.n_rows, wanted, branches)
+    if is_lone(feature.lone_value[cut.locator]):
+        return 0
+    cdef int32_t* undecided = take_int32s(worker, node.n_rows + PADDING)
+    memset(wanted, 0, sizeof(wanted))
+    add_code(wanted, cut.locator, True)
+    cdef intp count = problem.table.loops.find_coded_rows(codes, node.n_rows, wanted, 0, undecided)
+    for row in undecided[:count]:
+        branches[row] = value_at(column, ids[row]) > cut.threshold
     return 0

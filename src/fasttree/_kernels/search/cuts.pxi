@@ -3,7 +3,7 @@
 from libc.math cimport INFINITY
 from libc.stdint cimport UINT64_MAX, uint32_t, uint64_t
 
-from fasttree._kernels.runtime.hashing cimport GOLDEN
+from fasttree._kernels.runtime.hashing cimport hashed_priority
 from fasttree._kernels.runtime.records cimport LevelRecord
 from fasttree._kernels.runtime.worker cimport intp
 
@@ -29,11 +29,15 @@ cdef inline void clear_cut(Cut* cut) noexcept nogil:
     cut.choice.lean, cut.is_unsettled, cut.left_rows = 0, False, 0
 
 
+cdef inline bint goes_by_index(const Summary* summary) noexcept nogil:
+    return summary.node.depth == 0 or summary.problem.rules.multiway
+
+
 cdef inline uint64_t priority_of(const Summary* summary, intp feature) noexcept nogil:
     """Among tied features the lowest priority wins."""
-    if summary.node.depth == 0 or summary.problem.rules.multiway:
+    if goes_by_index(summary):
         return feature
-    return (summary.node.path ^ summary.problem.table.features[feature].salt) * GOLDEN
+    return hashed_priority(summary.node.path, summary.problem.table.features[feature].salt)
 
 
 cdef inline bint takes_lead(

@@ -26,13 +26,14 @@ cdef int make_masks(Worker* worker, const Problem* problem, Node* node) except -
     """Replaces the node's lists. A feature that is constant here gets no lane."""
     cdef const Table* table = &problem.table
     cdef intp n = node.n_rows, stride = round_up(table.n_ordered, table.loops.width), index, i
-    cdef intp n_words = (n + 3) * stride, lane = 0
+    cdef intp n_words = (n + 5) * stride, lane = 0
     cdef Masks* masks = <Masks*>allocate(1, sizeof(Masks) + n_words * sizeof(uint32_t))
     cdef const uint32_t* entries
     cdef uint32_t everyone = UINT32_MAX >> MAX_MASK_ROWS - n, up_to_here, no_higher, previous
     cdef uint32_t* column
     masks.n_users, masks.stride, masks.any_missing = 1, stride, 0
-    masks.features = <int32_t*>(masks + 1)
+    masks.salts = <uint64_t*>(masks + 1)
+    masks.features = <int32_t*>(masks.salts + stride)
     masks.lane_of = masks.features + stride
     masks.missing = <uint32_t*>masks.lane_of + stride
     masks.no_higher = masks.missing + stride
@@ -51,6 +52,7 @@ cdef int make_masks(Worker* worker, const Problem* problem, Node* node) except -
             masks.missing[lane] = ~column[row_of(entries[count_present(entries, n) - 1]) * stride]
             masks.any_missing |= masks.missing[lane]
         masks.features[lane], masks.lane_of[index] = table.ordered_then_nominal[index], lane
+        masks.salts[lane] = table.features[masks.features[lane]].salt
         lane += 1
     masks.n_lanes = lane
     release_lists(node)
@@ -66,8 +68,11 @@ cdef inline void release_masks(Node* node) noexcept nogil:
         node.masks = NULL
 
 
-cdef inline intp lane_of(const Summary* summary, intp feature) noexcept nogil:
-    return summary.node.masks.lane_of[summary.problem.table.features[feature].index]
+cdef inline intp lane_of(const Summary* summary, const Screen* screen, intp candidate) noexcept nogil:
+    if screen.features == summary.node.masks.features:
+        return candidate
+    cdef intp index = summary.problem.table.features[screen.features[candidate]].index
+    return summary.node.masks.lane_of[index]
 
 
 cdef inline int screen_masks(
@@ -91,7 +96,10 @@ cdef inline int screen_masks(
     bounds.ceilings = take_floats(worker, masks.stride)
     bounds.runners_up = take_floats(worker, masks.stride)
     bounds.leaders = take_uint32s(worker, masks.stride)
-    if can_screen(summary):
+    if summary.n_rows == 2:  # any cut removes all cost
+        highest = summary.problem.table.loops.screen_pair(bounds)
+        screen.unit = summary.cost * (1 + ROUNDING_OF_A_TERM)
+    elif can_screen(summary):
         prepare_channels(worker, summary, &tables, screen)
         tables.running = take_int32s(worker, tables.n_channels)
         highest = summary.problem.table.loops.screen_masks(&tables, bounds)
@@ -104,7 +112,7 @@ cdef inline int screen_masks(
         screen.ceilings = bounds.ceilings
     else:
         for candidate in range(screen.n_features):
-            lane = lane_of(summary, screen.features[candidate])
+            lane = lane_of(summary, screen, candidate)
             screen.ceilings[candidate] = bounds.ceilings[lane] if lane >= 0 else 0
         if highest:
             highest = 0
@@ -114,14 +122,24 @@ cdef inline int screen_masks(
     return note_work(worker, summary.n_rows * masks.stride)
 
 
+cdef inline intp find_sole_contender(
+    const Summary* summary, const Screen* screen, float limit
+) noexcept nogil:
+    """The lane of lowest priority, if all that reach the limit offer just one division; else -1."""
+    cdef const MaskScreen* bounds = <MaskScreen*>screen.bounds
+    if screen.highest == 0 or screen.ceilings != bounds.ceilings or goes_by_index(summary):
+        return -1
+    return summary.problem.table.loops.find_sole_lane(
+        bounds, limit, summary.node.path, summary.node.masks.salts
+    )
+
+
 cdef inline bint repeats_best(
     const Summary* summary, const Screen* screen, intp candidate, float limit, const Cut* best
 ) noexcept nogil:
     """Whether all that a feature has to offer is the best cut's division of the rows."""
     cdef const MaskScreen* bounds = <MaskScreen*>screen.bounds
-    cdef intp lane = candidate
-    if screen.ceilings != bounds.ceilings:
-        lane = lane_of(summary, screen.features[candidate])
+    cdef intp lane = lane_of(summary, screen, candidate)
     cdef uint32_t difference = bounds.leaders[lane] ^ best.left_rows
     return (bounds.runners_up[lane] < limit) & ((difference == 0) | (difference == bounds.members))
 
@@ -143,55 +161,57 @@ cdef inline void list_every_cut(
     sequence.n_cuts = n_cuts
 
 
-cdef inline void list_one_cut(
-    const MaskScreen* bounds, uint32_t left, uint32_t missing, intp n, Sequence* sequence
+cdef int scan_every_cut(
+    Worker* worker, Summary* summary, const MaskScreen* bounds, intp feature, intp lane,
+    uint32_t missing, Choice* choice, uint32_t* left
+) except -1 nogil:
+    """Finds a feature's best cut, and its left side."""
+    cdef int32_t items[MAX_MASK_ROWS]
+    cdef int32_t cuts[MAX_MASK_ROWS]
+    cdef Sequence sequence = sequence_for(summary, feature, items, cuts)
+    sequence.n_items, sequence.n_present = summary.n_rows, summary.n_rows - count_bits(missing)
+    list_every_cut(bounds, lane, summary.n_rows, &sequence)
+    scan(worker, summary, &sequence, choice)
+    if choice.gain >= 0:
+        left[0] = bounds.masks_of[items[choice.position - 1]][lane] & bounds.members
+        left[0] |= missing if choice.missing_branch == LEFT else 0
+    return 0
+
+
+cdef inline void place_threshold(
+    const Summary* summary, const MaskScreen* bounds, intp lane, uint32_t left, Cut* cut
 ) noexcept nogil:
-    """Lists the left rows, then the right and the missing ones, each in any order."""
-    cdef intp row, n_left = 0, first_right = sequence.n_present, end = sequence.n_present, place
-    cdef bint is_left, is_missing
-    for row in range(n):
-        is_left, is_missing = bounds.bits[row] & left != 0, bounds.bits[row] & missing != 0
-        first_right -= 1 - is_left - is_missing
-        place = end if is_missing else first_right
-        sequence.items[place + (-<intp>is_left & n_left - place)] = row  # without a branch
-        n_left, end = n_left + is_left, end + is_missing
-    sequence.cuts[0], sequence.n_cuts = n_left, 1
+    """Finds the rows beside a cut. Masks grow with the value, so they serve as keys."""
+    cdef const int32_t* ids = summary.problem.store.ids + summary.node.start
+    cdef const Column* column = summary.problem.table.columns + cut.feature
+    cdef uint64_t below = 0, above = UINT64_MAX, key, is_left
+    cdef intp row
+    for row in range(summary.n_rows):
+        key = <uint64_t>bounds.masks_of[row][lane] << MAX_MASK_ROWS | row
+        is_left = -<uint64_t>(bounds.bits[row] & left != 0)
+        below, above = max(below, key & is_left), min(above, key | is_left)
+    set_threshold(
+        cut, value_at(column, ids[<uint32_t>below]), value_at(column, ids[<uint32_t>above])
+    )
 
 
-cdef int scan_masks(
+cdef inline int scan_masks(
     Worker* worker, Summary* summary, const Screen* screen, intp candidate, float limit, Cut* best
 ) except -1 nogil:
     """Scores a feature's likeliest cut or, if another reaches `limit` too, all its cuts."""
     cdef const MaskScreen* bounds = <MaskScreen*>screen.bounds
-    cdef intp feature = screen.features[candidate], lane = lane_of(summary, feature)
-    cdef intp n = summary.n_rows, i
+    cdef intp feature = screen.features[candidate], lane = lane_of(summary, screen, candidate)
     cdef uint32_t missing = bounds.missing[lane] & bounds.members if bounds.missing else 0
-    cdef int32_t items[MAX_MASK_ROWS]
-    cdef int32_t cuts[MAX_MASK_ROWS]
-    cdef Sequence sequence = sequence_for(summary, feature, items, cuts)
-    cdef Choice choice
-    sequence.n_items, sequence.n_present = n, n - count_bits(missing) if missing else n
-    if bounds.runners_up[lane] < limit:
-        list_one_cut(bounds, bounds.leaders[lane] & ~missing, missing, n, &sequence)
+    cdef uint32_t left = bounds.leaders[lane]
+    cdef Choice choice = no_choice()
+    if bounds.runners_up[lane] < limit and is_plain(summary.problem, feature):
+        choice.gain = score_division(worker, summary, bounds.bits, left)
+        choice.saw_missing, choice.missing_branch = missing != 0, left & missing == 0
     else:
-        list_every_cut(bounds, lane, n, &sequence)
-    scan(worker, summary, &sequence, &choice)
-    if not takes_lead(summary, feature, &choice, best):
-        return 0
-
-    # Masks grow with the value, so with the row below each, they sort like (value, row).
-    cdef uint64_t below = 0, above = UINT64_MAX, key, is_left
-    for i in range(n):
-        key = <uint64_t>bounds.masks_of[items[i]][lane] << MAX_MASK_ROWS | items[i]
-        is_left = -<uint64_t>(i < choice.position)
-        below, above = max(below, key & is_left), min(above, key | is_left)
-    best.left_rows = (below >> MAX_MASK_ROWS) & bounds.members
-    best.left_rows |= missing if choice.missing_branch == LEFT else 0
-    cdef const int32_t* ids = summary.problem.store.ids + summary.node.start
-    cdef const Column* column = summary.problem.table.columns + feature
-    set_threshold(
-        best, value_at(column, ids[<uint32_t>below]), value_at(column, ids[<uint32_t>above])
-    )
+        scan_every_cut(worker, summary, bounds, feature, lane, missing, &choice, &left)
+    if takes_lead(summary, feature, &choice, best):
+        best.left_rows = left
+        place_threshold(summary, bounds, lane, left & ~missing, best)
     return 0
 
 

@@ -76,10 +76,13 @@ cdef inline int scan_contenders(
     Worker* worker, Summary* summary, const Screen* screen, Method method, double floor, Cut* best
 ) except -1 nogil:
     """Scans the features that might reach the floor, the likeliest winner first."""
+    cdef float limit = limit_for(screen, floor), likely = LIKELY_TIED * screen.highest
+    cdef intp candidate = find_sole_contender(summary, screen, limit) if method == MASKS else -1
+    if candidate >= 0:
+        return scan_masks(worker, summary, screen, candidate, limit, best)
     cdef uint64_t* priorities = take_uint64s(worker, screen.n_features)
     cdef int32_t* contenders = take_int32s(worker, screen.n_features)
-    cdef float limit = limit_for(screen, floor), likely = LIKELY_TIED * screen.highest
-    cdef intp candidate, i, count = 0, leader = 0
+    cdef intp i, count = 0, leader = 0
     cdef uint64_t priority, first_priority = UINT64_MAX
     cdef bint has_ideal = False
     for candidate in range(screen.n_features):

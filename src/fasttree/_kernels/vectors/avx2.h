@@ -47,7 +47,7 @@ FT_INLINE __m256i ft_pick(const int32_t *table, ptrdiff_t n, __m256i row) {
 #define FT_ALONG(k) list[i + k]
 
 FT_INLINE void ft_lookup(const int32_t *table, ptrdiff_t n, const uint32_t *const *lists,
-                         ptrdiff_t first, const ft_ints *entries, ft_ints *out) {
+                         ptrdiff_t n_lists, ptrdiff_t first, const ft_ints *entries, ft_ints *out) {
     FT_UNROLLED for (int j = 0; j < FT_BLOCK; j++)
         out[j] = (ft_ints)(n <= 16 ? ft_pick(table, n, (__m256i)entries[j]) : FT_GATHER(FT_ACROSS));
 }
@@ -67,6 +67,23 @@ static void ft_prepare(void) {
 
 FT_INLINE void ft_put(void *to, __m256i values, const int32_t *order) {
     ft_store_ints(to, (ft_ints)_mm256_permutevar8x32_epi32(values, (__m256i)ft_load_ints(order)));
+}
+
+#define ft_lane_bits(mask) ((uint32_t)_mm256_movemask_ps(ft_from_bits(mask)))
+
+FT_INLINE ft_ints ft_are_coded(const uint8_t *codes, const uint32_t *set) {
+    __m128i shift = _mm_cvtsi32_si128(FT_SHIFT_OF(codes));
+    __m256i low = _mm256_srl_epi64((__m256i)ft_load_ints(FT_WORD_OF(codes)), shift);
+    __m256i high = _mm256_srl_epi64((__m256i)ft_load_ints(FT_WORD_OF(codes) + 32), shift);
+    __m256 mixed = _mm256_shuffle_ps((__m256)low, (__m256)high, 0x88);
+    ft_ints code = (ft_ints)_mm256_permute4x64_epi64((__m256i)mixed, 0xd8);
+    __m256i words = _mm256_permutevar8x32_epi32((__m256i)ft_load_ints(set), (__m256i)(code >> 5));
+    return (ft_ints)_mm256_sllv_epi32(words, (__m256i)(~code & 31)) >> 31;
+}
+
+FT_INLINE ptrdiff_t ft_store_selected(int32_t *to, ft_ints a, ft_ints mask) {
+    ft_put(to, (__m256i)a, ft_order32[ft_lane_bits(mask) ^ 0xff]);
+    return __builtin_popcount(ft_lane_bits(mask));
 }
 
 /* Eight sides as the bits of a mask. */

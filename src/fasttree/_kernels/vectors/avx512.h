@@ -7,6 +7,8 @@
 #define ft_sqrt _mm512_sqrt_ps
 #define ft_largest_lane _mm512_reduce_max_ps
 #define ft_count_bits(a) ((ft_ints)_mm512_popcnt_epi32((__m512i)(a)))
+#define ft_union_of_lanes(a) ((uint32_t)_mm512_reduce_or_epi32((__m512i)(a)))
+#define ft_lane_bits(mask) ((uint32_t)_mm512_movepi32_mask((__m512i)(mask)))
 
 static void ft_prepare(void) {}
 
@@ -45,16 +47,22 @@ FT_INLINE void ft_transpose(const uint32_t *const *lists, ptrdiff_t first, ft_in
 
 /* A permute looks up 32 values at once, so a table of up to this many is quicker to go through
  * page by page than to gather from. */
-#define FT_PAGED_UP_TO 768
+#define FT_PAGED_UP_TO 256
 
 FT_INLINE void ft_lookup(const int32_t *table, ptrdiff_t n, const uint32_t *const *lists,
-                         ptrdiff_t first, const ft_ints *entries, ft_ints *out) {
+                         ptrdiff_t n_lists, ptrdiff_t first, const ft_ints *entries, ft_ints *out) {
     __m512i rows[FT_BLOCK], found[FT_BLOCK];
     FT_UNROLLED for (int j = 0; j < FT_BLOCK; j++)
         found[j] = rows[j] = (__m512i)(entries[j] & (int32_t)~FT_RANK_MASK);
     if (n > FT_PAGED_UP_TO) {
-        FT_UNROLLED for (int j = 0; j < FT_BLOCK; j++)
-            out[j] = (ft_ints)_mm512_i32gather_epi32(rows[j], table, 4);
+        /* Single loads are quicker than the gather instruction, and can skip the idle lanes. */
+        __mmask16 only = 1;
+        for (ptrdiff_t lane = 0; lane < n_lists && lane < FT_LANES; lane++, only <<= 1)
+            FT_UNROLLED for (int j = 0; j < FT_BLOCK; j++)
+                found[j] = (__m512i)_mm512_mask_broadcastss_ps(
+                    (__m512)found[j], only,
+                    _mm_load_ss((const float *)table + FT_ROW(lists[lane][first + j])));
+        FT_UNROLLED for (int j = 0; j < FT_BLOCK; j++) out[j] = (ft_ints)found[j];
         return;
     }
     /* A lane keeps its row until that row's page comes, and then becomes the value. */
@@ -67,6 +75,20 @@ FT_INLINE void ft_lookup(const int32_t *table, ptrdiff_t n, const uint32_t *cons
         }
     }
     FT_UNROLLED for (int j = 0; j < FT_BLOCK; j++) out[j] = (ft_ints)found[j];
+}
+
+FT_INLINE ft_ints ft_are_coded(const uint8_t *codes, const uint32_t *set) {
+    ft_ints halves = 2 * ft_lane_numbers() + FT_SHIFT_OF(codes) / 32;
+    ft_ints code = (ft_ints)_mm512_permutex2var_epi32(
+        ft_load512(FT_WORD_OF(codes)), (__m512i)halves, ft_load512(FT_WORD_OF(codes) + 64));
+    code = code >> FT_SHIFT_OF(codes) % 32 & 0xff;
+    __m512i words = _mm512_permutexvar_epi32((__m512i)(code >> 5), ft_load512(set));
+    return (ft_ints)_mm512_sllv_epi32(words, (__m512i)(~code & 31)) >> 31;
+}
+
+FT_INLINE ptrdiff_t ft_store_selected(int32_t *to, ft_ints a, ft_ints mask) {
+    _mm512_storeu_si512(to, _mm512_mask_compress_epi32((__m512i)a, ft_lane_bits(mask), (__m512i)a));
+    return __builtin_popcount(ft_lane_bits(mask));
 }
 
 FT_INLINE void ft_partition(char *items, size_t size, ptrdiff_t n, const uint16_t *sides,

@@ -5,10 +5,12 @@ which cut wins. Only the portable build may be imported before `RUNNABLE` has be
 """
 
 from cpython.pycapsule cimport PyCapsule_New
-from libc.stdint cimport int32_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport UINT64_MAX, int32_t, uint8_t, uint16_t, uint32_t, uint64_t
 
+from fasttree._kernels.runtime.bits cimport lowest_bit
 from fasttree._kernels.runtime.counts cimport count_one
-from fasttree._kernels.runtime.worker cimport count_groups, intp
+from fasttree._kernels.runtime.hashing cimport hashed_priority
+from fasttree._kernels.runtime.worker cimport intp
 from fasttree._kernels.vectors.loops cimport *
 from fasttree._kernels.vectors.primitives cimport *
 
@@ -25,9 +27,13 @@ cdef Loops table = Loops(
     width=LANES,
     screen_lists=screen_lists,
     screen_masks=screen_masks,
+    screen_pair=screen_pair,
+    find_sole_lane=find_sole_lane,
     screen_bins=screen_bins,
     tally=tally,
     find_cells=find_cells,
+    find_coded_rows=find_coded_rows,
+    mark_coded_rows=mark_coded_rows,
     partition_column=partition_column,
     partition_lists=partition_lists,
 )

@@ -1,8 +1,8 @@
 # Bounds every cut of sorted lists, a list a lane. `search/list_screen.pxi` prepares the tables,
 # and accounts for their rounding.
 
-# Weights in fixed point may round down to zero. A row then weighs under one step, and so does its
-# deviation's share of the gain; any small divisor gives a bound far above that.
+# Keeps a division finite where a side's weights have all rounded down to zero. The screen's
+# `rounding` is at least 1000, so that bound is far above 1, which stands for the whole weight.
 cdef const float LEAST_WEIGHT_PRODUCT = 1e-6
 
 
@@ -31,16 +31,17 @@ cdef inline void screen_lists_as(
     const ListScreen* screen, const uint32_t** lists, intp n_lists, float* bounds, float* best,
     bint is_deviance, bint is_weighted, bint is_single
 ) noexcept nogil:
-    cdef intp _
-    for _ in range(count_groups(n_lists, LANES)):
-        store(best, screen_lanes(screen[0], lists, bounds, is_deviance, is_weighted, is_single))
-        lists, best = lists + LANES, best + LANES
+    while n_lists > 0:
+        store(
+            best, walk_lists(screen[0], lists, n_lists, bounds, is_deviance, is_weighted, is_single)
+        )
+        lists, best, n_lists = lists + LANES, best + LANES, n_lists - LANES
         bounds += (screen.n_rows + OVERRUN) * LANES
 
 
-cdef inline floats screen_lanes(
-    ListScreen screen, const uint32_t** lists, float* bounds, bint is_deviance, bint is_weighted,
-    bint is_single
+cdef inline floats walk_lists(
+    ListScreen screen, const uint32_t** lists, intp n_lists, float* bounds, bint is_deviance,
+    bint is_weighted, bint is_single
 ) noexcept nogil:
     """Walks down LANES lists together, BLOCK entries at a time, and returns their best bounds.
 
@@ -63,7 +64,7 @@ cdef inline floats screen_lanes(
         # 1. The weight on either side of each cut. Equal weights leave that to `factors`.
         transpose(lists, first, entries)
         if is_weighted:
-            lookup(screen.weights, n, lists, first, entries, weights)
+            lookup(screen.weights, n, lists, n_lists, first, entries, weights)
         for j in range(BLOCK):
             gains[j] = splat(screen.rounding)
             if is_weighted:
@@ -85,7 +86,7 @@ cdef inline floats screen_lanes(
                 for j in range(BLOCK):
                     found[j] = outputs[j][k % BLOCK]
             elif k == 0 or channel.table != screen.channels[k - 1].table:
-                lookup(channel.table, n, lists, first, entries, found)
+                lookup(channel.table, n, lists, n_lists, first, entries, found)
             for j in range(BLOCK):
                 deviation = to_floats(total)
                 if is_single or channel.label < 0:

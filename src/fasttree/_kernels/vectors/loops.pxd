@@ -1,6 +1,6 @@
 # What the engine knows of the vector loops. `lanes.pyx` has their bodies.
 
-from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t
+from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t, uint64_t
 
 from ..runtime.worker cimport intp
 
@@ -15,6 +15,7 @@ cdef enum:
     FEATURES_A_TALLY = 4  # their bins together fit in the fastest cache
     BIN_CODES_A_WORD = 8  # a row's codes lie together, so that one move partitions several
 
+    CODE_SET_WORDS = 16  # a set of bin codes has a bit for each, and is padded to a vector
     MAX_MASK_ROWS = 32  # a bit each, in one lane
 
     # An entry of a sorted list holds a value's rank above its row within the node.
@@ -107,10 +108,20 @@ cdef struct Loops:
         const ListScreen* screen, const uint32_t** lists, intp n_lists, float* bounds, float* best
     ) noexcept nogil
     float (*screen_masks)(const ListScreen* tables, MaskScreen* screen) noexcept nogil
+    float (*screen_pair)(MaskScreen* screen) noexcept nogil
+    intp (*find_sole_lane)(
+        const MaskScreen* screen, float limit, uint64_t path, const uint64_t* salts
+    ) noexcept nogil
     void (*screen_bins)(const BinScreen* screen, float* edges, float* bounds) noexcept nogil
     void (*tally)(const Tally* rows) noexcept nogil
     void (*find_cells)(
         const double* values, intp n, double centre, double scale, int32_t* cells
+    ) noexcept nogil
+    intp (*find_coded_rows)(
+        const uint8_t* codes, intp n, const uint32_t* wanted, intp first_row, int32_t* rows
+    ) noexcept nogil
+    void (*mark_coded_rows)(
+        const uint8_t* codes, intp n, const uint32_t* wanted, uint16_t* marks
     ) noexcept nogil
     void (*partition_column)(
         void* items, intp size, intp n, const uint16_t* sides, void* spare
@@ -119,6 +130,10 @@ cdef struct Loops:
         uint32_t* entries, intp n_lists, intp stride, intp n, intp n_left, const int32_t* new_rows,
         uint32_t* spare
     ) noexcept nogil
+
+
+cdef inline void add_code(uint32_t* codes, intp code, bint is_wanted) noexcept nogil:
+    codes[<size_t>code // 32] |= <uint32_t>is_wanted << <size_t>code % 32
 
 
 cdef inline uint32_t rank_of(uint32_t entry) noexcept nogil:

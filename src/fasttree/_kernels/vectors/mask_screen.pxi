@@ -15,6 +15,47 @@ cdef float screen_masks(const ListScreen* tables, MaskScreen* screen) noexcept n
     return screen_masks_as(tables, screen, False, False, False)
 
 
+cdef float screen_pair(MaskScreen* screen) noexcept nogil:
+    """Like `screen_masks` for two rows, with a bound of 1 on any cut."""
+    cdef ints members = splat_int(screen.members), left
+    cdef floats ceiling, highest = splat(0)
+    cdef intp lane = 0
+    while lane < screen.n_lanes:
+        left = members & load_ints(screen.masks_of[0] + lane) & load_ints(screen.masks_of[1] + lane)
+        ceiling = keep(~(equal(left, members) | equal(left, splat_int(0))), splat(1))
+        store(screen.ceilings + lane, ceiling)
+        store(screen.runners_up + lane, splat(0))
+        store_ints(screen.leaders + lane, left)
+        highest, lane = larger(highest, ceiling), lane + LANES
+    return largest_lane(highest)
+
+
+cdef intp find_sole_lane(
+    const MaskScreen* screen, float limit, uint64_t path, const uint64_t* salts
+) noexcept nogil:
+    """If the cuts that reach the limit all divide the rows alike, the first lane by priority."""
+    cdef ints members = splat_int(screen.members), contends, left, division
+    cdef ints first_member = splat_int(screen.members & -screen.members)
+    cdef ints in_any = splat_int(0), not_in_all = splat_int(0)
+    cdef uint64_t first = UINT64_MAX, priority
+    cdef intp start = 0, lane, chosen = -1
+    cdef uint32_t lanes
+    while start < screen.n_lanes:
+        contends = ~less(load(screen.ceilings + start), splat(limit))
+        left = load_ints(screen.leaders + start)
+        division = left ^ members & equal(left & first_member, splat_int(0))
+        in_any |= contends & division | ~less(load(screen.runners_up + start), splat(limit))
+        not_in_all |= contends & ~division
+        lanes = lane_bits(contends)
+        while lanes:
+            lane, lanes = start + lowest_bit(lanes), lanes & lanes - 1
+            priority = hashed_priority(path, salts[lane])
+            chosen += (lane - chosen) & -<intp>(priority <= first)
+            first = min(first, priority)
+        start += LANES
+    return -1 if union_of_lanes(in_any) & union_of_lanes(not_in_all) else chosen
+
+
 cdef inline void sum_sides(
     const MaskScreen* screen, intp n, const ints* sides, const int32_t* table, intp step, ints* sums
 ) noexcept nogil:

@@ -35,12 +35,28 @@ FT_INLINE void ft_transpose(const uint32_t *const *lists, ptrdiff_t first, ft_in
 }
 
 FT_INLINE void ft_lookup(const int32_t *table, ptrdiff_t n, const uint32_t *const *lists,
-                         ptrdiff_t first, const ft_ints *entries, ft_ints *out) {
+                         ptrdiff_t n_lists, ptrdiff_t first, const ft_ints *entries, ft_ints *out) {
     FT_UNROLLED for (int j = 0; j < FT_BLOCK; j++) {
         ft_ints found = {0};
         FT_EACH_LANE FT_LANE(found, lane) = table[FT_ROW(lists[lane][first + j])];
         out[j] = found;
     }
+}
+
+FT_INLINE uint32_t ft_lane_bits(ft_ints mask) {
+    return ft_union_of_lanes(mask & 1 << ft_lane_numbers());
+}
+
+FT_INLINE ft_ints ft_are_coded(const uint8_t *codes, const uint32_t *set) {
+    ft_ints found = {0};
+    FT_EACH_LANE FT_LANE(found, lane) = set[codes[8 * lane] / 32] >> codes[8 * lane] % 32 & 1;
+    return -found;
+}
+
+FT_INLINE ptrdiff_t ft_store_selected(int32_t *to, ft_ints a, ft_ints mask) {
+    ptrdiff_t count = 0;
+    FT_EACH_LANE to[count] = FT_LANE(a, lane), count -= FT_LANE(mask, lane);
+    return count;
 }
 
 FT_INLINE void ft_partition(char *items, size_t size, ptrdiff_t n, const uint16_t *sides,

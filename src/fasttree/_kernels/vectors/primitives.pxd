@@ -1,7 +1,7 @@
 # The primitives of `vectors.h`, which says what each does. Cython takes the two vector types for
 # scalars, and the C compiler's own operators act on all their lanes.
 
-from libc.stdint cimport int32_t, uint16_t, uint32_t
+from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t
 
 from ..runtime.worker cimport intp
 
@@ -34,7 +34,7 @@ cdef extern from "vectors.h" nogil:
     floats log_growth "ft_log_growth"(floats, floats)
     void add4 "ft_add4"(double*, double, double, double, double)
     void transpose "ft_transpose"(const uint32_t**, intp, ints*)
-    void lookup "ft_lookup"(const int32_t*, intp, const uint32_t**, intp, const ints*, ints*)
+    void lookup "ft_lookup"(const int32_t*, intp, const uint32_t**, intp, intp, const ints*, ints*)
     void lookup_row "ft_lookup_row"(const int32_t*, const uint32_t**, intp, ints*)
     void prepare "ft_prepare"()
     void partition "ft_partition"(char*, size_t, intp, const uint16_t*, char*)
@@ -42,6 +42,12 @@ cdef extern from "vectors.h" nogil:
     ints count_bits "ft_count_bits"(ints)
     ints plus_if_in "ft_plus_if_in"(ints, ints, uint32_t, int32_t)
     float largest_lane "ft_largest_lane"(floats)
+    uint32_t union_of_lanes "ft_union_of_lanes"(ints)
+    uint32_t lane_bits "ft_lane_bits"(ints)
+    ints lane_numbers "ft_lane_numbers"()
+    ints are_coded "ft_are_coded"(const uint8_t*, const uint32_t*)
+    intp store_selected "ft_store_selected"(int32_t*, ints, ints)
+    void store_marks "ft_store_marks"(uint16_t*, ints)
     ctypedef struct Renumbering "ft_renumbering":
         pass
     void start_renumbering "ft_start_renumbering"(Renumbering*, const int32_t*, intp)

@@ -70,6 +70,39 @@ cdef void find_cells(
         i += LANES
 
 
+cdef inline bint has_code(const uint32_t* codes, uint8_t code) noexcept nogil:
+    return codes[code // 32] >> code % 32 & 1
+
+
+cdef intp find_coded_rows(
+    const uint8_t* codes, intp n, const uint32_t* wanted, intp first_row, int32_t* rows
+) noexcept nogil:
+    """Lists and counts the rows whose bin codes are in a set. `rows` needs padding."""
+    cdef intp row = 0, count = 0
+    while row + LANES <= n:
+        count += store_selected(
+            rows + count, plus(lane_numbers(), splat_int(first_row + row)),
+            are_coded(codes + BIN_CODES_A_WORD * row, wanted),
+        )
+        row += LANES
+    for row in range(row, n):
+        rows[count] = first_row + row
+        count += has_code(wanted, codes[BIN_CODES_A_WORD * row])
+    return count
+
+
+cdef void mark_coded_rows(
+    const uint8_t* codes, intp n, const uint32_t* wanted, uint16_t* marks
+) noexcept nogil:
+    """Marks each row with 1 if its bin code is in a set, and otherwise with 0."""
+    cdef intp row = 0
+    while row + LANES <= n:
+        store_marks(marks + row, are_coded(codes + BIN_CODES_A_WORD * row, wanted))
+        row += LANES
+    for row in range(row, n):
+        marks[row] = has_code(wanted, codes[BIN_CODES_A_WORD * row])
+
+
 cdef void partition_column(
     void* items, intp size, intp n, const uint16_t* sides, void* spare
 ) noexcept nogil:

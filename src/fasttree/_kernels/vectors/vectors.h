@@ -4,11 +4,14 @@
  * instruction set has the rest, and defines:
  *
  *   ft_select(mask, a, b), ft_max(a, b), ft_min(a, b), ft_sqrt(a), ft_largest_lane(a)
+ *   ft_union_of_lanes(a), ft_lane_bits(mask)  the latter has a bit for each lane
+ *   ft_are_coded(codes, set)         which of a vector of bin codes, 8 bytes apart, are in a set
+ *   ft_store_selected(p, a, mask)    stores those lanes first, and counts them
  *   ft_count_bits(a)                 in each lane
  *   ft_plus_if_in(total, sets, bit, value)  adds the value in the lanes whose set has the bit
  *   ft_add4(p, a, b, c, d)           adds to four neighbouring doubles
  *   ft_transpose(lists, first, out)  sets lane i of out[j] to lists[i][first + j], for a block
- *   ft_lookup(table, n, lists, first, entries, out)
+ *   ft_lookup(table, n, lists, n_lists, first, entries, out)
  *       looks up the rows of a block of entries, which are given both ways. The table has n rows,
  *       but must be readable at every row that an entry names, and for two vectors.
  *   ft_partition(items, size, n, sides, spare)
@@ -113,6 +116,28 @@ FT_INLINE void ft_finish_partition(char *items, size_t size, ptrdiff_t n, const 
     memcpy(items + (n - right) * size, spare, right * size);
 }
 
+FT_INLINE ft_ints ft_lane_numbers(void) {
+    ft_ints numbers = {0};
+    FT_UNROLLED FT_EACH_LANE FT_LANE(numbers, lane) = lane;
+    return numbers;
+}
+
+/* Stores 1 for each lane of a mask that is set, and 0 for the others. */
+FT_INLINE void ft_store_marks(uint16_t *marks, ft_ints mask) {
+#if FT_LANES > 1
+    typedef uint16_t narrow __attribute__((vector_size(2 * FT_LANES)));
+    narrow ones = __builtin_convertvector(mask & 1, narrow);
+    memcpy(marks, &ones, sizeof ones);
+#else
+    *marks = mask & 1;
+#endif
+}
+
+/* The word that holds a bin code, and how far up in it the code lies. Words are aligned, and the
+ * sets that use these are little-endian. */
+#define FT_WORD_OF(codes) ((codes) - (uintptr_t)(codes) % 8)
+#define FT_SHIFT_OF(codes) (8 * (int)((uintptr_t)(codes) % 8))
+
 /* Sets without masks or compression share these. */
 #if FT_LANES < 16
 FT_INLINE ft_ints ft_count_bits(ft_ints a) { /* in pairs, then fours, then bytes */
@@ -132,6 +157,12 @@ FT_INLINE float ft_largest_lane(ft_floats a) {
     float largest = 0;
     FT_EACH_LANE largest = FT_LANE(a, lane) > largest ? FT_LANE(a, lane) : largest;
     return largest;
+}
+
+FT_INLINE uint32_t ft_union_of_lanes(ft_ints a) {
+    uint32_t bits = 0;
+    FT_EACH_LANE bits |= (uint32_t)FT_LANE(a, lane);
+    return bits;
 }
 
 typedef struct { const int32_t *table; } ft_renumbering;
