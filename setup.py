@@ -85,7 +85,7 @@ def add_gcc_flags(kernel: Extension) -> None:
         kernel.extra_compile_args += [*flags, *checks, "-O1", "-g", "-fno-wrapv"]
         kernel.extra_link_args += checks
     else:
-        kernel.extra_compile_args += [*flags, "-g1"]
+        kernel.extra_compile_args += [*flags, "-g0"]
 
 
 def extension(source: Path, name: str, **macros: str) -> Extension:

@@ -58,8 +58,10 @@ include "_kernels/search/histograms.pxi"
 include "_kernels/search/bin_bounds.pxi"
 include "_kernels/search/bin_search.pxi"
 include "_kernels/search/columns.pxi"
+include "_kernels/search/draws.pxi"
 include "_kernels/search/levels.pxi"
 include "_kernels/search/subsets.pxi"
+include "_kernels/search/subset_screen.pxi"
 include "_kernels/search/entries.pxi"
 include "_kernels/search/audit.pxi"
 
@@ -124,27 +126,37 @@ cdef int scan_plainly(Worker* worker, Summary* summary, intp feature, Cut* best)
 cdef inline int search_once(
     Worker* worker, Summary* summary, Method method, const int32_t* features, intp count, Cut* best
 ) except -1 nogil:
-    cdef const Problem* problem = summary.problem
-    cdef int32_t* ordered
-    cdef intp candidate, n_ordered = count
+    """One round of `search_features`."""
+    cdef const Table* table = &summary.problem.table
+    cdef const int32_t* ordered = table.ordered_then_nominal
+    cdef const int32_t* nominal = ordered + table.n_ordered
+    cdef intp candidate, n_ordered = table.n_ordered, n_nominal = table.n_nominal
     if method == ENTRIES:
         return search_entries(worker, summary, features, count, best)
     cdef Scratch mark = worker.scratch
-    if problem.table.n_nominal:
-        ordered, n_ordered = take_int32s(worker, count), 0
+    cdef int32_t* by_kind
+    if count < table.n_features:
+        by_kind, n_ordered, n_nominal = take_int32s(worker, count), 0, 0
         for candidate in range(count):
-            if is_nominal(problem, features[candidate]):
-                search_levels(worker, summary, features[candidate], best)
+            if is_nominal(summary.problem, features[candidate]):
+                n_nominal += 1
+                by_kind[count - n_nominal] = features[candidate]
             else:
-                ordered[n_ordered] = features[candidate]
-                n_ordered += 1
-        features = ordered
-    if n_ordered and method == SORTING:
-        search_columns(worker, summary, features, n_ordered, best)
-    elif n_ordered and method == MASKS:  # the commonest, so it gets a copy of its own
-        search_screened(worker, summary, MASKS, features, n_ordered, best)
-    elif n_ordered:
-        search_screened(worker, summary, method, features, n_ordered, best)
+                by_kind[n_ordered], n_ordered = features[candidate], n_ordered + 1
+        ordered, nominal = by_kind, by_kind + n_ordered
+
+    # Whichever kind comes first gives the other a floor. Masks are cheap, and often find an ideal
+    # cut; the other screens gain from a floor.
+    if n_ordered and method == MASKS:
+        search_screened(worker, summary, MASKS, ordered, n_ordered, best)
+    for candidate in range(n_nominal):
+        search_levels(worker, summary, nominal[candidate], best)
+    if n_ordered and method == SORTING and summary.problem.rules.random_splits:
+        search_draws(worker, summary, ordered, n_ordered, best)
+    elif n_ordered and method == SORTING:
+        search_columns(worker, summary, ordered, n_ordered, best)
+    elif n_ordered and method != MASKS:
+        search_screened(worker, summary, method, ordered, n_ordered, best)
     worker.scratch = mark
     return 0
 

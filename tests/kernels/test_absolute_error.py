@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+from fasttree._tree.paths import forced
+
 from oracle import assert_same_splits
 from problems import estimator
 
@@ -46,3 +48,10 @@ def test_the_size_of_outliers_changes_no_split(form, size, n_outliers):
     assert trees[0].feature[0] == 3
     assert_same_splits(*trees)
     np.testing.assert_allclose(trees[1].decreases, trees[0].decreases, rtol=1e-6)
+
+
+def test_an_exact_half_is_found_among_many_fractional_weights():
+    y, weights = np.repeat([0.0, 1.0], 50_000), np.tile([0.1, 0.3], 50_000)
+    with forced(merges_above=10**9):
+        model = estimator("absolute_error").fit(np.zeros((len(y), 1)), y, weights)
+    assert model.predict([[0]]) == 0.5

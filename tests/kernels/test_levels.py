@@ -6,7 +6,7 @@ from sklearn.base import clone
 
 from fasttree import DecisionTreeClassifier, DecisionTreeRegressor, best_split
 
-from oracle import assert_same_splits
+from oracle import assert_same_splits, check_fit
 from problems import CART_CRITERIA, CLASS_CRITERIA, estimator
 
 DEFAULT_PENALTY = DecisionTreeRegressor().level_penalty
@@ -127,3 +127,11 @@ def test_one_large_level_amid_small_ones_does_not_block_a_split(criterion, scale
     model = stump(criterion, [0], min_samples_leaf=100 * scale).fit(level[:, None], y, weights)
     assert model.tree_.n_node_samples.min() >= 100 * scale
     assert model.tree_.nodes["gain"][0] > 0.6
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_poisson_finds_the_best_subset_beside_levels_of_zeros(seed):
+    rng = np.random.default_rng(seed)
+    level = np.repeat(np.arange(12), rng.integers(1, 9, 12) ** 2)
+    y = rng.poisson((rng.exponential(1, 12) + 1)[level]) * (level % 3 > 0)
+    check_fit(stump("poisson", [0], level_penalty=0), level[:, None], y)

@@ -2,10 +2,12 @@
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 from fasttree._kernels.vectors import RUNNABLE
 from fasttree._tree.paths import forced
 
+from oracle import assert_same_tree
 from problems import VALUES, WEIGHTS, estimator, features, pick, targets
 
 SCREENED = ["gini", "entropy", "squared_error", "poisson"]
@@ -61,3 +63,35 @@ def test_few_cuts_are_scanned(criterion, n_rows, method):
     with forced(sorts_plainly=True) as plain:
         estimator(criterion, max_depth=6, n_jobs=1).fit(X, y)
     assert plain.cuts["scanned"] >= n_cuts
+
+
+@pytest.mark.parametrize("vectors", RUNNABLE)
+@pytest.mark.parametrize("criterion", SCREENED)
+@pytest.mark.parametrize("weighting", ["none", "fractional", "spread"])
+def test_every_subset_lies_under_its_bound(vectors, criterion, weighting):
+    rng = np.random.default_rng(0)
+    X = features(rng, 400, 2, levels=[14, 7])
+    y = targets(rng, X, criterion, n_outputs=2, n_classes=4)
+    model = estimator(criterion, categorical_features=[0, 1], max_depth=4)
+    weights = (
+        10 ** rng.uniform(-7, 0, 400) if weighting == "spread" else WEIGHTS[weighting](rng, 400)
+    )
+    with forced(audits=True, vectors=vectors) as census:
+        screened = model.fit(X, y, weights).tree_
+    assert census.cuts["audited"] > 2**13
+    assert census.cuts["above their bounds"] == 0
+    with forced(screens=False):
+        assert_same_tree(screened, model.fit(X, y, weights).tree_)
+
+
+@pytest.mark.parametrize("criterion", ["gini", "entropy"])
+@pytest.mark.parametrize("n_classes", [2, 9])
+def test_every_sparse_feature_lies_under_its_bound(criterion, n_classes):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(500, 30)).round(1) * (rng.random((500, 30)) < 0.2)
+    with forced(audits=True) as census:
+        estimator(criterion).fit(
+            sparse.csr_array(X), targets(rng, X, criterion, n_classes=n_classes)
+        )
+    assert census.cuts["above their bounds"] == 0
+    assert 0.99 < census.tightest <= 1

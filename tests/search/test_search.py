@@ -523,3 +523,17 @@ def test_folds_and_candidates_share_one_prepared_table(kind, grid, monkeypatch):
         )
     TreeSearchCV(kind(max_depth=4), grid).fit(X, X[:, 0] > X[:, 1])
     assert [np.shares_memory(table.data, X) for table in prepared] == [True]
+
+
+@pytest.mark.filterwarnings("ignore:.*identifier")
+def test_a_column_that_is_an_identifier_only_within_folds_scores_as_in_grid_search():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(
+        {"code": [f"c{n}" for n in rng.permutation(1000) % 730], "x": rng.random(1000)}
+    )
+    y, grid = rng.normal(size=1000) + X["x"], {"max_depth": [3]}
+    ours, theirs = (
+        kind(DecisionTreeRegressor(level_penalty=0.01), grid, cv=5).fit(X, y).best_score_
+        for kind in (TreeSearchCV, GridSearchCV)
+    )
+    assert ours == pytest.approx(theirs)

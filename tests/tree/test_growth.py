@@ -138,3 +138,14 @@ def test_any_quantile_finds_the_cuts_of_brute_force(quantile, form, spread):
             if not side.all()
         )
         assert_allclose(cut["gain"], 1 - remains / pinball(y, weights, quantile), 1e-6, 1e-9)
+
+
+@every_criterion
+@pytest.mark.parametrize("least_rows", [1, 4])
+def test_counts_multiply_weights(criterion, least_rows):
+    case = Case(criterion, min_samples_leaf=least_rows)
+    counts, weights = case.rng.poisson(1, 300), case.rng.choice([0, 0.5, 1.5], 300)
+    sample, read, rules = case.arguments(np.arange(300), counts)
+    tree = growth.grow(sample, read._replace(weights=weights), rules)
+    rows = np.arange(300).repeat(counts)
+    assert_same_tree(tree, case.model.fit(case.X[rows], case.y[rows], weights[rows]).tree_, 1e-9)

@@ -120,7 +120,8 @@ class Paths(NamedTuple):
     merges_above: int = 30_000  # rows from which equal rows are merged
     screens: bool = True
     masks: bool = True  # in the smallest nodes, instead of lists
-    sorts_plainly: bool = False  # every node by the textbook's sort-and-scan
+    sorts_plainly: bool = False  # dense ordered features by the textbook's sort-and-scan
+    thins: bool = True  # a dense table of mostly usual values is searched as a sparse one
     parallel_above: int = 1 << 18  # cells from which work is worth handing to a thread
     audits: bool = False  # check every screen's bounds against the scanner
     census: Any = None  # a `Census`, which counts what ran
@@ -135,6 +136,6 @@ class Request(NamedTuple):
     n_classes: tuple[int, ...] | None
     weight_unit: float  # from the row store's units to the user's
     value_unit: float
-    weights_are_counts: bool  # each row stands for that many rows of X
+    counts: NDArray[np.float64] | None  # the rows of X in each row; may be the weights themselves
     uses_bins: bool
     keeps_ids: bool  # leave the rows in the order of their leaves

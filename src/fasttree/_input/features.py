@@ -76,7 +76,7 @@ def learn_feature(cells: Cells, name: str | None, label: str, policy: Policy) ->
     always_kept = MAX_LEVELS if policy.keep_identifiers else FEW_LEVELS
     if policy.role != "listed" and len(values) > always_kept:
         n_filled = _count_filled(cells)
-        if len(values) >= _IDENTIFIER_SHARE * n_filled:
+        if is_identifier(len(values), n_filled):
             _warn_of_identifier(label, len(values), n_filled)
             return Feature(name, "nominal")
     return Feature(name, "nominal", tuple(sorted_values(_levels(values, label))))
@@ -101,6 +101,11 @@ def _used_values(cells: Cells) -> list[Any]:
 
 def _are_numbers(cells: Cells) -> bool:
     return parse_numbers(_used_values(cells)) is not None
+
+
+def is_identifier(n_distinct: int, n_filled: int) -> bool:
+    """Whether a column's values name rows rather than describe them."""
+    return n_distinct > FEW_LEVELS and n_distinct >= _IDENTIFIER_SHARE * n_filled
 
 
 def _count_filled(cells: Cells) -> int:

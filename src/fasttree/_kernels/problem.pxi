@@ -1,6 +1,6 @@
 # The state that criteria, search and growth share. `_splitter.pyx` opens with a glossary.
 
-from libc.stdint cimport int8_t, int32_t, int64_t, uint32_t, uint64_t
+from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 from fasttree._kernels.runtime.hashing cimport mix
 from fasttree._kernels.runtime.worker cimport intp
@@ -23,7 +23,8 @@ cdef struct RowStore:
     int32_t* labels  # a column an output, with classes numbered across outputs; or NULL
     double* values  # a column an output; or NULL
     double* weights  # NULL if all are equal
-    bint weights_are_counts  # each row stands for that many rows of X
+    double* counts  # how many rows of X each row stands for; NULL for one each
+    bint weights_are_counts  # the two are then one column
     bint keeps_ids  # even in leaves, which otherwise need only their targets and weights
     Codes codes
     # Sparse X only. A row of X may be listed twice, so it needs another name in its entries.
@@ -60,6 +61,7 @@ cdef struct Methods:
     intp masks_up_to
     bint screens, keeps_histograms, keeps_lists
     bint sorts_plainly, audits
+    const double* count_logs  # sparse entropy: n log2(n) for each n up to the number of rows
     Counts* counts  # NULL unless a test asks
 
 
@@ -100,8 +102,9 @@ cdef struct Entries:  # sparse X, for a node and maybe rows that it has lost
     intp n_rows, n_runs  # a run is one feature's entries
     int32_t* run_features  # increasing
     int64_t* run_starts
+    uint8_t* is_sorted  # of each run, which is sorted when it is first searched
     int32_t* ids
-    double* values  # increasing within a run
+    double* values
 
 
 cdef struct Node:

@@ -1,5 +1,6 @@
 """One fold of a search: grow each family's tree once, and score all its cut-backs."""
 
+import threading
 import warnings
 from collections import defaultdict
 from collections.abc import Callable
@@ -13,8 +14,9 @@ from numpy.typing import NDArray
 
 from fasttree._base import BaseTree, Classes, Training
 from fasttree._core.records import SparseRows, Table, Targets
-from fasttree._input.features import MOST_NOMINAL_INTEGERS
+from fasttree._input.features import MOST_NOMINAL_INTEGERS, is_identifier
 from fasttree._input.table import column_of, read_table
+from fasttree._input.text import FEW_LEVELS
 from fasttree._schema import Schema
 from fasttree._search.candidates import Chain, Family, leaf_counts, with_parameters
 from fasttree._search.metadata import Metadata
@@ -25,6 +27,7 @@ from fasttree._search.scorers import Scorers, call_scorer
 from fasttree._tree import Tree, pruning
 from fasttree._tree.samples import Sample, SharedTable
 
+_QUIET = threading.Lock()  # the filters are global, so folds must restore them in turn
 _GLANCE = 1000  # rows, in which most columns of numbers show more values than ID3 takes as levels
 
 
@@ -204,7 +207,7 @@ class _Fold:
         if _reads_alike(estimators, shared.table, schema, self.train):
             self.test_tables[id(schema)] = shared.table, self.test.astype(np.int32)
             return Sample(shared, self.train.astype(np.int32)), schema
-        with warnings.catch_warnings(action="ignore"):  # reading all the rows has warned
+        with _QUIET, warnings.catch_warnings(action="ignore"):  # reading all the rows has warned
             sample, own = read_shared(estimator, rows_of(self.job.X, self.train))
         schema = _with_all_levels(own, schema)
         self.test_tables[id(schema)] = read_table(self.raw_test[0], schema), None
@@ -251,18 +254,20 @@ def _reads_alike(estimators: list[BaseTree], table: Table, schema: Schema, rows:
     """Whether some rows of the converted whole surely grow the trees that they would alone.
 
     ID3 takes integers for levels if it sees few enough. Random splits of levels draw by code, and
-    codes shift if the rows lack a level.
+    codes shift if the rows lack a level. Many levels may look like an identifier in fewer rows.
     """
     counts_values = estimators[0]._nominal_integers and not isinstance(table.data, SparseRows)
     draws = any(getattr(each, "splitter", None) == "random" for each in estimators)
-    for index, feature in enumerate(schema.features if counts_values or draws else ()):
+    for index, feature in enumerate(schema.features):
         if counts_values and feature.kind == "number":
             seen = np.unique(column_of(table, index)[rows[:: len(rows) // _GLANCE + 1]])
             if len(seen[~np.isnan(seen)]) <= MOST_NOMINAL_INTEGERS:
                 return False
-        elif draws and feature.kind == "nominal":
+        elif feature.kind == "nominal" and (draws or len(feature.levels) > FEW_LEVELS):
             codes = column_of(table, index)[rows]
-            if np.count_nonzero(np.bincount(codes[codes >= 0].astype(int))) < len(feature.levels):
+            sizes = np.bincount(codes[codes >= 0].astype(int))
+            n_levels = int(np.count_nonzero(sizes))
+            if (draws and n_levels < len(feature.levels)) or is_identifier(n_levels, sizes.sum()):
                 return False
     return True
 

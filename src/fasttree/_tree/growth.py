@@ -76,8 +76,8 @@ def grow_with_leaves(
     order = topology.preorder(tree.parents)
     in_order = order[tree.is_leaf[order]]
     rows_so_far = np.arange(1, len(store.ids) + 1)
-    if store.weights_are_counts and store.weights is not None:
-        rows_so_far = store.weights.cumsum().astype(np.intp)
+    if store.counts is not None:
+        rows_so_far = store.counts.cumsum().astype(np.intp)
     leaves = np.full(table_of(rows).n_rows, -1, np.int32)
     leaves[store.ids] = in_order[tree.n_node_samples[in_order].cumsum().searchsorted(rows_so_far)]
     return tree, leaves
@@ -110,7 +110,7 @@ def _run(
     keeps_ids: bool = False,
 ) -> Records:
     paths, table, n_classes = current_paths(), table_of(rows), targets.n_classes
-    store = fill_row_store(rows, targets, paths, may_merge=not keeps_ids)
+    store = fill_row_store(rows, targets, rules, paths, may_merge=not keeps_ids)
     n_outputs, n_rows = store.targets.shape
     max_bins = count_bins(table, n_rows, n_outputs, n_classes, rules, paths)
     request = Request(
@@ -120,10 +120,14 @@ def _run(
         n_classes=n_classes,
         weight_unit=store.weight_unit,
         value_unit=store.value_unit,
-        weights_are_counts=store.weights_are_counts,
+        counts=store.counts,
         uses_bins=max_bins > 0,
         keeps_ids=keeps_ids,
     )
+    loops = loops_for(paths.vectors)
+    may_thin = paths.thins and paths.screens and not paths.sorts_plainly
+    may_thin &= not rules.random_splits and rules.criterion.loss != "quantile"
+    may_thin &= 2 * n_rows > table.n_rows or isinstance(rows, Sample)  # it reads every row
     labels, values = (None, store.targets) if n_classes is None else (store.targets, None)
     n_threads = min(n_threads, _work_at_root(table, n_rows) // max(paths.parallel_above, 1) + 1)
     with (
@@ -131,9 +135,9 @@ def _run(
         Team(n_threads, paths.parallel_above, progress) as team,
     ):
         if isinstance(rows, Sample):
-            prepared = rows.shared.prepared(max_bins, loops_for(paths.vectors), team)
+            prepared = rows.shared.prepared(max_bins, loops, team, may_thin)
         else:
-            prepared = PreparedTable(table, max_bins, loops_for(paths.vectors), team, store.ids)
+            prepared = PreparedTable(table, max_bins, loops, team, store.ids, may_thin)
         nodes, value, levels = kernel(
             prepared, store.ids, labels, values, store.weights, request, team
         )

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._core.records import Paths, SparseRows, Table, Targets
+from fasttree._core.records import Paths, Rules, SparseRows, Table, Targets
 from fasttree._kernels.runtime.worker import Team
 from fasttree._kernels.table.duplicates import count_duplicates
 from fasttree._kernels.table.prepared import PreparedTable
@@ -27,19 +27,20 @@ class SharedTable:
 
     def __init__(self, table: Table) -> None:
         self.table = table
-        self._prepared: dict[bool, PreparedTable] = {}  # by whether it has bins
+        self._prepared: dict[tuple[bool, bool], PreparedTable] = {}
         self._lock = threading.Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return SharedTable, (self.table,)
 
-    def prepared(self, max_bins: int, loops: object, team: Team) -> PreparedTable:
+    def prepared(self, max_bins: int, loops: object, team: Team, may_thin: bool) -> PreparedTable:
         """Return it prepared, with bins if `max_bins` asks for any: other bins serve as well."""
         with self._lock:
-            found = self._prepared.get(True) or self._prepared.get(max_bins > 0)
+            key = max_bins > 0, may_thin
+            found = self._prepared.get((True, may_thin)) or self._prepared.get(key)
             if found is None:
-                found = PreparedTable(self.table, max_bins, loops, team)
-                self._prepared = {max_bins > 0: found}
+                found = PreparedTable(self.table, max_bins, loops, team, None, may_thin)
+                self._prepared[key] = found
             return found
 
 
@@ -48,7 +49,7 @@ class Sample(NamedTuple):
 
     shared: SharedTable
     rows: NDArray[np.int32]
-    counts: NDArray[np.integer[Any]] | None = None  # how often each row counts; without weights
+    counts: NDArray[np.integer[Any]] | None = None  # how often each row counts
 
 
 def table_of(rows: Table | Sample) -> Table:
@@ -62,68 +63,84 @@ class RowStore(NamedTuple):
     ids: NDArray[np.int32]  # rows of X
     targets: NDArray[Any]  # (outputs, rows)
     weights: NDArray[np.float64] | None  # None if all are equal
-    weights_are_counts: bool
+    counts: NDArray[np.float64] | None  # the rows of X in each; the weights, if nothing else weighs
     weight_unit: float  # from these units to the user's
     value_unit: float
 
 
 def fill_row_store(
-    rows: Table | Sample, targets: Targets, paths: Paths, *, may_merge: bool
+    rows: Table | Sample, targets: Targets, rules: Rules, paths: Paths, *, may_merge: bool
 ) -> RowStore:
     """Lay out the rows. With `may_merge`, equal ones may become one with a count."""
+    table, counts = table_of(rows), None
     if isinstance(rows, Sample):
+        if rows.rows.min() < 0 or rows.rows.max() >= table.n_rows:
+            raise ValueError(f"A sample's rows must be in [0, {table.n_rows - 1}].")
         ids, counts = rows.rows.copy(), rows.counts
     else:
-        ids, counts = np.arange(rows.n_rows, dtype=np.int32), None
-    kept, weights, weight_unit = None, None, 1.0
-    if counts is not None:
-        kept = np.flatnonzero(counts)
-        weights = counts[kept].astype(np.float64)
-    elif targets.weights is not None:
-        kept, weights, weight_unit = _weigh_rows(targets.weights)
-    are_counts = counts is not None
-    is_plain = weights is None and (kept is None or len(kept) == len(ids))
-    merges = may_merge and is_plain and len(ids) > paths.merges_above
-    if merges and (merged := _merge_duplicates(table_of(rows), ids, targets)):
-        (kept, weights), are_counts = merged, True
-        if paths.census is not None:
-            paths.census.rows_merged += len(ids) - len(kept)
+        ids = np.arange(table.n_rows, dtype=np.int32)
+    store = _with_weight(ids, targets, counts)
 
-    if kept is None or len(kept) == len(ids):
-        values = targets.values.copy()
-    else:
-        ids, values = ids[kept], targets.values.take(kept, axis=1)
-    value_unit = 1.0
+    # The kernels count rows by their weights, which they cannot do if the two differ.
+    can_count = store.weights is None or (rules.min_samples_leaf, rules.min_samples_split) == (1, 2)
+    if store.counts is not None and not can_count:
+        store = _taken(store, np.arange(len(store.ids)).repeat(store.counts.astype(np.intp)))
+        store = store._replace(counts=None)
+    elif may_merge and can_count and counts is None and len(store.ids) > paths.merges_above:
+        store = _merged(table, store, paths)
+    if store.counts is not None:
+        weights = store.counts if store.weights is None else store.counts * store.weights
+        store = store._replace(weights=weights)
+
+    values = store.targets
     if targets.n_classes is None and max(values.max(), -values.min()) > _HUGE:
-        values, value_unit = values / _HUGE_UNIT, _HUGE_UNIT
-    return RowStore(ids, values, weights, are_counts, weight_unit, value_unit)
+        return store._replace(targets=values / _HUGE_UNIT, value_unit=_HUGE_UNIT)
+    return store._replace(targets=values.copy()) if values is targets.values else store
 
 
-def _weigh_rows(
-    weights: NDArray[np.float64],
-) -> tuple[NDArray[Any], NDArray[np.float64] | None, float]:
-    """Return the places that have weight, their weights unless all are equal, and the unit."""
-    places = np.flatnonzero(weights)
-    kept = weights[places]
-    heaviest = float(kept.max())
-    if kept.min() == heaviest:
-        return places, None, heaviest
+def _taken(store: RowStore, places: NDArray[Any]) -> RowStore:
+    return store._replace(
+        ids=store.ids[places],
+        targets=store.targets.take(places, axis=1),
+        weights=None if store.weights is None else store.weights[places],
+        counts=None if store.counts is None else store.counts[places],
+    )
+
+
+def _with_weight(ids: NDArray[np.int32], targets: Targets, counts: NDArray[Any] | None) -> RowStore:
+    """The rows that have weight, with weights of their own unless all are equal."""
+    weights = targets.weights
+    counts = None if counts is None else counts.astype(np.float64)
+    store = RowStore(ids, targets.values, weights, counts, 1.0, 1.0)
+    for column in weights, counts:
+        if column is not None and not column.all():
+            has_weight = (1 if weights is None else weights > 0) * (1 if counts is None else counts)
+            store = _taken(store, np.flatnonzero(has_weight))
+            break
+    if (weights := store.weights) is None:
+        return store
+    heaviest = float(weights.max())
+    if weights.min() == heaviest:
+        return store._replace(weights=None, weight_unit=heaviest)
     if heaviest > _HUGE:
-        return places, np.maximum(kept / _HUGE_UNIT, np.finfo(float).smallest_subnormal), _HUGE_UNIT
-    return places, kept, 1.0
+        weights = np.maximum(weights / _HUGE_UNIT, np.finfo(float).smallest_subnormal)
+        return store._replace(weights=weights, weight_unit=_HUGE_UNIT)
+    return store._replace(weights=weights.copy())
 
 
-def _merge_duplicates(
-    table: Table, ids: NDArray[np.int32], targets: Targets
-) -> tuple[NDArray[Any], NDArray[np.float64]] | None:
-    """Return the first place of each set of equal rows and its count, if such sets are few."""
-    labels = targets.values
-    if isinstance(table.data, SparseRows) or targets.n_classes is None or len(labels) > 1:
-        return None
-    for step, share in (len(ids) // _SAMPLED_ROWS or 1, _SAMPLE_DISTINCT_UP_TO), (1, _MERGED_UP_TO):
-        room = int(len(ids) // step * share) + 1
+def _merged(table: Table, store: RowStore, paths: Paths) -> RowStore:
+    """The first of each set of equal rows, with its count, if such sets are few."""
+    if isinstance(table.data, SparseRows):
+        return store
+    n_rows = len(store.ids)
+    tags = [column.view(f"f{column.itemsize}") for column in store.targets]
+    tags += [] if store.weights is None else [store.weights]
+    for step, share in (n_rows // _SAMPLED_ROWS or 1, _SAMPLE_DISTINCT_UP_TO), (1, _MERGED_UP_TO):
+        room = int(n_rows // step * share) + 1
         firsts, counts = np.empty(room, np.int32), np.zeros(room)
-        n_distinct = count_duplicates(table.data, ids, labels[0], step, firsts, counts)
+        n_distinct = count_duplicates(table.data, store.ids, tags, step, firsts, counts)
         if n_distinct < 0:
-            return None
-    return firsts[:n_distinct], counts[:n_distinct]
+            return store
+    if paths.census is not None:
+        paths.census.rows_merged += n_rows - n_distinct
+    return _taken(store, firsts[:n_distinct])._replace(counts=counts[:n_distinct])

@@ -39,11 +39,14 @@ cdef Chance measure_chance(const Summary* summary) noexcept nogil:
     """Outputs add up as if they moved together, which is the worst case."""
     cdef double weight = summary.totals[WEIGHT], squares = 0, unit, axes
     cdef Chance chance = Chance(n_rows=weight / summary.weight_scale, unit=0, unit_of_axes=0)
+    cdef const double* repeats = summary.problem.store.counts
     cdef const double* counts
     cdef intp row, output, n_classes
     if summary.weights and not summary.problem.store.weights_are_counts:
         for row in range(summary.n_rows):
-            squares += weight_of(summary, row) ** 2
+            squares += weight_of(summary, row) ** 2 / (
+                repeats[summary.node.start + row] if repeats else 1
+            )
         chance.n_rows = weight * weight / squares
     for output in range(summary.n_outputs):
         if summary.labels:

@@ -1,10 +1,14 @@
 # A node's sums by group of rows: by bin, by level, or by side of a random cut.
 
-from libc.stdint cimport uint8_t, uint16_t
+from libc.stdint cimport uint8_t, uint16_t, uint32_t
 from libc.string cimport memset
 
 from fasttree._kernels.runtime.counts cimport count_one, finish_counts
 from fasttree._kernels.runtime.worker cimport intp
+
+cdef enum:
+    N_COUNT_TABLES = 4
+    COUNTS_A_TABLE = 1024
 
 ctypedef fused code_t:
     uint8_t
@@ -33,14 +37,31 @@ cdef inline void count_by_group(
     const Summary* summary, const code_t* groups, intp step, intp n_groups, double* sums
 ) noexcept nogil:
     """Unweighted classes need one count a row, from which the rows and weight follow."""
-    cdef intp row, slot, _, width = summary.width
-    for row in range(summary.n_rows):
-        count_one(sums + groups[step * row] * width + summary.slot_of_class[summary.labels[row]])
-    finish_counts(sums, n_groups * width)
-    for _ in range(n_groups):
+    cdef intp n_classes = summary.problem.store.n_classes, size = n_groups * n_classes
+    cdef intp width = summary.width, row, slot, group, i
+    cdef uint32_t counts[N_COUNT_TABLES * COUNTS_A_TABLE]
+    cdef double total
+    if size <= COUNTS_A_TABLE and summary.n_rows >= COUNTS_APART_FROM * size:
+        # Successive rows use different tables, or each would wait for the last one's count.
+        memset(counts, 0, N_COUNT_TABLES * size * sizeof(uint32_t))
+        for row in range(summary.n_rows):
+            i = groups[step * row] * n_classes + summary.labels[row]
+            counts[N_COUNT_TABLES * i + <size_t>row % N_COUNT_TABLES] += 1
+        for group in range(n_groups):
+            for slot in range(CHANNELS, width):
+                i = N_COUNT_TABLES * (group * n_classes + summary.class_of_slot[slot])
+                for i in range(i, i + N_COUNT_TABLES):
+                    sums[group * width + slot] += counts[i]
+    else:
+        for row in range(summary.n_rows):
+            group = groups[step * row]
+            count_one(sums + group * width + summary.slot_of_class[summary.labels[row]])
+        finish_counts(sums, n_groups * width)
+    for group in range(n_groups):
+        total = 0
         for slot in range(CHANNELS, width):
-            sums[ROWS] += sums[slot]
-        sums[WEIGHT] = sums[ROWS]
+            total += sums[slot]
+        sums[ROWS] = sums[WEIGHT] = total
         sums += width
 
 

@@ -276,7 +276,7 @@ cdef void score_tree(
     cdef double above = tree_sum(part, whole, halves[ABOVE].first_sum).weight
     cdef double below = tree_sum(part, whole, halves[BELOW].first_sum).weight
     cdef double surplus = surplus_below(summary.criterion.quantile, above, below)
-    cdef double target = fabs(surplus) / 2, slack = SAME_WEIGHT * (above + below)
+    cdef double target = fabs(surplus) / 2, slack = weight_slack(summary) * (above + below)
     cdef intp side = BELOW if surplus >= 0 else ABOVE
     cdef Mass between
     cdef const Ranked* nearer = find_row(halves + side, part, whole, target - slack, &between)

@@ -16,9 +16,10 @@ cdef enum:
     OUTLIER_FROM = 8  # times the typical deviation: 5 sigma for normal targets
 
 # A running sum of weights is taken to equal a quantile's share if it is this near, relative to the
-# whole. That is far above the rounding of the sum, so an exact half is always found.
+# whole, or as near as the rounding of an addition a row can bring it. So an exact half is found.
 cdef const double SAME_WEIGHT = 1e-13
-cdef const double LEAN_STEPS = 2.0 ** 30
+cdef const double ROUNDING_A_WEIGHT = 2.0 ** -52
+cdef const double LEAN_STEPS = 2.0 ** 30  # far coarser than rounding, and finer than any real gap
 
 
 cdef struct Ranked:  # a row in order of its target
@@ -39,13 +40,17 @@ cdef struct Ranking:
     Mass* trees  # see `plant_trees`
 
 
+cdef inline double weight_slack(const Summary* summary) noexcept nogil:
+    return max(SAME_WEIGHT, ROUNDING_A_WEIGHT * summary.n_rows if summary.weights else 0)
+
+
 cdef inline double quantile_weight(const Summary* summary, double weight, int end) noexcept nogil:
     """The one weighted quantile: the first row by which this much of `weight` has been reached.
 
     Where a row ends exactly at the share, `end` -1 finds that row and 1 the next. The quantile is
     then midway between them.
     """
-    return weight * (summary.criterion.quantile + end * SAME_WEIGHT)
+    return weight * (summary.criterion.quantile + end * weight_slack(summary))
 
 
 cdef inline double slope_of(double quantile, intp side) noexcept nogil:
@@ -78,7 +83,7 @@ cdef inline bint needs_lean(const Summary* summary, double gain) noexcept nogil:
 cdef inline double lean_of(const Summary* summary, double sign_scores) noexcept nogil:
     """How well a cut parts the rows above the quantile from those below, from both sides' `score`.
 
-    It is a positive whole number, so that cuts which are equal up to rounding tie.
+    It is rounded to a whole number, from 1, so that cuts which are equal up to rounding tie.
     """
     return floor(sign_scores / summary.squares * LEAN_STEPS + 1.5) if summary.squares else 1
 

@@ -258,21 +258,29 @@ cdef inline bint is_plain(const Problem* problem, intp feature) noexcept nogil:
     return not (direction_of(problem, feature) or problem.rules.gain_ratio)
 
 
+cdef inline double gain_of_sides(
+    const Summary* summary, const double* sums, Shape shape
+) noexcept nogil:
+    """The gain of a cut, or NO_GAIN. The sums of its right side follow those of its left."""
+    cdef const double* right = sums + width_of(summary, shape)
+    cdef Sequence limits = sequence_for(summary, 0, NULL, NULL)
+    if not (is_large_enough(&limits, sums) & is_large_enough(&limits, right)):
+        return NO_GAIN
+    cdef double gain = summary.base + score(summary, sums, shape) + score(summary, right, shape)
+    return max(gain, 0.0) if gain > -INFINITY else NO_GAIN
+
+
 cdef inline double score_division_as(
     Worker* worker, const Summary* summary, const uint32_t* bits, uint32_t left, Shape shape
 ) except -2 nogil:
     cdef double fixed[2 * FIXED_WIDTH]
     cdef intp width = width_of(summary, shape), row
     cdef double* sums = take_doubles(worker, 2 * width) if shape == ANY_SHAPE else &fixed[0]
-    cdef Sequence limits = sequence_for(summary, 0, NULL, NULL)
     for row in range(2 * width):
         sums[row] = 0
     for row in range(summary.n_rows):
         add_row(summary, row, sums + width * (bits[row] & left == 0), shape)
-    if not (is_large_enough(&limits, sums) & is_large_enough(&limits, sums + width)):
-        return NO_GAIN
-    cdef double gain = summary.base + score(summary, sums, shape) + score(summary, sums + width, shape)
-    return max(gain, 0.0) if gain > -INFINITY else NO_GAIN
+    return gain_of_sides(summary, sums, shape)
 
 
 cdef inline double score_division(

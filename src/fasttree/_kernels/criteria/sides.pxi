@@ -24,7 +24,7 @@ cdef enum:
 
 cdef const double LEAST_DIVISOR = 1e-307  # whose inverse is still finite
 # Under this, eight terms of the deviance's series are right to 1e-14 of it. Above it, the direct
-# formula cancels no more than two digits.
+# formula is right to 2e-13.
 cdef const double SERIES_UP_TO = 0.03
 cdef const double MAJORITY_FROM = 0.75  # a share whose logarithm would lose digits to rounding
 

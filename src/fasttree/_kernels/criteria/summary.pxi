@@ -14,8 +14,8 @@ cdef enum:
     EXPONENT_BIAS = 1023
 
 # Gains are tied if they differ by less than the sum of these shares: of the gain, for the rounding
-# of its own terms, and of the node's cost, for what cancels in them. Both leave a hundredfold
-# margin over the typical rounding of a million additions.
+# of its own terms, and of the node's cost, for what cancels in them. Both cover the random rounding
+# of a million additions. Weights that repeat a few fractions round in step, and can outgrow them.
 cdef const double TIED_SHARE_OF_GAIN = 2e-11
 cdef const double TIED_SHARE_OF_COST = 1e-13
 

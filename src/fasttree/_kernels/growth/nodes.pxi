@@ -68,10 +68,6 @@ cdef int narrow_bounds(
     return 0
 
 
-cdef int report_changed_table() except -1 with gil:
-    raise RuntimeError("X changed during the fit. Pass a copy if another thread writes to it.")
-
-
 cdef inline int split(Task* task, Cut* cut, intp index, double cost) except -1 nogil:
     """Splits `task.node`, whose record and cost are given, and lets its children wait."""
     cdef const Problem* problem = task.growth.problem
@@ -80,7 +76,8 @@ cdef inline int split(Task* task, Cut* cut, intp index, double cost) except -1 n
     cdef intp i
     mark_branches(&task.worker, problem, node, cut, branches)
     # The stored gain is the node's cost less its children's, which no path through the search can
-    # change. An outlier would swamp that under a quantile loss, which has only one path anyway.
+    # change. An outlier would swamp that under a quantile loss, so there it is the scanner's, whose
+    # last digits may differ between dense and sparse X.
     cdef bint gain_is_final = problem.criterion.needs_ranks
     write_split(task.records, index, cut, task.gain if gain_is_final else cost)
     node.n_children = cut.n_branches

@@ -121,7 +121,7 @@ cdef inline int list_columns(
     cdef intp n_bin_words = count_bin_words(&problem.table) if stays_binned else 0
     cdef size_t narrow = store.n_rows * sizeof(uint32_t), wide = store.n_rows * sizeof(uint64_t)
     division.n_columns, division.columns = 0, <void**>take(
-        worker, store.n_outputs + n_level_words + n_bin_words + 2, sizeof(void*)
+        worker, store.n_outputs + n_level_words + n_bin_words + 3, sizeof(void*)
     )
     if goes_on or store.keeps_ids:
         add_columns(division, store.ids + node.start, narrow, 1)
@@ -132,6 +132,8 @@ cdef inline int list_columns(
         add_columns(division, store.values + node.start, wide, store.n_outputs)
     if store.weights:
         add_columns(division, store.weights + node.start, wide, 1)
+    if store.counts and not store.weights_are_counts:
+        add_columns(division, store.counts + node.start, wide, 1)
     if n_level_words:
         add_columns(division, store.codes.level_words + node.start, wide, n_level_words)
     if n_bin_words:

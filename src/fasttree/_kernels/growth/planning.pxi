@@ -1,10 +1,11 @@
 # Builds a tree's `Problem`: fills its row store, reads the rules, and picks the search methods.
 
 cimport cython
+from libc.math cimport log2
 from libc.stdint cimport int8_t, int32_t, uint64_t
 from libc.string cimport memcpy
 
-from fasttree._kernels.runtime.scratch cimport take_int32s, take_intps, take_uint64s
+from fasttree._kernels.runtime.scratch cimport take_doubles, take_int32s, take_intps, take_uint64s
 from fasttree._kernels.runtime.worker cimport Team, Worker, dismiss, intp, note_work, run_jobs
 from fasttree._kernels.table.prepared cimport (
     MAX_BINS, PreparedTable, count_bin_words, count_level_words
@@ -108,11 +109,15 @@ cdef class Plan:
         double[:, ::1] values, double[::1] weights, request, Team team
     ) except -1:
         cdef RowStore* store = &self.problem.store
+        cdef double[::1] counts
         self.request, self.borrowed = request, [table, rows, labels, values, weights]
         self.problem.table = table.table
         store.n_rows, store.ids, store.keeps_ids = rows.shape[0], &rows[0], request.keeps_ids
         if weights is not None:
-            store.weights, store.weights_are_counts = &weights[0], request.weights_are_counts
+            store.weights = &weights[0]
+        if request.counts is not None:
+            counts = request.counts
+            store.counts, store.weights_are_counts = &counts[0], &counts[0] == store.weights
         if labels is None:
             store.values, store.n_outputs = &values[0, 0], values.shape[0]
         else:
@@ -237,6 +242,11 @@ cdef class Plan:
         store.positions = take_int32s(&self.memory, n)
         for row in range(n):
             store.ids[row] = store.positions[row] = row
+        cdef double* logs
+        if store.labels and self.problem.criterion.is_deviance:
+            self.problem.methods.count_logs = logs = take_doubles(&self.memory, n + 1)
+            for row in range(n + 1):
+                logs[row] = row * log2(row) if row else 0
         return 0
 
     cdef void restore_sparse_rows(self) noexcept:

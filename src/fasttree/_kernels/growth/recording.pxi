@@ -29,10 +29,10 @@ cdef inline void make_leaf(NodeRecord* record) noexcept nogil:
 cdef inline intp count_rows(const Problem* problem, const Node* node) noexcept nogil:
     """How many rows of X the node holds."""
     cdef intp row, count = 0
-    if not problem.store.weights_are_counts:
+    if problem.store.counts == NULL:
         return node.n_rows
     for row in range(node.start, node.start + node.n_rows):
-        count += <intp>problem.store.weights[row]
+        count += <intp>problem.store.counts[row]
     return count
 
 

@@ -13,17 +13,23 @@ cdef inline double value_at(const Column* column, Py_ssize_t row) noexcept nogil
     return (<const double*>cell)[0] if column.is_double else (<const float*>cell)[0]
 
 
+cdef inline void gather_spaced(
+    Column column, const int32_t* rows, Py_ssize_t n, double* values, Py_ssize_t step
+) noexcept nogil:
+    cdef Py_ssize_t i
+    if column.is_double:
+        for i in range(n):
+            values[i * step] = (<const double*>(column.data + rows[i] * column.stride))[0]
+    else:
+        for i in range(n):
+            values[i * step] = (<const float*>(column.data + rows[i] * column.stride))[0]
+
+
 cdef inline void gather(
     Column column, const int32_t* rows, Py_ssize_t n, double* values
 ) noexcept nogil:
     """Reads some rows' values, once: if another thread writes to X, a second look may differ."""
-    cdef Py_ssize_t i
-    if column.is_double:
-        for i in range(n):
-            values[i] = (<const double*>(column.data + rows[i] * column.stride))[0]
-    else:
-        for i in range(n):
-            values[i] = (<const float*>(column.data + rows[i] * column.stride))[0]
+    gather_spaced(column, rows, n, values, 1)
 
 
 cdef class Columns:

@@ -1,4 +1,5 @@
-# Every number that affects speed alone. Each was measured, and none can change a tree.
+# The numbers that choose among the engine's methods. None can change a split. Those of a general
+# tool, such as the sort, stay beside it.
 
 cdef enum:
     # Which nodes are searched by bins
@@ -46,14 +47,27 @@ cdef enum:
     MASKS_UP_TO = 32  # rows, and at most MAX_MASK_ROWS
 
     # Searching levels, and quantiles
-    RENUMBER_FROM = 4  # levels for each row, from which those present get numbers of their own
+    RENUMBER_UP_TO = 3  # rows for each level, up to which those present get numbers of their own
+    SCREEN_SUBSETS_FROM = 6  # levels
+    LOW_LEVELS = 8  # whose subsets are the lanes of that screen
+    COUNTS_APART_FROM = 16  # rows for each sum, from which counts go to several tables in turn
     STEPS_A_ROW = 16  # what a walking quantile may take before a Fenwick tree takes over
     CHECKPOINT = 16  # rows between the running sums that subsets are bisected on
+
+    # Random cuts
+    CELLS_A_DRAWN_TILE = 1 << 15  # a larger node is read twice
+    ROWS_A_DRAWN_STRIP = 64
+
+    # Dense tables that are searched by their unusual cells
+    USUAL_FROM = 1 << 14  # cells
+    USUAL_SAMPLE = 128  # rows
+    CELLS_AN_ENTRY = 50  # an entry costs as much as this many cells that hold a usual number
+    MISSING_CELLS_AN_ENTRY = 8  # and as this many missing ones, which are screened twice
 
     # Moving rows
     VECTOR_PARTITION_FROM = 48  # rows
     UPKEEP_OF_A_ROW = 8  # in cells: what a row costs a node besides its features
-    NODES_A_JOB = 1 << 15  # when chunks are joined
+    NODES_A_JOB = 1 << 15  # when fragments are joined
 
 # The floor starts at this share of a screen's best figure. A list's is a bound, and a bin's edge
 # is all but exact.

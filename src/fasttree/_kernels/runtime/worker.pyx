@@ -1,6 +1,7 @@
 """The threads of one fit. They are Python's, because OpenMP hangs after a fork."""
 
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, wait
+from contextlib import suppress
 
 from fasttree._core.threads import start_pool
 
@@ -85,10 +86,12 @@ cdef class Team:
 
     def stop(self):
         """Cancel what is running, and wait until no thread touches the caller's memory."""
-        if self.pool is not None:
-            self.cancelled = True
-            self.pool.shutdown()
-            self.tasks.clear()
+        self.cancelled |= self.pool is not None
+        while self.pool is not None:
+            with suppress(KeyboardInterrupt):  # a second Ctrl-C must not free it under them
+                self.pool.shutdown()
+                self.pool = None
+        self.tasks.clear()
 
     def run(self, task, *arguments):
         """Run a task, with all that it submits, and raise the first error."""

@@ -64,10 +64,20 @@ cdef int spread_bin_bounds(
     return 0
 
 
+cdef void audit_cut(const Summary* summary, double gain, double bound) noexcept nogil:
+    """Counts one cut, unless it is not allowed."""
+    cdef Counts* counts = summary.problem.methods.counts
+    if gain > -INFINITY:
+        gain -= tolerance(summary, 0)
+        counts.cuts_audited += 1
+        counts.cuts_above_bound += not gain <= bound
+        counts.tightest = max(counts.tightest, gain / bound)
+
+
 cdef int audit_candidate(
     Worker* worker, Summary* summary, const Screen* screen, Method method, intp candidate
 ) except -1 nogil:
-    cdef Counts* counts = summary.problem.methods.counts
+    """Sorts a feature plainly, and sets each cut's exact gain beside its bound."""
     cdef intp n = summary.n_rows, feature = screen.features[candidate], i
     cdef const double* values = gather_node(worker, summary.problem, summary.node, feature)
     cdef int32_t* order = take_int32s(worker, n)
@@ -90,15 +100,10 @@ cdef int audit_candidate(
     score_cuts(worker, summary, &sequence, &gains)
     for i in range(sequence.n_cuts):
         gain = max(gains.of_cut[LEFT][i], gains.of_cut[RIGHT][i])
-        if gain == -INFINITY:
-            continue
         bound = min(by_row[order[sequence.cuts[i] - 1]], screen.ceilings[candidate])
         if method == BINS:  # a cut is scanned only if the bins on both its sides pass
             bound = min(bound, by_row[order[sequence.cuts[i]]])
-        bound = bound * screen.unit + screen.slack if bound > 0 else -INFINITY
-        counts.cuts_audited += 1
-        counts.cuts_above_bound += not gain - tolerance(summary, 0) <= bound
-        counts.tightest = max(counts.tightest, (gain - tolerance(summary, 0)) / bound)
+        audit_cut(summary, gain, bound * screen.unit + screen.slack if bound > 0 else -INFINITY)
     return 0
 
 

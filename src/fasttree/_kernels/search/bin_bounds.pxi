@@ -8,12 +8,12 @@ from libc.stdint cimport int32_t
 from libc.string cimport memset
 
 from fasttree._kernels.runtime.worker cimport intp
-from fasttree._kernels.table.prepared cimport MAX_BINS, is_lone
+from fasttree._kernels.table.prepared cimport is_lone
 from fasttree._kernels.vectors.loops cimport MAX_LANES, BinScreen, BinSums, Channel
 
 cdef extern from *:
     enum:
-        # The bins of a feature after `zoom` has divided some, and two vectors more.
+        # Twice MAX_BINS, which is the most after `zoom` has divided some, and two vectors more.
         PROFILE_ROOM "(512 + 2 * FT_MAX_LANES)"
 
 # Adding up at most 512 bins' shares errs by under 512 * 2^-53, which is 6e-14.

@@ -5,6 +5,7 @@ from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t
 from libc.string cimport memcpy, memset
 
+from fasttree._kernels.runtime.bits cimport add_to_set
 from fasttree._kernels.runtime.columns cimport Column, gather, value_at
 from fasttree._kernels.runtime.hints cimport prefetch_far
 from fasttree._kernels.runtime.scratch cimport (
@@ -16,7 +17,7 @@ from fasttree._kernels.runtime.worker cimport (
 )
 from fasttree._kernels.table.prepared cimport MAX_BINS, Feature, bin_codes, is_lone
 from fasttree._kernels.vectors.loops cimport (
-    BIN_CODES_A_WORD, CODE_SET_WORDS, FEATURES_A_TALLY, PADDING, add_code
+    BIN_CODES_A_WORD, CODE_SET_WORDS, FEATURES_A_TALLY, PADDING
 )
 
 
@@ -162,7 +163,7 @@ cdef int open_bins(
     memset(opens, 0, sizeof(opens))
     for code in range(opening.bins.n_bins):
         if is_open(&opening.bins, code, limit):
-            add_code(opens, code, True)
+            add_to_set(opens, code, True)
             n += <intp>rows_in(&problem.store, sums + code * width)
     for code in range(opening.bins.n_bins + 2):
         opening.first_part[code] = code
@@ -395,13 +396,13 @@ cdef int mark_by_bins(
     cdef intp code, row
     memset(wanted, 0, sizeof(wanted))
     for code in range(cut.locator + 1, feature.n_bins + 1):
-        add_code(wanted, code, code < feature.n_bins or cut.choice.missing_branch == RIGHT)
+        add_to_set(wanted, code, code < feature.n_bins or cut.choice.missing_branch == RIGHT)
     problem.table.loops.mark_coded_rows(codes, node.n_rows, wanted, branches)
     if is_lone(feature.lone_value[cut.locator]):
         return 0
     cdef int32_t* undecided = take_int32s(worker, node.n_rows + PADDING)
     memset(wanted, 0, sizeof(wanted))
-    add_code(wanted, cut.locator, True)
+    add_to_set(wanted, cut.locator, True)
     cdef intp count = problem.table.loops.find_coded_rows(codes, node.n_rows, wanted, 0, undecided)
     for row in undecided[:count]:
         branches[row] = value_at(column, ids[row]) > cut.threshold

@@ -81,6 +81,10 @@ cdef inline void set_threshold(Cut* cut, double below, double above) noexcept no
         cut.threshold = (middle if below <= middle < above else below) + 0.0
 
 
+cdef inline intp branch_for(const Cut* cut, double value) noexcept nogil:
+    return (value > cut.threshold) | (value != value) & cut.choice.missing_branch
+
+
 cdef inline bint lies_between(const Cut* cut) noexcept nogil:
     """Whether a threshold parts the values beside it, as it must unless X has changed."""
     if cut.n_levels:
@@ -88,3 +92,7 @@ cdef inline bint lies_between(const Cut* cut) noexcept nogil:
     if cut.above != cut.above:
         return cut.below == cut.below and cut.threshold == INFINITY
     return cut.below <= cut.threshold < cut.above
+
+
+cdef int report_changed_table() except -1 with gil:
+    raise RuntimeError("X changed during the fit. Pass a copy if another thread writes to it.")

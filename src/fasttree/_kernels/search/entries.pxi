@@ -1,13 +1,15 @@
 # The search by ENTRIES, for sparse X: a node's stored entries, sorted by feature and value, with
-# the zeros as one group.
+# the zeros as one group. In a dense table that was thinned, "zeros" are a feature's usual value.
 #
 # A child with most of the rows inherits the entries as they are and skips those of other rows.
 # Any other child collects its own, so an entry is sorted at most log2(rows) times.
 
+from libc.math cimport INFINITY, isnan
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memmove, memset
 
+from fasttree._kernels.runtime.hints cimport rarely
 from fasttree._kernels.runtime.scratch cimport (
     allocate, take_doubles, take_int32s, take_int64s, take_zeroed
 )
@@ -20,6 +22,9 @@ cdef enum:
 
 # The zeros' sums are what the entries leave of the totals, if that keeps all but three digits.
 cdef const double LEAST_REMAINDER = 1e-3
+# For a node of N rows, each entry adds a few terms of up to 30 N, each rounded by 1e-16 of itself.
+# Gini's sum of squares errs by 1e-15 N^2, and may be divided by as little as one row.
+cdef const double ROUNDING_OF_COUNT_TERMS = 2e-14
 
 
 cdef struct Run:
@@ -28,6 +33,7 @@ cdef struct Run:
     int32_t* cuts
     double* values
     double* zeros  # their sums
+    int32_t* counts  # for each slot; zeros between runs. NULL unless runs are screened
 
 
 cdef inline const int64_t* span_of(const Problem* problem, intp row_id) noexcept nogil:
@@ -51,7 +57,7 @@ cdef intp count_entries(
     for row in range(node.n_rows):
         span = span_of(problem, ids[row])
         for entry in range(span[0], span[1]):
-            if stored.values[entry]:
+            if stored.usual or stored.values[entry]:
                 features[n_runs] = feature = stored.features[entry]
                 n_runs += counts[feature] == 0
                 counts[feature] += 1
@@ -64,6 +70,7 @@ cdef int allocate_entries(Node* node, intp n_entries, intp n_runs) except -1 nog
     node.entries.n_rows, node.entries.n_runs = node.n_rows, n_runs
     node.entries.run_features = <int32_t*>allocate(n_runs, sizeof(int32_t))
     node.entries.run_starts = <int64_t*>allocate(n_runs + 1, sizeof(int64_t))
+    node.entries.is_sorted = <uint8_t*>memset(allocate(n_runs, sizeof(uint8_t)), 0, n_runs)
     node.entries.ids = <int32_t*>allocate(n_entries, sizeof(int32_t))
     node.entries.values = <double*>allocate(n_entries, sizeof(double))
     return 0
@@ -73,6 +80,7 @@ cdef inline void release_entries(Node* node) noexcept nogil:
     if node.entries:
         free(node.entries.run_features)
         free(node.entries.run_starts)
+        free(node.entries.is_sorted)
         free(node.entries.ids)
         free(node.entries.values)
         free(node.entries)
@@ -103,32 +111,32 @@ cdef int collect_entries(Worker* worker, const Problem* problem, Node* node) exc
     for row in range(node.n_rows):
         span = span_of(problem, ids[row])
         for entry in range(span[0], span[1]):
-            if stored.values[entry]:
+            if stored.usual or stored.values[entry]:
                 slot = slots[stored.features[entry]]
                 entries.values[slot], entries.ids[slot] = stored.values[entry], ids[row]
                 slots[stored.features[entry]] = slot + 1
         note_work(worker, span[1] - span[0])
     worker.scratch = mark
-    return sort_runs(worker, entries)
-
-
-cdef int sort_runs(Worker* worker, Entries* entries) except -1 nogil:
-    cdef Scratch mark = worker.scratch
-    cdef double* values = take_doubles(worker, entries.n_rows)
-    cdef int32_t* ids = take_int32s(worker, entries.n_rows)
-    cdef int32_t* order = take_int32s(worker, entries.n_rows)
-    cdef intp run, first, length, i
-    for run in range(entries.n_runs):
-        first = entries.run_starts[run]
-        length = entries.run_starts[run + 1] - first
-        if length > 1:
-            memcpy(values, entries.values + first, length * sizeof(double))
-            memcpy(ids, entries.ids + first, length * sizeof(int32_t))
-            argsort(worker, values, length, order)
-            for i in range(length):
-                entries.values[first + i], entries.ids[first + i] = values[order[i]], ids[order[i]]
-    worker.scratch = mark
     return 0
+
+
+cdef int sort_run(Worker* worker, Entries* entries, intp run) except -1 nogil:
+    cdef intp first = entries.run_starts[run], length = entries.run_starts[run + 1] - first, i
+    cdef Scratch mark = worker.scratch
+    cdef double* values = take_doubles(worker, length)
+    cdef int32_t* ids = take_int32s(worker, length)
+    cdef int32_t* order = take_int32s(worker, length)
+    memcpy(values, entries.values + first, length * sizeof(double))
+    memcpy(ids, entries.ids + first, length * sizeof(int32_t))
+    argsort(worker, values, length, order)
+    for i in range(length):
+        entries.values[first + i], entries.ids[first + i] = values[order[i]], ids[order[i]]
+    entries.is_sorted[run], worker.scratch = True, mark
+    return 0
+
+
+cdef inline double usual_value(const Problem* problem, intp feature) noexcept nogil:
+    return problem.table.sparse.usual[feature] if problem.table.sparse.usual else 0
 
 
 cdef void hand_down_entries(Node* parent, Node* children) noexcept nogil:
@@ -154,7 +162,9 @@ cdef inline bint is_sum_of_positives(const Summary* summary, intp index) noexcep
     return summary.values != NULL and index >= CHANNELS + summary.n_outputs
 
 
-cdef intp add_zeros(Worker* worker, const Summary* summary, Run* run, intp n) except -1 nogil:
+cdef intp add_zeros(
+    Worker* worker, const Summary* summary, Run* run, intp n, double zero
+) except -1 nogil:
     """Inserts the zeros among a feature's `n` entries, and returns the number of items.
 
     They are one group if subtraction gives their sums accurately, and else are listed row by row.
@@ -166,7 +176,7 @@ cdef intp add_zeros(Worker* worker, const Summary* summary, Run* run, intp n) ex
     if n_zeros == 0:
         return n
     sum_rows(summary, run.items, n, run.zeros)
-    while n_negative < n and run.values[n_negative] < 0:
+    while n_negative < n and (run.values[n_negative] < zero or zero != zero):
         n_negative += 1
     for i in range(summary.width):
         run.zeros[i] = summary.totals[i] - run.zeros[i]
@@ -182,21 +192,79 @@ cdef intp add_zeros(Worker* worker, const Summary* summary, Run* run, intp n) ex
     for i in range(n_negative, n_negative + n_new):
         while has_entry and has_entry[row]:
             row += 1
-        run.items[i], run.values[i] = ZEROS if is_accurate else row, 0
+        run.items[i], run.values[i] = ZEROS if is_accurate else row, zero
         row += 1
     worker.scratch = mark
     return n + n_new
+
+
+cdef inline double bound_run_from(
+    const Summary* summary, const Run* run, intp first, intp count, intp step, bint is_entropy
+) noexcept nogil:
+    """The highest gain of a side that takes up to `count` entries in turn, for unweighted classes.
+
+    Both impurities are sums over classes of a function of the count, n^2 or n log n. An entry
+    changes one class's term on either side, so each costs the same however many classes there are.
+    """
+    cdef const double* logs = summary.problem.methods.count_logs
+    cdef double taken = 0, given_up = 0, highest = 0, gain, n = summary.n_rows
+    cdef double squares = n * (n - summary.cost)  # under Gini, of the node's counts
+    cdef intp i, slot, inside, outside, n_rows = summary.n_rows
+    for i in range(count):
+        slot = summary.slot_of_class[summary.labels[run.items[first + i * step]]]
+        inside = run.counts[slot]
+        outside, run.counts[slot] = <intp>summary.totals[slot] - inside, inside + 1
+        if is_entropy:
+            taken += logs[inside + 1] - logs[inside]
+            given_up += logs[outside] - logs[outside - 1]
+            gain = taken - given_up - logs[i + 1] + (logs[n_rows] - logs[n_rows - i - 1])
+        else:
+            taken, given_up = taken + (2 * inside + 1), given_up + (2 * outside - 1)
+            gain = taken / (i + 1) + (squares - given_up) / (n - i - 1) - (n - summary.cost)
+        # A cut needs another value after it, and the last entry has the zeros.
+        if i + 1 == count or run.values[first + i * step] != run.values[first + (i + 1) * step]:
+            highest = max(highest, gain)
+    for i in range(count):
+        run.counts[summary.slot_of_class[summary.labels[run.items[first + i * step]]]] = 0
+    return highest
+
+
+cdef inline double bound_run(
+    const Summary* summary, const Run* run, intp n, double zero
+) noexcept nogil:
+    """Bounds a feature's cuts, each of which has a side of entries alone, from one end or other."""
+    cdef intp n_below = 0, n_above = n
+    if zero != zero:  # missing values may join either side
+        n_below = n
+    while n_below < n and run.values[n_below] < zero:
+        n_below, n_above = n_below + 1, n_above - 1
+    cdef double highest
+    if summary.criterion.is_deviance:
+        highest = max(
+            bound_run_from(summary, run, 0, n_below, 1, True),
+            bound_run_from(summary, run, n - 1, n_above, -1, True),
+        )
+    else:
+        highest = max(
+            bound_run_from(summary, run, 0, n_below, 1, False),
+            bound_run_from(summary, run, n - 1, n_above, -1, False),
+        )
+    return highest + ROUNDING_OF_COUNT_TERMS * summary.n_rows * (n + summary.n_rows)
 
 
 cdef int scan_run(
     Worker* worker, Summary* summary, Run* run, intp index, Cut* best
 ) except -1 nogil:
     """Lets the best cut of the feature with the `index`-th run compete."""
-    cdef const Entries* entries = summary.node.entries
+    cdef Entries* entries = summary.node.entries
     cdef const int32_t* positions = summary.problem.store.positions
     cdef intp feature = entries.run_features[index], start = summary.node.start, n = 0, row, i
     cdef bint is_random = summary.problem.rules.random_splits
+    cdef double zero = usual_value(summary.problem, feature), bound = INFINITY
     cdef int64_t entry
+    cdef intp length = entries.run_starts[index + 1] - entries.run_starts[index]
+    if length > 1 and not entries.is_sorted[index]:
+        sort_run(worker, entries, index)
     for entry in range(entries.run_starts[index], entries.run_starts[index + 1]):
         # Other threads may be moving other nodes' rows, but never into this node's range.
         row = positions[entries.ids[entry]] - start
@@ -204,12 +272,18 @@ cdef int scan_run(
         n += <size_t>row < <size_t>summary.n_rows
     if n == 0:
         return 0
-    n = add_zeros(worker, summary, run, n)
+    if run.counts and n < summary.n_rows and not isnan(run.values[n - 1]):
+        bound = bound_run(summary, run, n, zero)
+        if bound < floor_under(summary, best) and not summary.problem.methods.audits:
+            return 0
+    n = add_zeros(worker, summary, run, n, zero)
 
     cdef Sequence sequence = sequence_for(summary, feature, run.items, run.cuts)
     cdef Choice choice
     cdef double threshold = 0
     sequence.groups, sequence.n_items, sequence.n_present = run.zeros, n, n
+    while sequence.n_present and isnan(run.values[sequence.n_present - 1]):
+        sequence.n_present -= 1
     if is_random:
         threshold = draw_threshold(summary, feature, run.values[0], run.values[n - 1])
         for i in range(1, n):
@@ -217,7 +291,11 @@ cdef int scan_run(
                 run.cuts[0], sequence.n_cuts = i, 1
     else:
         sequence.n_cuts = find_cuts(run.values, n, run.cuts)
+        run.cuts[sequence.n_cuts] = sequence.n_present
+        sequence.n_cuts += 0 < sequence.n_present < n
     scan(worker, summary, &sequence, &choice)
+    if rarely(summary.problem.methods.audits) and choice.gain >= 0:
+        audit_cut(summary, choice.gain, bound)
     if takes_lead(summary, feature, &choice, best):
         set_threshold(best, run.values[choice.position - 1], run.values[choice.position])
         if is_random:
@@ -228,6 +306,7 @@ cdef int scan_run(
 cdef int search_entries(
     Worker* worker, Summary* summary, const int32_t* features, intp n_features, Cut* best
 ) except -1 nogil:
+    """Lets the best cut of each of the features compete."""
     cdef const Entries* entries = summary.node.entries
     cdef intp n = summary.n_rows + 1, index, candidate
     if summary.criterion.needs_ranks and summary.ranking.trees == NULL:
@@ -235,8 +314,10 @@ cdef int search_entries(
     cdef Scratch mark = worker.scratch
     cdef Run run = Run(
         items=take_int32s(worker, n), cuts=take_int32s(worker, n), values=take_doubles(worker, n),
-        zeros=take_doubles(worker, summary.width),
+        zeros=take_doubles(worker, summary.width), counts=NULL,
     )
+    if summary.labels and summary.n_outputs == 1 and not summary.weights and can_screen(summary):
+        run.counts = <int32_t*>take_zeroed(worker, summary.width, sizeof(int32_t))
     if n_features == summary.problem.table.n_features:
         for index in range(entries.n_runs):
             scan_run(worker, summary, &run, index, best)
@@ -255,9 +336,10 @@ cdef void mark_by_entries(
     cdef const Entries* entries = node.entries
     cdef intp index = find_run(entries, cut.feature), row
     cdef int64_t entry
+    cdef uint16_t usual_branch = branch_for(cut, usual_value(problem, cut.feature))
     for row in range(node.n_rows):
-        branches[row] = 0 > cut.threshold
+        branches[row] = usual_branch
     for entry in range(entries.run_starts[index], entries.run_starts[index + 1]):
         row = problem.store.positions[entries.ids[entry]] - node.start
         if 0 <= row < node.n_rows:
-            branches[row] = entries.values[entry] > cut.threshold
+            branches[row] = branch_for(cut, entries.values[entry])

@@ -2,12 +2,12 @@
 #
 # A missing value counts as one more level, the last. `subsets.pxi` chooses among the subsets.
 
-from libc.stdint cimport int32_t, uint16_t
+from libc.stdint cimport int32_t, uint16_t, uint32_t
 
+from fasttree._kernels.runtime.bits cimport BITS_A_WORD, add_to_set, lowest_bit
 from fasttree._kernels.runtime.records cimport NO_BRANCH, LevelRecord
-from fasttree._kernels.runtime.scratch cimport take_doubles, take_int32s, take_uint16s
-from fasttree._kernels.runtime.sorting cimport argsort
-from fasttree._kernels.runtime.worker cimport Scratch, Worker, intp, note_work
+from fasttree._kernels.runtime.scratch cimport take_doubles, take_int32s, take_uint16s, take_zeroed
+from fasttree._kernels.runtime.worker cimport Scratch, Worker, count_groups, intp, note_work
 from fasttree._kernels.table.prepared cimport LEVEL_CODES_A_WORD, level_codes
 
 
@@ -22,6 +22,7 @@ cdef struct Levels:
     const uint16_t* group_of_row  # at `step * row`
     intp step
     Sequence limits  # without items
+    double floor  # a cut that gains less has lost to another feature
     Choice choice  # the best so far
     uint16_t* branches  # of each level, under that choice
 
@@ -39,21 +40,32 @@ cdef inline const uint16_t* level_codes_of(
 
 
 cdef inline int renumber_levels(Worker* worker, intp n, Levels* levels) except -1 nogil:
-    """Makes a group of each level that is present, so that the absent ones cost nothing."""
-    cdef double* codes = take_doubles(worker, n)
-    cdef int32_t* order = take_int32s(worker, n)
+    """Makes a group of each level that is present, so that the absent ones cost next to nothing."""
+    cdef intp n_words = count_groups(levels.n_groups, BITS_A_WORD), i, count = 0
+    cdef uint32_t* is_present = <uint32_t*>take_zeroed(worker, n_words, sizeof(uint32_t))
+    cdef uint16_t* group_of_code = take_uint16s(worker, levels.n_groups)
     cdef uint16_t* group_of_row = take_uint16s(worker, n)
-    cdef intp i, count = 0
-    levels.groups = take_int32s(worker, n + 1)
+    cdef uint32_t word
+    levels.groups = take_int32s(worker, n)
     for i in range(n):
-        codes[i] = levels.group_of_row[levels.step * i]
-    argsort(worker, codes, n, order)
+        add_to_set(is_present, levels.group_of_row[levels.step * i], True)
+    for i in range(n_words):
+        word = is_present[i]
+        while word:
+            levels.codes[count], levels.groups[count] = BITS_A_WORD * i + lowest_bit(word), count
+            group_of_code[levels.codes[count]], count, word = count, count + 1, word & word - 1
     for i in range(n):
-        levels.codes[count], levels.groups[count] = <int32_t>codes[order[i]], count
-        count += i == 0 or codes[order[i]] > codes[order[i - 1]]
-        group_of_row[order[i]] = count - 1
+        group_of_row[i] = group_of_code[levels.group_of_row[levels.step * i]]
     levels.group_of_row, levels.step, levels.n_groups = group_of_row, 1, count
     return count
+
+
+cdef inline bint has_one_level(const Summary* summary, intp feature) noexcept nogil:
+    cdef const uint16_t* codes = level_codes_of(summary.problem, summary.node, feature)
+    cdef intp row = 1
+    while row < summary.n_rows and codes[LEVEL_CODES_A_WORD * row] == codes[0]:
+        row += 1
+    return row == summary.n_rows
 
 
 cdef inline int find_levels(Worker* worker, const Summary* summary, Levels* levels) except -1 nogil:
@@ -63,7 +75,7 @@ cdef inline int find_levels(Worker* worker, const Summary* summary, Levels* leve
     levels.codes = levels.groups = take_int32s(worker, min(n, missing + 1) + 1)
     levels.group_of_row = level_codes_of(summary.problem, summary.node, levels.feature)
     levels.step, levels.n_groups = LEVEL_CODES_A_WORD, missing + 1
-    if missing > RENUMBER_FROM * n:
+    if n <= RENUMBER_UP_TO * missing:
         count = renumber_levels(worker, n, levels)
     levels.sums = take_doubles(worker, levels.n_groups * summary.width)
     sum_groups(summary, levels.group_of_row, levels.step, levels.n_groups, levels.sums)
@@ -99,19 +111,22 @@ cdef int search_levels(Worker* worker, Summary* summary, intp feature, Cut* best
     cdef Scratch mark = worker.scratch
     cdef Levels levels
     cdef intp level
+    if is_ideal(summary, best) and priority_of(summary, feature) > best.priority:
+        return 0
+    if has_one_level(summary, feature):
+        return 0
+    levels.floor = floor_under(summary, best)
     levels.feature, levels.choice = feature, no_choice()
     levels.limits = sequence_for(summary, feature, NULL, NULL)
     find_levels(worker, summary, &levels)
     levels.branches = take_uint16s(worker, levels.count)
-    if levels.count > 1 and rules.multiway:
+    if rules.multiway:
         branch_on_each(worker, summary, &levels)
-    elif levels.count > 1 and rules.random_splits:
+    elif rules.random_splits:
         draw_subset(worker, summary, &levels)
-    elif levels.count > 1:
+    else:
         choose_subset(worker, summary, &levels)
-        if rules.level_penalty and levels.count > 2 and (
-            levels.choice.gain >= floor_under(summary, best)  # or it has lost already
-        ):
+        if rules.level_penalty and levels.count > 2 and levels.choice.gain >= levels.floor:
             levels.choice.penalty = rules.level_penalty * chance_gain(
                 summary, levels.sums, levels.groups, levels.count
             )

@@ -231,6 +231,7 @@ cdef inline int list_rows(
 cdef inline int scan_listed_cuts(
     Worker* worker, Summary* summary, intp feature, const Sequence* sequence, Cut* best
 ) except -1 nogil:
+    """Lets the best of a sequence's cuts compete, and reads the values beside it from X."""
     cdef const int32_t* ids = summary.problem.store.ids + summary.node.start
     cdef const Column* column = summary.problem.table.columns + feature
     cdef Choice choice

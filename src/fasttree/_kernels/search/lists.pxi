@@ -57,6 +57,7 @@ cdef inline int32_t* take_table(Worker* worker, const Node* node, intp width) ex
 
 
 cdef int sort_some_lists(Worker* worker, void* context, intp job) except -1 nogil:
+    """Sorts a few features' rows, and puts each value's rank above its row."""
     cdef ListSorting* sorting = <ListSorting*>context
     cdef intp n = sorting.node.n_rows, first = job * LISTS_A_SORTING_JOB, index, i, n_present
     cdef const int32_t* ids = sorting.problem.store.ids + sorting.node.start

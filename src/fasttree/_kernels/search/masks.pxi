@@ -68,7 +68,9 @@ cdef inline void release_masks(Node* node) noexcept nogil:
         node.masks = NULL
 
 
-cdef inline intp lane_of(const Summary* summary, const Screen* screen, intp candidate) noexcept nogil:
+cdef inline intp lane_of(
+    const Summary* summary, const Screen* screen, intp candidate
+) noexcept nogil:
     if screen.features == summary.node.masks.features:
         return candidate
     cdef intp index = summary.problem.table.features[screen.features[candidate]].index
@@ -128,6 +130,8 @@ cdef inline intp find_sole_contender(
     """The lane of lowest priority, if all that reach the limit offer just one division; else -1."""
     cdef const MaskScreen* bounds = <MaskScreen*>screen.bounds
     if screen.highest == 0 or screen.ceilings != bounds.ceilings or goes_by_index(summary):
+        return -1
+    if summary.problem.rules.monotonic:  # which may forbid the division on some features alone
         return -1
     return summary.problem.table.loops.find_sole_lane(
         bounds, limit, summary.node.path, summary.node.masks.salts

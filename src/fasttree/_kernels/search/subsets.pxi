@@ -5,6 +5,7 @@ from libc.stdint cimport int32_t, uint16_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from fasttree._kernels.runtime.hashing cimport mix
+from fasttree._kernels.runtime.hints cimport rarely
 from fasttree._kernels.runtime.scratch cimport (
     take_doubles, take_int32s, take_uint16s, take_zeros
 )
@@ -325,7 +326,50 @@ cdef double* score_subsets_by_ranks(
     return scores
 
 
+cdef double gain_of_subset(
+    const Summary* summary, const Levels* levels, intp right, double* sums
+) noexcept nogil:
+    """Of the cut that sends the levels in a bit mask right. `sums` is room for both sides'."""
+    cdef intp level, width = summary.width
+    memset(sums, 0, 2 * width * sizeof(double))
+    for level in range(levels.count):
+        add_sums(width, sums_of(summary, levels, level), sums + width * (right >> level & 1))
+    return gain_of_sides(summary, sums, ANY_SHAPE)
+
+
+cdef int try_screened_subsets(Worker* worker, Summary* summary, Levels* levels) except -1 nogil:
+    """Like `try_all_subsets`, but scores only those whose bounds reach the best gain known."""
+    cdef double unit, gain
+    cdef const float* bounds = screen_subsets(worker, summary, levels, &unit)
+    cdef double* sums = take_doubles(worker, 2 * summary.width)
+    cdef intp n_cuts = 1 << levels.count - 1, cut, likeliest = 1, chosen = 0, level
+    cdef float highest = 0
+    for cut in range(1, n_cuts):
+        if rarely(bounds[cut] > highest):
+            highest, likeliest = bounds[cut], cut
+    if rarely(summary.problem.methods.audits):
+        for cut in range(1, n_cuts):
+            gain = gain_of_subset(summary, levels, 2 * cut, sums)
+            audit_cut(summary, gain if gain >= 0 else -INFINITY, bounds[cut] * unit)
+    if highest * unit < levels.floor:
+        return 0
+    gain = max(levels.choice.gain, gain_of_subset(summary, levels, 2 * likeliest, sums))
+    cdef float limit = max(levels.floor, gain - 2 * tolerance(summary, gain)) / unit
+    for cut in range(1, n_cuts):
+        if rarely(bounds[cut] >= limit):
+            gain = gain_of_subset(summary, levels, 2 * cut, sums)
+            if improves(summary, levels, gain, 0):
+                levels.choice.gain, chosen = gain, 2 * cut
+                limit = max(limit, <float>((gain - 2 * tolerance(summary, gain)) / unit))
+    for level in range(levels.count if chosen else 0):
+        levels.branches[level] = chosen >> level & 1
+    return 0
+
+
 cdef int try_all_subsets(Worker* worker, Summary* summary, Levels* levels) except -1 nogil:
+    """Takes the first of the best subsets, in order of bit mask, if it beats the best cut."""
+    if can_screen_subsets(summary, levels):
+        return try_screened_subsets(worker, summary, levels)
     cdef intp everything = (1 << levels.count) - 1, right, level, chosen = 0
     cdef const double* sign_scores = score_subsets(worker, summary, levels)
     cdef const double* scores = sign_scores
@@ -346,13 +390,47 @@ cdef int try_all_subsets(Worker* worker, Summary* summary, Levels* levels) excep
     return 0
 
 
+cdef inline bint is_barren(const Summary* summary, const Levels* levels, intp level) noexcept nogil:
+    """Under Poisson: whether its targets are all zero, so that it cannot be a side by itself."""
+    return sums_of(summary, levels, level)[CHANNELS + 1] == 0
+
+
 cdef inline bint has_barren_level(const Summary* summary, const Levels* levels) noexcept nogil:
-    """Whether Poisson's ban on a side of all zeros may rule out the best prefix."""
     cdef intp level
     for level in range(levels.count if summary.criterion.needs_positive_sides else 0):
-        if sums_of(summary, levels, level)[CHANNELS + 1] == 0:
+        if is_barren(summary, levels, level):
             return True
     return False
+
+
+cdef int try_barren_with_one(Worker* worker, Summary* summary, Levels* levels) except -1 nogil:
+    """Where the barren levels alone would be the best side, they are best joined by one other."""
+    cdef intp width = summary.width, level, other, chosen = -1
+    cdef double* sums = take_doubles(worker, 2 * width)
+    cdef double* barren = take_zeros(worker, width)
+    cdef double* before = take_zeros(worker, width)
+    cdef double* after = take_zeros(worker, (levels.count + 1) * width)  # the others from each on
+    cdef double gain
+    for level in range(levels.count - 1, -1, -1):
+        memcpy(after + level * width, after + (level + 1) * width, width * sizeof(double))
+        add_sums(
+            width, sums_of(summary, levels, level),
+            barren if is_barren(summary, levels, level) else after + level * width,
+        )
+    for other in range(levels.count):
+        if is_barren(summary, levels, other):
+            continue
+        memcpy(sums, barren, width * sizeof(double))
+        memcpy(sums + width, before, width * sizeof(double))
+        add_sums(width, sums_of(summary, levels, other), sums)
+        add_sums(width, after + (other + 1) * width, sums + width)
+        add_sums(width, sums_of(summary, levels, other), before)
+        gain = gain_of_sides(summary, sums, ONE_POISSON)
+        if improves(summary, levels, gain, 0):
+            levels.choice.gain, chosen = gain, other
+    for level in range(levels.count if chosen >= 0 else 0):
+        levels.branches[level] = not (level == chosen or is_barren(summary, levels, level))
+    return 0
 
 
 cdef int choose_subset(Worker* worker, Summary* summary, Levels* levels) except -1 nogil:
@@ -366,13 +444,14 @@ cdef int choose_subset(Worker* worker, Summary* summary, Levels* levels) except 
     # With one channel the best subset is a prefix in order of mean, unless a rule forbids that one.
     find_keys(worker, summary, levels, 0, keys)
     try_order(worker, summary, levels, keys, EVERY_CUT)
-    if not (has_barren_level(summary, levels) or limits_bind(worker, summary, levels, keys)):
+    cdef bint has_barren = has_barren_level(summary, levels)
+    if has_barren and not (is_few and has_limits(levels)):
+        try_barren_with_one(worker, summary, levels)
+    if not has_limits(levels) or not (has_barren or limits_bind(worker, summary, levels, keys)):
         return 0
     if is_few:
         return try_all_subsets(worker, summary, levels)
-    if has_limits(levels):
-        try_both_knapsacks(worker, summary, levels, CHANNELS + (summary.shape == TWO_CLASSES))
-    return 0
+    return try_both_knapsacks(worker, summary, levels, CHANNELS + (summary.shape == TWO_CLASSES))
 
 
 cdef int draw_subset(Worker* worker, Summary* summary, Levels* levels) except -1 nogil:

@@ -1,9 +1,9 @@
-"""Finds the rows that repeat, class and all, so that each can be grown once with a count."""
+"""Finds the rows that repeat, with their targets and weight, to grow each once with a count."""
 
-from libc.stdint cimport int32_t, uint64_t
+from libc.stdint cimport int32_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
-from ..runtime.columns cimport Column, Columns, value_at
+from ..runtime.columns cimport Column, Columns
 from ..runtime.hashing cimport GOLDEN, mix
 from ..runtime.scratch cimport take_uint64s, take_zeroed
 from ..runtime.worker cimport Team, Worker, intp, note_work
@@ -17,19 +17,19 @@ cdef enum:
 cdef struct Search:
     const Column* columns
     const int32_t* rows  # of X; every `step`-th is looked at
-    const int32_t* labels  # of `rows`
-    intp n_features, n_rows, step
+    const Column* tags  # the targets and weights, in the order of `rows`
+    intp n_features, n_tags, n_rows, step
     int32_t* firsts
     double* counts
     # The distinct rows so far, in an open-addressed hash table. A count of -1 means too many.
     intp count, limit, mask
     int32_t* slots  # 1 + the index of a distinct row, or 0
-    uint64_t* known  # their values' bits, and their labels
+    uint64_t* known  # their cells' bits
 
 
 cdef inline intp index_of(Search* search, const uint64_t* row, uint64_t hashed) noexcept nogil:
     """Adds the row if it is new. Returns -1 if there is no room."""
-    cdef intp slot = mix(hashed, 0) & search.mask, width = search.n_features + 1, i
+    cdef intp slot = mix(hashed, 0) & search.mask, width = search.n_features + search.n_tags, i
     cdef const uint64_t* known
     cdef uint64_t difference
     while search.slots[slot]:
@@ -47,10 +47,29 @@ cdef inline intp index_of(Search* search, const uint64_t* row, uint64_t hashed) 
     return search.count - 1
 
 
+cdef inline void read_bits(
+    Column column, const int32_t* rows, intp n, uint64_t* cells, intp step, uint64_t* hashes
+) noexcept nogil:
+    """Copies some rows' cells, `step` apart, and stirs them into the rows' hashes."""
+    cdef const char* cell
+    cdef uint64_t bits
+    cdef uint32_t narrow
+    cdef intp i
+    for i in range(n):
+        cell = column.data + rows[i] * column.stride
+        if column.is_double:
+            memcpy(&bits, cell, sizeof(bits))
+        else:
+            memcpy(&narrow, cell, sizeof(narrow))
+            bits = narrow
+        cells[i * step], hashes[i] = bits, (hashes[i] + (bits ^ bits >> 32)) * GOLDEN
+
+
 cdef int count_rows(Worker* worker, void* context, intp _) except -1 nogil:
     """Reads X a tile of rows at a time, column by column, and looks each row up."""
     cdef Search search = (<Search*>context)[0]
-    cdef intp width = search.n_features + 1, step = search.step, start = 0, n, i, feature, index
+    cdef intp width = search.n_features + search.n_tags, step = search.step
+    cdef intp start = 0, n, i, feature, index
     while search.mask < SLOTS_A_ROW * search.limit:
         search.mask = 2 * search.mask + 1
     search.slots = <int32_t*>take_zeroed(worker, search.mask + 1, sizeof(int32_t))
@@ -58,28 +77,25 @@ cdef int count_rows(Worker* worker, void* context, intp _) except -1 nogil:
     cdef uint64_t* tile = take_uint64s(worker, TILE_ROWS * width)
     cdef uint64_t hashes[TILE_ROWS]
     cdef int32_t rows[TILE_ROWS]
-    cdef uint64_t bits
-    cdef Column column
-    cdef double value
+    cdef int32_t places[TILE_ROWS]
     (<Search*>context).count = -1
     while start < search.n_rows:
         n = min(<intp>TILE_ROWS, search.n_rows - start)
         for i in range(n):
-            rows[i] = search.rows[(start + i) * step]
-            hashes[i] = tile[i * width + width - 1] = search.labels[(start + i) * step]
+            places[i], hashes[i] = (start + i) * step, 0
+            rows[i] = search.rows[places[i]]
         for feature in range(search.n_features):
-            column = search.columns[feature]
-            for i in range(n):
-                value = value_at(&column, rows[i])
-                memcpy(&bits, &value, sizeof(bits))
-                tile[i * width + feature] = bits
-                hashes[i] = (hashes[i] + (bits ^ bits >> 32)) * GOLDEN
+            read_bits(search.columns[feature], rows, n, tile + feature, width, hashes)
+        for feature in range(search.n_tags):
+            read_bits(
+                search.tags[feature], places, n, tile + search.n_features + feature, width, hashes
+            )
         for i in range(n):
             index = index_of(&search, tile + i * width, hashes[i])
             if index < 0:
                 return 0
             if search.counts[index] == 0:
-                search.firsts[index] = (start + i) * step
+                search.firsts[index] = places[i]
             search.counts[index] += 1
         start += n
         note_work(worker, n * width)
@@ -88,18 +104,19 @@ cdef int count_rows(Worker* worker, void* context, intp _) except -1 nogil:
 
 
 def count_duplicates(
-    data, const int32_t[::1] rows, const int32_t[::1] labels, intp step, int32_t[::1] firsts,
-    double[::1] counts
+    data, const int32_t[::1] rows, list tags, intp step, int32_t[::1] firsts, double[::1] counts
 ):
     """Among every `step`-th of `rows`, note each distinct one's first place and add to its count.
 
+    `tags` are float columns, in the order of `rows`, that must have equal bits too.
     Returns how many there are, or -1 as soon as they outnumber `firsts`.
     """
-    cdef Columns columns = Columns(data)
+    cdef Columns columns = Columns(data), tag_columns = Columns(tags)
     cdef Search search = Search(
-        columns=columns.columns, rows=&rows[0], labels=&labels[0], n_features=columns.n_features,
-        n_rows=rows.shape[0] // step, step=step, firsts=&firsts[0], counts=&counts[0], count=0,
-        limit=firsts.shape[0], mask=0, slots=NULL, known=NULL,
+        columns=columns.columns, rows=&rows[0], tags=tag_columns.columns,
+        n_features=columns.n_features, n_tags=len(tags), n_rows=rows.shape[0] // step, step=step,
+        firsts=&firsts[0], counts=&counts[0], count=0, limit=firsts.shape[0], mask=0, slots=NULL,
+        known=NULL,
     )
     Team().run_job(count_rows, &search)
     return search.count

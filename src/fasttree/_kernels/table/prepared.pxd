@@ -30,6 +30,7 @@ cdef struct SparseRows:  # as in SciPy's CSR format
     const int64_t* starts
     const int32_t* features
     const double* values
+    const double* usual  # what each feature holds where it has no entry; NULL for zeros
 
 
 cdef struct Table:

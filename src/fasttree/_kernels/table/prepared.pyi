@@ -20,5 +20,6 @@ class PreparedTable:
         loops: object,
         team: Team,
         coded_rows: NDArray[np.int32] | None = None,
+        may_thin: bool = False,
     ) -> None: ...
     def column(self, feature: int) -> NDArray[Any]: ...

@@ -13,6 +13,7 @@ from ..runtime.worker cimport Team, count_groups, dismiss, note_work, run_jobs
 
 include "../runtime/tuning.pxi"
 include "bins.pxi"
+include "usual_values.pxi"
 
 
 cdef struct Coding:
@@ -27,10 +28,13 @@ cdef class PreparedTable:
     With `coded_rows`, it is for one tree on those rows instead: only they are coded, in that
     order, and the tree's row store works in the codes themselves, which saves a copy.
 
-    An ordered feature gets up to `max_bins` bins; none if that is 0.
+    An ordered feature gets up to `max_bins` bins; none if that is 0. With `may_thin`, a table whose
+    cells are nearly all usual is stored as a sparse one instead.
     """
 
-    def __init__(self, source, intp max_bins, loops, Team team, coded_rows=None):
+    def __init__(
+        self, source, intp max_bins, loops, Team team, coded_rows=None, bint may_thin=False
+    ):
         cdef Table* table = &self.table
         cdef const int64_t[::1] starts
         cdef const int32_t[::1] features
@@ -49,7 +53,10 @@ cdef class PreparedTable:
             return
         columns = Columns(source.data)
         self.borrowed, table.columns = [columns], columns.columns
-        max_bins = max_bins if table.n_ordered else 0
+        cdef Listing listing = Listing(table=table, n_rows=source.n_rows, memory=&self.memory)
+        if may_thin and table.n_nominal == 0 and listing.n_rows * table.n_features >= USUAL_FROM:
+            team.run_job(list_unusual_cells, &listing)
+        max_bins = max_bins if table.n_ordered and table.columns else 0
         if not (max_bins or table.n_nominal):
             return
 
@@ -97,16 +104,17 @@ cdef class PreparedTable:
 cdef int write_codes(Worker* worker, void* context, intp _) except -1 nogil:
     cdef Coding* coding = <Coding*>context
     cdef Table* table = coding.table
+    cdef intp tile
     if table.n_nominal:
-        run_jobs(worker, code_levels, coding, count_groups(table.codes.n_rows, TILE_ROWS), 0)
+        for tile in range(count_groups(table.codes.n_rows, TILE_ROWS)):
+            code_levels(worker, coding, tile)
     if coding.max_bins:
         assign_bins(worker, table, coding.rows, coding.max_bins)
     return 0
 
 
-cdef int code_levels(Worker* worker, void* context, intp tile) except -1 nogil:
+cdef int code_levels(Worker* worker, const Coding* coding, intp tile) except -1 nogil:
     """Narrows one tile of rows' level codes. What is not a level's code counts as missing."""
-    cdef const Coding* coding = <Coding*>context
     cdef const Table* table = coding.table
     cdef double values[TILE_ROWS]
     cdef intp start = tile * TILE_ROWS, n = min(<intp>TILE_ROWS, table.codes.n_rows - start)

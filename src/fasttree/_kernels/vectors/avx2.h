@@ -1,7 +1,5 @@
 /* The primitives of vectors.h for x86-64 with AVX2: eight lanes. */
 
-#include <immintrin.h>
-
 #define ft_max _mm256_max_ps
 #define ft_min _mm256_min_ps
 #define ft_sqrt _mm256_sqrt_ps

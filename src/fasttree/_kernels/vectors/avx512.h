@@ -1,7 +1,5 @@
 /* The primitives of vectors.h for x86-64 with AVX-512: sixteen lanes, masks and compression. */
 
-#include <immintrin.h>
-
 #define ft_max _mm512_max_ps
 #define ft_min _mm512_min_ps
 #define ft_sqrt _mm512_sqrt_ps
@@ -98,7 +96,8 @@ FT_INLINE void ft_partition(char *items, size_t size, ptrdiff_t n, const uint16_
         __m256i marks = _mm256_loadu_si256((const __m256i *)(sides + i));
         __mmask16 mask = _mm256_test_epi16_mask(marks, marks);
         __m512i values = ft_load512(items + i * 4);
-        _mm512_storeu_si512(items + (i - right) * 4, _mm512_mask_compress_epi32(values, ~mask, values));
+        __m512i lefts = _mm512_mask_compress_epi32(values, ~mask, values);
+        _mm512_storeu_si512(items + (i - right) * 4, lefts);
         _mm512_storeu_si512(spare + right * 4, _mm512_mask_compress_epi32(values, mask, values));
         right += __builtin_popcount(mask);
     }
@@ -106,7 +105,8 @@ FT_INLINE void ft_partition(char *items, size_t size, ptrdiff_t n, const uint16_
         __m128i marks = _mm_loadu_si128((const __m128i *)(sides + i));
         __mmask8 mask = _mm_test_epi16_mask(marks, marks);
         __m512i values = ft_load512(items + i * 8);
-        _mm512_storeu_si512(items + (i - right) * 8, _mm512_mask_compress_epi64(values, ~mask, values));
+        __m512i lefts = _mm512_mask_compress_epi64(values, ~mask, values);
+        _mm512_storeu_si512(items + (i - right) * 8, lefts);
         _mm512_storeu_si512(spare + right * 8, _mm512_mask_compress_epi64(values, mask, values));
         right += __builtin_popcount(mask);
     }
@@ -122,7 +122,8 @@ typedef struct {
     uint32_t goes_right[FT_BITS_UP_TO / 32], right_before[FT_BITS_UP_TO / 32];
 } ft_renumbering;
 
-FT_INLINE void ft_start_renumbering(ft_renumbering *renumbering, const int32_t *table, ptrdiff_t n) {
+FT_INLINE void ft_start_renumbering(ft_renumbering *renumbering, const int32_t *table,
+                                    ptrdiff_t n) {
     renumbering->table = table;
     for (uint32_t word = 0, right = 0; n <= FT_BITS_UP_TO && 32 * word < n; word++) {
         uint32_t bits = _mm512_movepi32_mask(ft_load512(table + 32 * word)) |

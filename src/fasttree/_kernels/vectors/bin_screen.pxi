@@ -5,8 +5,8 @@
 # S is narrowed to float32 and goes through a few more operations on its way to a corner. Each
 # loses at most 6e-8 of the values involved, and there are under seven.
 cdef const float ROUNDING_OF_SUMS = 4e-7
-# Keeps a division finite. Classes have counted such a light side as empty, and for a real output
-# the bound is then too large to close any bin.
+# Keeps a division finite. Classes have counted such a light side as empty. A real output's S has an
+# error of at least 1.8e-12 deviations (see OTHER_OPERATIONS), so its bound exceeds the whole cost.
 cdef const float LEAST_SHARE_PRODUCT = 1e-24
 
 
@@ -34,6 +34,7 @@ cdef void screen_bins(const BinScreen* given, float* edges, float* bounds) noexc
 cdef inline void screen_bins_as(
     BinScreen screen, float* edges, float* bounds, bint edges_only, bint is_deviance
 ) noexcept nogil:
+    """The flags are constants where that pays. With `edges_only`, `bounds` is left alone."""
     cdef intp i = 0
     screen.is_deviance = is_deviance
     cdef floats left, right, end_left, end_right, before, after, own, rest, edge, bound

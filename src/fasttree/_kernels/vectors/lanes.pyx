@@ -7,7 +7,7 @@ which cut wins. Only the portable build may be imported before `RUNNABLE` has be
 from cpython.pycapsule cimport PyCapsule_New
 from libc.stdint cimport UINT64_MAX, int32_t, uint8_t, uint16_t, uint32_t, uint64_t
 
-from fasttree._kernels.runtime.bits cimport lowest_bit
+from fasttree._kernels.runtime.bits cimport is_in_set, lowest_bit
 from fasttree._kernels.runtime.counts cimport count_one
 from fasttree._kernels.runtime.hashing cimport hashed_priority
 from fasttree._kernels.runtime.worker cimport intp
@@ -18,6 +18,7 @@ include "deviance.pxi"
 include "list_screen.pxi"
 include "mask_screen.pxi"
 include "bin_screen.pxi"
+include "draws.pxi"
 include "rows.pxi"
 
 cdef extern from *:
@@ -25,6 +26,9 @@ cdef extern from *:
 
 cdef Loops table = Loops(
     width=LANES,
+    double_width=DOUBLE_LANES,
+    find_ranges=find_ranges,
+    sum_drawn_sides=sum_drawn_sides,
     screen_lists=screen_lists,
     screen_masks=screen_masks,
     screen_pair=screen_pair,

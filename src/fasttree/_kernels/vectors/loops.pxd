@@ -11,7 +11,7 @@ cdef extern from *:
         PADDING "(4 * FT_MAX_LANES)"  # values that vectors may touch past the end of an array
 
 cdef enum:
-    OUTPUTS_A_TABLE = 4  # the vector primitives' block
+    OUTPUTS_A_TABLE = 4  # FT_BLOCK in `vectors.h`
     FEATURES_A_TALLY = 4  # their bins together fit in the fastest cache
     BIN_CODES_A_WORD = 8  # a row's codes lie together, so that one move partitions several
 
@@ -19,7 +19,7 @@ cdef enum:
     MAX_MASK_ROWS = 32  # a bit each, in one lane
 
     # An entry of a sorted list holds a value's rank above its row within the node.
-    ROW_BITS = 16
+    ROW_BITS = 16  # as FT_ROW and FT_RANK_MASK in `vectors.h` have it
     ROW_MASK = (1 << ROW_BITS) - 1
 
     # The grid from which bins are made is logarithmic in the distance from its centre.
@@ -102,8 +102,24 @@ cdef struct Tally:
     double weight_scale, centre, scale
 
 
+cdef struct Draws:
+    # A random cut for each of some features, a lane each. The arrays have a value a lane.
+    double* tile  # some rows' values, `stride` apart
+    intp n_rows, stride
+    double* lowest
+    double* highest
+    double* n_missing
+    double* thresholds
+    double* missing_as  # what stands for a missing value: -inf to go left, or NaN
+    intp width  # of a side's sums
+    double* row_sums  # those of each row in the tile
+    double* sums  # an array for each of the left side's, and then for each of the right's
+
+
 cdef struct Loops:
-    intp width  # lanes
+    intp width, double_width  # lanes of float32, and of float64
+    void (*find_ranges)(Draws* draws) noexcept nogil
+    void (*sum_drawn_sides)(const Draws* draws) noexcept nogil
     void (*screen_lists)(
         const ListScreen* screen, const uint32_t** lists, intp n_lists, float* bounds, float* best
     ) noexcept nogil
@@ -130,10 +146,6 @@ cdef struct Loops:
         uint32_t* entries, intp n_lists, intp stride, intp n, intp n_left, const int32_t* new_rows,
         uint32_t* spare
     ) noexcept nogil
-
-
-cdef inline void add_code(uint32_t* codes, intp code, bint is_wanted) noexcept nogil:
-    codes[<size_t>code // 32] |= <uint32_t>is_wanted << <size_t>code % 32
 
 
 cdef inline uint32_t rank_of(uint32_t entry) noexcept nogil:

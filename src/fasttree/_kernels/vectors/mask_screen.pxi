@@ -125,7 +125,8 @@ cdef inline void bound_sides(
         )
         if is_deviance and tables.n_positive:
             parts[j] = sides[j] & splat_int(screen.positive)
-            is_allowed &= ~(equal(parts[j], splat_int(0)) | equal(parts[j], splat_int(screen.positive)))
+            is_allowed &= ~equal(parts[j], splat_int(0))
+            is_allowed &= ~equal(parts[j], splat_int(screen.positive))
         gains[j] = keep(is_allowed, gains[j])
 
 

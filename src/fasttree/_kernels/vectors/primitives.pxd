@@ -1,4 +1,4 @@
-# The primitives of `vectors.h`, which says what each does. Cython takes the two vector types for
+# The primitives of `vectors.h`, which says what each does. Cython takes the vector types for
 # scalars, and the C compiler's own operators act on all their lanes.
 
 from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t
@@ -8,7 +8,9 @@ from ..runtime.worker cimport intp
 cdef extern from "vectors.h" nogil:
     ctypedef float floats "ft_floats"
     ctypedef int ints "ft_ints"
+    ctypedef double doubles "ft_halves"
     enum:
+        DOUBLE_LANES "FT_DOUBLE_LANES"
         LANES "FT_LANES"
         BLOCK "FT_BLOCK"
     floats splat "ft_splat"(float)
@@ -48,6 +50,10 @@ cdef extern from "vectors.h" nogil:
     ints are_coded "ft_are_coded"(const uint8_t*, const uint32_t*)
     intp store_selected "ft_store_selected"(int32_t*, ints, ints)
     void store_marks "ft_store_marks"(uint16_t*, ints)
+    doubles splat_double "ft_splat_double"(double)
+    doubles load_doubles "ft_load_doubles"(const double*)
+    void store_doubles "ft_store_doubles"(double*, doubles)
+    doubles pick_if_at_most "ft_pick_if_at_most"(doubles, doubles, doubles, doubles)
     ctypedef struct Renumbering "ft_renumbering":
         pass
     void start_renumbering "ft_start_renumbering"(Renumbering*, const int32_t*, intp)

@@ -70,10 +70,6 @@ cdef void find_cells(
         i += LANES
 
 
-cdef inline bint has_code(const uint32_t* codes, uint8_t code) noexcept nogil:
-    return codes[code // 32] >> code % 32 & 1
-
-
 cdef intp find_coded_rows(
     const uint8_t* codes, intp n, const uint32_t* wanted, intp first_row, int32_t* rows
 ) noexcept nogil:
@@ -87,7 +83,7 @@ cdef intp find_coded_rows(
         row += LANES
     for row in range(row, n):
         rows[count] = first_row + row
-        count += has_code(wanted, codes[BIN_CODES_A_WORD * row])
+        count += is_in_set(wanted, codes[BIN_CODES_A_WORD * row])
     return count
 
 
@@ -100,7 +96,7 @@ cdef void mark_coded_rows(
         store_marks(marks + row, are_coded(codes + BIN_CODES_A_WORD * row, wanted))
         row += LANES
     for row in range(row, n):
-        marks[row] = has_code(wanted, codes[BIN_CODES_A_WORD * row])
+        marks[row] = is_in_set(wanted, codes[BIN_CODES_A_WORD * row])
 
 
 cdef void partition_column(

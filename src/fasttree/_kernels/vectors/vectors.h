@@ -30,6 +30,9 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
+#if FT_SET_LANES > 4
+#include <immintrin.h>
+#endif
 
 /* FT_SET_LANES and FT_SET_HEADER come from the list of instruction sets. */
 #if defined(__GNUC__) && !(defined(FASTTREE_ONE_LANE) && FT_SET_LANES == 4)
@@ -39,6 +42,9 @@ typedef float ft_floats __attribute__((vector_size(4 * FT_LANES)));
 typedef double ft_doubles __attribute__((vector_size(8 * FT_LANES)));
 typedef int32_t ft_ints __attribute__((vector_size(4 * FT_LANES)));
 typedef uint32_t ft_unsigned __attribute__((vector_size(4 * FT_LANES)));
+#define FT_DOUBLE_LANES (FT_LANES / 2)
+typedef double ft_halves __attribute__((vector_size(4 * FT_LANES))); /* half as many lanes */
+typedef int64_t ft_half_bits __attribute__((vector_size(4 * FT_LANES)));
 #define FT_UNROLLED _Pragma("GCC unroll 16")
 #define FT_MASK(condition) (condition)
 #define FT_LANE(vector, lane) (vector)[lane]
@@ -50,6 +56,8 @@ typedef float ft_floats;
 typedef double ft_doubles;
 typedef int32_t ft_ints;
 typedef uint32_t ft_unsigned;
+#define FT_DOUBLE_LANES 1
+typedef double ft_halves;
 #define FT_UNROLLED
 #define FT_MASK(condition) (-(int32_t)(condition))
 #define FT_LANE(vector, lane) (vector)
@@ -116,6 +124,26 @@ FT_INLINE void ft_finish_partition(char *items, size_t size, ptrdiff_t n, const 
     memcpy(items + (n - right) * size, spare, right * size);
 }
 
+FT_INLINE ft_halves ft_splat_double(double a) { ft_halves zero = {0}; return a - zero; }
+FT_INLINE ft_halves ft_load_doubles(const double *p) {
+    ft_halves a;
+    memcpy(&a, p, sizeof a);
+    return a;
+}
+FT_INLINE void ft_store_doubles(double *p, ft_halves a) { memcpy(p, &a, sizeof a); }
+
+/* a <= b ? yes : no, so `no` where either is NaN. */
+FT_INLINE ft_halves ft_pick_if_at_most(ft_halves a, ft_halves b, ft_halves yes, ft_halves no) {
+#if FT_LANES == 16
+    return _mm512_mask_mov_pd(no, _mm512_cmp_pd_mask(a, b, _CMP_LE_OQ), yes);
+#elif FT_LANES > 1
+    ft_half_bits mask = a <= b;
+    return (ft_halves)((mask & (ft_half_bits)yes) | (~mask & (ft_half_bits)no));
+#else
+    return a <= b ? yes : no;
+#endif
+}
+
 FT_INLINE ft_ints ft_lane_numbers(void) {
     ft_ints numbers = {0};
     FT_UNROLLED FT_EACH_LANE FT_LANE(numbers, lane) = lane;
@@ -167,7 +195,8 @@ FT_INLINE uint32_t ft_union_of_lanes(ft_ints a) {
 
 typedef struct { const int32_t *table; } ft_renumbering;
 
-FT_INLINE void ft_start_renumbering(ft_renumbering *renumbering, const int32_t *table, ptrdiff_t n) {
+FT_INLINE void ft_start_renumbering(ft_renumbering *renumbering, const int32_t *table,
+                                    ptrdiff_t n) {
     renumbering->table = table;
 }
 #endif
@@ -178,7 +207,7 @@ FT_INLINE ft_ints ft_select_ints(ft_ints mask, ft_ints a, ft_ints b) {
     return ft_bits(ft_select(mask, ft_from_bits(a), ft_from_bits(b)));
 }
 
-/* Like ft_lookup, for one entry a list in a table of FT_BLOCK values a row: out[k] gets the k-th. */
+/* Like ft_lookup, in a table of FT_BLOCK values a row: out[k] gets the k-th of each list. */
 FT_INLINE void ft_lookup_row(const int32_t *table, const uint32_t *const *lists, ptrdiff_t entry,
                              ft_ints *out) {
     const uint32_t *rows[FT_LANES];
