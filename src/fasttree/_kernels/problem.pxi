@@ -111,7 +111,8 @@ cdef struct Node:
     intp start, n_rows, depth
     uint64_t path  # a hash of the seed and the branches taken
     double lower, upper  # monotonic bounds on the value
-    bint is_binned  # whether bins suit it; its bin codes are stale if not
+    bint is_binned  # whether bins suit it
+    bint has_codes  # whether its bin codes were moved with its rows, as they are if it is binned
     uint32_t members  # its rows, if it has masks
     Masks* masks
     Lists* lists

@@ -210,7 +210,7 @@ cdef class Grower:
         top.path, top.depth = start.path, start.depth
         top.lower = start.lower / self.growth.value_unit
         top.upper = start.upper / self.growth.value_unit
-        top.is_binned = (
+        top.is_binned = top.has_codes = (
             problem.store.codes.bin_words != NULL and suits_bins(problem, top.n_rows, top.depth)
         )
         self.loop = loop

@@ -85,8 +85,8 @@ cdef inline int split(Task* task, Cut* cut, intp index, double cost) except -1 n
     for i in range(cut.n_branches):
         children[i] = Node(
             start=0, n_rows=0, depth=node.depth + 1, path=0, lower=node.lower, upper=node.upper,
-            is_binned=False, members=0, masks=NULL, lists=NULL, histogram=NULL, entries=NULL,
-            n_children=0, parent=index, parent_fragment=task.records.index,
+            is_binned=False, has_codes=False, members=0, masks=NULL, lists=NULL, histogram=NULL,
+            entries=NULL, n_children=0, parent=index, parent_fragment=task.records.index,
             parent_cost=0 if gain_is_final else cost,
         )
     if node.masks:

@@ -112,13 +112,13 @@ cdef inline void add_columns(
 
 
 cdef inline int list_columns(
-    Worker* worker, const Problem* problem, const Node* node, bint goes_on, bint stays_binned,
+    Worker* worker, const Problem* problem, const Node* node, bint goes_on, bint moves_codes,
     Division* division
 ) except -1 nogil:
     """Lists what the children need of the row store. Leaves need only targets and weights."""
     cdef const RowStore* store = &problem.store
     cdef intp n_level_words = count_level_words(&problem.table) if goes_on else 0
-    cdef intp n_bin_words = count_bin_words(&problem.table) if stays_binned else 0
+    cdef intp n_bin_words = count_bin_words(&problem.table) if moves_codes else 0
     cdef size_t narrow = store.n_rows * sizeof(uint32_t), wide = store.n_rows * sizeof(uint64_t)
     division.n_columns, division.columns = 0, <void**>take(
         worker, store.n_outputs + n_level_words + n_bin_words + 3, sizeof(void*)
@@ -146,19 +146,22 @@ cdef inline int divide_rows(
 ) except -1 nogil:
     """Gives the children their rows and the node's lists or entries. They start with no rows."""
     cdef intp n = node.n_rows, i, largest = 0
-    cdef bint stays_binned = False
+    cdef bint moves_codes = False
     place_children(node, branches, children)
     for i in range(node.n_children):
         largest = max(largest, children[i].n_rows)
         if node.is_binned and suits_bins(problem, children[i].n_rows, node.depth + 1):
-            children[i].is_binned = stays_binned = True
+            children[i].is_binned = moves_codes = True
     cdef bint goes_on = may_split(problem, largest, node.depth + 1)
+    moves_codes |= node.is_binned and goes_on and problem.table.has_discrete_feature
+    for i in range(node.n_children):
+        children[i].has_codes = moves_codes
 
     cdef Division division
     cdef uint64_t spare[VECTOR_PARTITION_FROM]
     division.n_rows, division.loops, division.branches = n, problem.table.loops, branches
     division.destinations = NULL
-    list_columns(worker, problem, node, goes_on, stays_binned, &division)
+    list_columns(worker, problem, node, goes_on, moves_codes, &division)
     if n < VECTOR_PARTITION_FROM or node.n_children > 2:
         division.destinations = find_destinations(worker, node, branches, children)
     if n < VECTOR_PARTITION_FROM:

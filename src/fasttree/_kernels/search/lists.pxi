@@ -2,15 +2,18 @@
 #
 # An entry holds a rank above a row within its node. Equal values share a rank.
 
-from libc.stdint cimport INT32_MIN, int32_t, uint16_t, uint32_t
+from libc.stdint cimport INT32_MIN, int32_t, uint8_t, uint16_t, uint32_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
 from fasttree._kernels.runtime.columns cimport gather
 from fasttree._kernels.runtime.scratch cimport allocate, take_doubles, take_int32s, take_uint32s
 from fasttree._kernels.runtime.sorting cimport argsort
-from fasttree._kernels.runtime.worker cimport Worker, count_groups, intp, run_jobs
-from fasttree._kernels.vectors.loops cimport OVERRUN, PADDING, ROW_BITS, ROW_MASK, rank_of, row_of
+from fasttree._kernels.runtime.worker cimport Worker, count_groups, intp, note_work, run_jobs
+from fasttree._kernels.table.prepared cimport MAX_BINS, Feature, Table, bin_codes, is_lone
+from fasttree._kernels.vectors.loops cimport (
+    BIN_CODES_A_WORD, OVERRUN, PADDING, ROW_BITS, ROW_MASK, rank_of, row_of
+)
 
 cdef enum:
     MAX_LIST_ROWS = ROW_MASK
@@ -56,28 +59,67 @@ cdef inline int32_t* take_table(Worker* worker, const Node* node, intp width) ex
     return take_int32s(worker, (n_rows + PADDING) * width)
 
 
+cdef inline bint sort_by_codes(
+    const uint8_t* codes, const Feature* feature, intp n, uint32_t* places, uint32_t* entries
+) noexcept nogil:
+    """A counting sort with the bin codes for ranks, unless some row's bin holds several values."""
+    cdef uint32_t starts[MAX_BINS]
+    cdef uint32_t code, total = 0
+    cdef intp row
+    memset(starts, 0, (feature.n_bins + 1) * sizeof(uint32_t))
+    for row in range(n):
+        code = codes[BIN_CODES_A_WORD * row]
+        places[row] = starts[code]
+        starts[code] = places[row] + 1
+    for code in range(feature.n_bins):
+        if (starts[code] != 0) & (not is_lone(feature.lone_value[code])):
+            return False
+        starts[code], total = total, total + starts[code]
+    starts[feature.n_bins] = total
+    for row in range(n):
+        code = codes[BIN_CODES_A_WORD * row]
+        entries[starts[code] + places[row]] = code << ROW_BITS | row
+    for row in range(total, n):
+        entries[row] |= <uint32_t>MISSING_RANK << ROW_BITS
+    return True
+
+
+cdef inline int sort_by_values(
+    Worker* worker, const double* values, intp n, uint32_t* entries
+) except -1 nogil:
+    cdef intp i, n_present = argsort(worker, values, n, <int32_t*>entries)
+    cdef double previous = values[entries[0]]
+    cdef uint32_t rank = 0
+    for i in range(n_present):
+        rank += values[entries[i]] > previous
+        previous = values[entries[i]]
+        entries[i] |= rank << ROW_BITS
+    for i in range(n_present, n):
+        entries[i] |= <uint32_t>MISSING_RANK << ROW_BITS
+    return 0
+
+
 cdef int sort_some_lists(Worker* worker, void* context, intp job) except -1 nogil:
     """Sorts a few features' rows, and puts each value's rank above its row."""
     cdef ListSorting* sorting = <ListSorting*>context
-    cdef intp n = sorting.node.n_rows, first = job * LISTS_A_SORTING_JOB, index, i, n_present
-    cdef const int32_t* ids = sorting.problem.store.ids + sorting.node.start
+    cdef const RowStore* store = &sorting.problem.store
+    cdef const Table* table = &sorting.problem.table
+    cdef const Node* node = sorting.node
+    cdef intp n = node.n_rows, first = job * LISTS_A_SORTING_JOB, index
     cdef double* values = take_doubles(worker, n)
+    cdef uint32_t* places = take_uint32s(worker, n)
+    cdef const Feature* feature
     cdef uint32_t* entries
-    cdef uint32_t rank
-    cdef double previous
     for index in range(first, min(first + LISTS_A_SORTING_JOB, sorting.n_features)):
         entries = sorting.entries + index * sorting.stride
-        gather(sorting.problem.table.columns[sorting.features[index]], ids, n, values)
-        n_present = argsort(worker, values, n, <int32_t*>entries)
-        rank, previous = 0, values[entries[0]]
-        for i in range(n_present):
-            rank += values[entries[i]] > previous
-            previous = values[entries[i]]
-            entries[i] |= rank << ROW_BITS
-        for i in range(n_present, n):
-            entries[i] |= <uint32_t>MISSING_RANK << ROW_BITS
+        feature = table.features + sorting.features[index]
         memset(entries + n, 0, OVERRUN * sizeof(uint32_t))
-    return 0
+        if not (node.has_codes and feature.is_discrete and sort_by_codes(
+            bin_codes(&store.codes, feature, node.start), feature, n, places, entries
+        )):
+            gather(table.columns[sorting.features[index]], store.ids + node.start, n, values)
+            sort_by_values(worker, values, n, entries)
+    return note_work(worker, LISTS_A_SORTING_JOB * n)
 
 
 cdef int sort_features(

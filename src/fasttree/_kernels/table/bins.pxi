@@ -126,7 +126,10 @@ cdef int choose_bins(Worker* worker, void* context, intp index) except -1 nogil:
         feature.lone_value[grid.bin_of_cell[cells[i]]] = values[i]
     for i in range(n):
         check_lone_value(feature.lone_value + grid.bin_of_cell[cells[i]], values[i])
-    grid.has_lone_values = False
+    feature.is_discrete, grid.has_lone_values = True, False
+    for i in range(n):
+        code = grid.bin_of_cell[cells[i]]
+        feature.is_discrete &= code == feature.n_bins or is_lone(feature.lone_value[code])
     for code in range(feature.n_bins):
         grid.has_lone_values |= is_lone(feature.lone_value[code])
     return note_work(worker, SAMPLED_ROWS_A_BIN * n)
@@ -196,6 +199,7 @@ cdef int assign_bins(
     for i in range(n_ordered):
         ordered_feature(table, i).first_bin = table.total_bins
         table.total_bins += ordered_feature(table, i).n_bins + 1
+        table.has_discrete_feature |= ordered_feature(table, i).is_discrete
     return run_jobs(
         worker, code_bins, &binning, count_groups(n, TILE_ROWS * TILES_A_JOB), n * n_ordered
     )

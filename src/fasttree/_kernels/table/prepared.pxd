@@ -17,6 +17,7 @@ cdef struct Feature:
     intp n_bins  # code `n_bins` is for missing values
     intp first_bin  # within a histogram
     double* lone_value  # the one value in each bin, or NaN if there may be several
+    bint is_discrete  # whether each bin held just one value in the sample
 
 
 cdef struct Codes:
@@ -38,6 +39,7 @@ cdef struct Table:
     SparseRows sparse
     PyObject* owner  # the PreparedTable
     intp n_features, n_ordered, n_nominal, max_levels, total_bins
+    bint has_discrete_feature
     Feature* features
     int32_t* ordered_then_nominal
     Codes codes
