@@ -194,8 +194,9 @@ cdef class Plan:
         cdef const RowStore* store = &self.problem.store
         cdef Methods* methods = &self.problem.methods
         cdef intp drawn = self.problem.rules.max_features
-        methods.screens = paths.screens and not self.problem.criterion.needs_ranks
-        methods.masks_up_to = MASKS_UP_TO if methods.screens and paths.masks else 0
+        methods.screens = paths.screens
+        if paths.screens and paths.masks and not self.problem.criterion.needs_ranks:
+            methods.masks_up_to = MASKS_UP_TO
         methods.sorts_plainly = paths.sorts_plainly
         methods.keeps_lists = table.n_features <= LISTS_KEPT_UP_TO * drawn
         if paths.census is not None:

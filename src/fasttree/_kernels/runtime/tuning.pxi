@@ -51,6 +51,7 @@ cdef enum:
     SCREEN_SUBSETS_FROM = 6  # levels
     LOW_LEVELS = 8  # whose subsets are the lanes of that screen
     COUNTS_APART_FROM = 16  # rows for each sum, from which counts go to several tables in turn
+    BANDS_FROM = 3  # features
     STEPS_A_ROW = 16  # what a walking quantile may take before a Fenwick tree takes over
     CHECKPOINT = 16  # rows between the running sums that subsets are bisected on
 
@@ -79,6 +80,9 @@ cdef const float LIKELY_TIED = 0.9999  # ceilings this close are scanned in orde
 # features, whose lists are cheap.
 cdef const double MOSTLY_OPEN = 0.6
 cdef const double MOSTLY_OPEN_IF_FEW = 0.2
+# A band's rows: this share of the root of the node's, or of those between it and the quantile.
+cdef const double FIRST_BAND = 0.2
+cdef const double BAND_GROWTH = 0.3
 # A histogram is tallied afresh once its rounding reaches this share of one row's part in the sums.
 cdef const double STALE_NOISE = 1e-3
 

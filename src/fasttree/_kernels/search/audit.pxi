@@ -93,6 +93,9 @@ cdef int audit_candidate(
         return 0
     if method == MASKS:
         spread_mask_bounds(summary, screen, candidate, by_row)
+    elif summary.criterion.needs_ranks:
+        for i in range(n):
+            by_row[i] = INFINITY
     elif method == LISTS:
         spread_list_bounds(worker, summary, screen, candidate, by_row)
     else:

@@ -34,7 +34,9 @@ cdef inline const float* find_factors(Worker* worker, const Summary* summary) ex
     by both sides' rows that a squared error with equal weights still needs."""
     cdef int32_t n = summary.n_rows, least = summary.problem.rules.min_samples_leaf, i, j, position
     cdef float* factors = take_floats(worker, n + 2 * OVERRUN)
-    cdef float divides = not (summary.weights or summary.criterion.is_deviance), left, right
+    cdef float left, right, divides = not (
+        summary.weights or summary.criterion.is_deviance or summary.criterion.needs_ranks
+    )
     cdef float otherwise = 1 - divides + 1e-30  # never 0
     for i in range(n // FACTORS_A_STEP + 1):
         for j in range(FACTORS_A_STEP):  # without branches, to become vector code
@@ -120,7 +122,8 @@ cdef inline int prepare_channels(
     tables[0] = ListScreen(
         n_rows=n, n_channels=n_channels, is_deviance=summary.criterion.is_deviance,
         shares_tables=shares_tables, channels=channels, weights=NULL, total_weight=n,
-        rounding=ABOVE_NO_CUT, factors=NULL, n_positive=0, running=NULL,
+        rounding=ABOVE_NO_CUT, factors=NULL, n_positive=0, running=NULL, bands=NULL, ranks=NULL,
+        share_above=0,
     )
     if summary.weights:
         weight_step = FIXED_POINT / weight

@@ -109,7 +109,8 @@ cdef inline int screen_lists(
     """Sets the screen's ceilings and estimate, and keeps the bounds of the cuts if they are few."""
     cdef ListBounds* bounds = <ListBounds*>take(worker, 1, sizeof(ListBounds))
     screen.bounds, bounds.loops = bounds, summary.problem.table.loops
-    bounds.is_screened = can_screen(summary)
+    cdef bint has_bands = summary.criterion.needs_ranks
+    bounds.is_screened = can_screen(summary) and not (has_bands and screen.n_features < BANDS_FROM)
     cdef intp n_lanes = assign_lanes(worker, summary, screen, bounds), candidate
     cdef const int32_t* first_lane = bounds.first_lane
     if not bounds.is_screened or n_lanes == 0:
@@ -119,7 +120,10 @@ cdef inline int screen_lists(
             )
         return 0
 
-    prepare_channels(worker, summary, &bounds.tables, screen)
+    if has_bands:
+        prepare_bands(worker, summary, &bounds.tables, screen)
+    else:
+        prepare_channels(worker, summary, &bounds.tables, screen)
     bounds.tables.factors = find_factors(worker, summary)
     bounds.ceilings = take_floats(worker, n_lanes + MAX_LANES)
     bounds.first_kept, bounds.end_kept = 0, n_lanes if n_lanes <= KEPT_LANES else 0
@@ -140,7 +144,7 @@ cdef inline int screen_lists(
                 bounds.ceilings[first_lane[candidate + 1] - 1],
             )
         screen.ceilings[candidate], highest = ceiling, max(highest, ceiling)
-    screen.highest, screen.estimate = highest, FLOOR_UNDER_LISTS * highest
+    screen.highest, screen.estimate = highest, 0 if has_bands else FLOOR_UNDER_LISTS * highest
     return 0
 
 
@@ -178,7 +182,7 @@ cdef int scan_list(
     cdef ListBounds* bounds = <ListBounds*>screen.bounds
     cdef intp n = summary.n_rows, feature = screen.features[candidate], width = bounds.loops.width
     cdef const uint32_t* entries = bounds.lists[bounds.first_lane[candidate]]
-    if not bounds.is_screened:
+    if not bounds.is_screened or summary.criterion.needs_ranks:  # whose walk passes every cut
         return scan_all_cuts(worker, summary, feature, entries, best)
     cdef Scratch mark = worker.scratch
     cdef Sequence sequence

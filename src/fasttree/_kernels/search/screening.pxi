@@ -31,8 +31,10 @@ cdef struct Screen:
 
 
 cdef inline bint can_screen(const Summary* summary) noexcept nogil:
-    """Whether float32 has the range to bound this node's gains."""
+    """Whether there is a bound on this node's gains, and float32 has the range for it."""
     cdef intp output
+    if summary.criterion.needs_ranks and summary.n_outputs > 1:
+        return False
     if summary.criterion.needs_positive_sides:
         for output in range(summary.n_outputs):
             if not LEAST_SCREENED < mean_of(summary, output) < MOST_SCREENED:

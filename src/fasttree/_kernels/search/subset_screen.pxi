@@ -40,7 +40,9 @@ cdef inline bint can_screen_subsets(const Summary* summary, const Levels* levels
     for level in range(levels.count):
         if sums_of(summary, levels, level)[WEIGHT] < lightest:
             return False
-    return levels.count >= SCREEN_SUBSETS_FROM and can_screen(summary)
+    return levels.count >= SCREEN_SUBSETS_FROM and not summary.criterion.needs_ranks and (
+        can_screen(summary)
+    )
 
 
 cdef float* screen_subsets(

@@ -16,6 +16,7 @@ from fasttree._kernels.vectors.primitives cimport *
 
 include "deviance.pxi"
 include "list_screen.pxi"
+include "quantile_screen.pxi"
 include "mask_screen.pxi"
 include "bin_screen.pxi"
 include "draws.pxi"

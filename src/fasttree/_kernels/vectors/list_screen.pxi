@@ -13,7 +13,11 @@ cdef void screen_lists(
 
     The flags are passed as constants, so that each case compiles to a loop of its own.
     """
-    if screen.is_deviance and screen.weights:
+    if screen.bands:
+        while n_lists > 0:
+            store(best, walk_bands(screen[0], lists, n_lists))
+            lists, best, n_lists = lists + LANES, best + LANES, n_lists - LANES
+    elif screen.is_deviance and screen.weights:
         screen_lists_as(screen, lists, n_lists, bounds, best, True, True, False)
     elif screen.is_deviance:
         screen_lists_as(screen, lists, n_lists, bounds, best, True, False, False)

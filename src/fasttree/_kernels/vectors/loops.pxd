@@ -37,6 +37,13 @@ cdef struct Channel:
     float error  # a bound on that of S
 
 
+cdef struct Band:
+    # A range of targets under a quantile loss. `search/quantile_screen.pxi` explains it.
+    int32_t rank  # the last below its inner end
+    int32_t start  # of the running weight above that
+    float margin, width
+
+
 cdef struct ListScreen:
     # A node's targets and weights in fixed point, as tables that are looked up by row.
     intp n_rows, n_channels
@@ -49,6 +56,9 @@ cdef struct ListScreen:
     const float* factors  # for each cut: 0 if a side is too small, else what its sum still needs
     int32_t n_positive  # Poisson: odd values in the last table, of which each side needs one
     int32_t* running  # room for a vector a channel; for masks, for one value
+    const Band* bands  # in place of the channels under a quantile loss; else NULL
+    const int32_t* ranks  # of the targets
+    float share_above  # the quantile
 
 
 cdef struct MaskScreen:
