@@ -150,7 +150,7 @@ def _nodes(subject: NamedTree, by_level: NDArray[np.bool_]) -> NDArray[Any]:
         "weighted_n_node_samples": tree.weighted_n_node_samples,
         "missing_go_to_left": tree.missing_go_to_left,
         "left_cat_bitset": _left_bitsets(tree, np.flatnonzero(by_level)),
-        "split_kind": tree.split_kind,
+        "split_kind": np.where(by_level, 1, tree.split_kind),  # an ordered feature's too
     }
     if unknown := set(NODE_DTYPE.names) - fields.keys():
         raise ValueError(
