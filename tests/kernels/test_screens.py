@@ -1,5 +1,7 @@
 """What the speed rests on: no cut gains more than its bound, and the bounds rule out most cuts."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from scipy import sparse
@@ -11,12 +13,12 @@ from oracle import assert_same_tree
 from problems import VALUES, WEIGHTS, estimator, features, pick, targets
 
 SCREENED = ["gini", "entropy", "squared_error", "poisson"]
-METHODS = {"masks": {}, "lists": {"masks": False}, "bins": {"bins_above": 0}}
+METHODS = {"masks": {"masks_up_to": 32}, "lists": {"masks_up_to": 0}, "bins": {"bins_above": 0}}
+SCREENS = [*product(METHODS, SCREENED), ("lists", "absolute_error")]
 
 
 @pytest.mark.parametrize("vectors", RUNNABLE)
-@pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize("criterion", SCREENED)
+@pytest.mark.parametrize(("method", "criterion"), SCREENS)
 @pytest.mark.parametrize("weighting", WEIGHTS)
 def test_every_cut_lies_under_its_bound(vectors, method, criterion, weighting):
     rng = np.random.default_rng(list(repr((method, criterion, weighting)).encode()))
@@ -39,11 +41,10 @@ def smooth_table(criterion, n_rows):
     signal = X[:, 0] * X[:, 1] + X[:, 2] + rng.normal(size=n_rows) / 2
     if criterion == "poisson":
         return X, rng.poisson(np.exp(1 + signal / 3))
-    return X, signal if criterion == "squared_error" else signal > 0
+    return X, signal if criterion.endswith("_error") else signal > 0
 
 
-@pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize("criterion", SCREENED)
+@pytest.mark.parametrize(("method", "criterion"), SCREENS)
 def test_the_bounds_are_tight(method, criterion):
     """So the audit would notice a bound that erred low by a hundredth."""
     with forced(audits=True, **METHODS[method]) as census:
@@ -63,6 +64,14 @@ def test_few_cuts_are_scanned(criterion, n_rows, method):
     with forced(sorts_plainly=True) as plain:
         estimator(criterion, max_depth=6, n_jobs=1).fit(X, y)
     assert plain.cuts["scanned"] >= n_cuts
+
+
+def test_absolute_error_scans_few_features():
+    X, y = smooth_table("absolute_error", 3000)
+    with forced() as census:
+        tree = estimator("absolute_error", max_depth=6, n_jobs=1).fit(X, y).tree_
+    n_cuts = (tree.n_node_samples[~tree.is_leaf] - 1).sum() * X.shape[1]
+    assert 0 < census.cuts["scanned"] < 0.4 * n_cuts
 
 
 @pytest.mark.parametrize("vectors", RUNNABLE)

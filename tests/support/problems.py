@@ -16,8 +16,11 @@ PATHS = {
     "unscreened": {"screens": False},
     "two threads": {"parallel_above": 0},
     "binned on three threads": {"bins_above": 0, "parallel_above": 0},
-    **{f"masked {level}": {"bins_above": 10**9, "vectors": level} for level in RUNNABLE},
-    **{f"listed {level}": {"masks": False, "vectors": level} for level in RUNNABLE},
+    **{
+        f"masked {level}": {"bins_above": 10**9, "masks_up_to": 32, "vectors": level}
+        for level in RUNNABLE
+    },
+    **{f"listed {level}": {"masks_up_to": 0, "vectors": level} for level in RUNNABLE},
     **{f"binned {level}": {"bins_above": 0, "vectors": level} for level in RUNNABLE},
 }
 
@@ -125,7 +128,9 @@ def expected_method(path, model, X, n_rows):
         return None
     if path.get("bins_above") == 0:
         return None if model.criterion == "absolute_error" else "bins"
-    if n_rows <= 32 and path.get("masks", True) and path.get("screens", True):
+    if n_rows <= path.get("masks_up_to", 32) and path.get("screens", True):
+        if "masks_up_to" not in path:
+            return None  # the default depends on the vectors' width
         return "lists" if model.criterion == "absolute_error" else "masks"
     return "lists" if n_rows <= 4096 else None
 

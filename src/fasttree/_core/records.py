@@ -119,7 +119,7 @@ class Paths(NamedTuple):
     bins_above: int | None = None  # rows from which a node is searched by bins
     merges_above: int = 30_000  # rows from which equal rows are merged
     screens: bool = True
-    masks: bool = True  # in the smallest nodes, instead of lists
+    masks_up_to: int | None = None  # rows, up to which a node is searched by masks
     sorts_plainly: bool = False  # dense ordered features by the textbook's sort-and-scan
     thins: bool = True  # a dense table of mostly usual values is searched as a sparse one
     parallel_above: int = 1 << 18  # cells from which work is worth handing to a thread

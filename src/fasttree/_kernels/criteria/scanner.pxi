@@ -274,12 +274,23 @@ cdef inline double score_division_as(
     Worker* worker, const Summary* summary, const uint32_t* bits, uint32_t left, Shape shape
 ) except -2 nogil:
     cdef double fixed[2 * FIXED_WIDTH]
-    cdef intp width = width_of(summary, shape), row
+    cdef double own[FIXED_WIDTH]
+    cdef double goes_left
+    cdef intp width = width_of(summary, shape), row, i
     cdef double* sums = take_doubles(worker, 2 * width) if shape == ANY_SHAPE else &fixed[0]
     for row in range(2 * width):
         sums[row] = 0
     for row in range(summary.n_rows):
-        add_row(summary, row, sums + width * (bits[row] & left == 0), shape)
+        if shape == ANY_SHAPE:
+            add_row(summary, row, sums + width * (bits[row] & left == 0), shape)
+            continue
+        for i in range(width):  # adding zeros to the other side keeps both in registers
+            own[i] = 0
+        add_row(summary, row, own, shape)
+        goes_left = bits[row] & left != 0
+        for i in range(width):
+            sums[i] += own[i] * goes_left
+            sums[width + i] += own[i] * (1 - goes_left)
     return gain_of_sides(summary, sums, shape)
 
 

@@ -10,6 +10,7 @@ from fasttree._kernels.runtime.worker cimport Team, Worker, dismiss, intp, note_
 from fasttree._kernels.table.prepared cimport (
     MAX_BINS, PreparedTable, count_bin_words, count_level_words
 )
+from fasttree._kernels.vectors.loops cimport MAX_MASK_ROWS
 
 # A sum of weights that is meant to equal a limit may fall this far short of it.
 cdef const double ROUNDING_OF_WEIGHTS = 1e-11
@@ -195,8 +196,11 @@ cdef class Plan:
         cdef Methods* methods = &self.problem.methods
         cdef intp drawn = self.problem.rules.max_features
         methods.screens = paths.screens
-        if paths.screens and paths.masks and not self.problem.criterion.needs_ranks:
-            methods.masks_up_to = MASKS_UP_TO
+        if paths.screens and not self.problem.criterion.needs_ranks:
+            methods.masks_up_to = min(<intp>MAX_MASK_ROWS, (
+                MASKED_ROWS_A_LANE * table.loops.width if paths.masks_up_to is None
+                else <intp>paths.masks_up_to
+            ))
         methods.sorts_plainly = paths.sorts_plainly
         methods.keeps_lists = table.n_features <= LISTS_KEPT_UP_TO * drawn
         if paths.census is not None:

@@ -22,10 +22,6 @@ cdef inline void add_to_set(uint32_t* words, size_t member, bint is_added) noexc
     words[member // BITS_A_WORD] |= <uint32_t>is_added << member % BITS_A_WORD
 
 
-cdef inline bint is_in_set(const uint32_t* words, size_t member) noexcept nogil:
-    return words[member // BITS_A_WORD] >> member % BITS_A_WORD & 1
-
-
 cdef inline int count_bits(uint32_t mask) noexcept nogil:
     """In pairs, then fours, then bytes, which a multiplication adds up."""
     mask -= mask >> 1 & 0x55555555U

@@ -1,5 +1,6 @@
 from cpython.buffer cimport Py_buffer
 from libc.stdint cimport int32_t
+from libc.string cimport memcpy
 
 
 cdef struct Column:
@@ -30,6 +31,37 @@ cdef inline void gather(
 ) noexcept nogil:
     """Reads some rows' values, once: if another thread writes to X, a second look may differ."""
     gather_spaced(column, rows, n, values, 1)
+
+
+cdef inline bint are_side_by_side(
+    const Column* columns, const int32_t* features, Py_ssize_t count
+) noexcept nogil:
+    """Whether each row's values of some features follow one another in memory."""
+    cdef Column first = columns[features[0]], other
+    cdef Py_ssize_t i, size = sizeof(double) if first.is_double else sizeof(float)
+    for i in range(1, count):
+        other = columns[features[i]]
+        if other.data != first.data + i * size or other.stride != first.stride or (
+            other.is_double != first.is_double
+        ):
+            return False
+    return True
+
+
+cdef inline void gather_rows(
+    Column first, Py_ssize_t count, const int32_t* rows, Py_ssize_t n, double* values,
+    Py_ssize_t step
+) noexcept nogil:
+    """Reads columns that are side by side, with each row's values `step` after the last's."""
+    cdef Py_ssize_t i, j
+    cdef const char* cells
+    for i in range(n):
+        cells = first.data + rows[i] * first.stride
+        if first.is_double:
+            memcpy(values + i * step, cells, count * sizeof(double))
+        else:
+            for j in range(count):
+                values[i * step + j] = (<const float*>cells)[j]
 
 
 cdef class Columns:

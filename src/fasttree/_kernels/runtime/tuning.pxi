@@ -44,7 +44,7 @@ cdef enum:
     CACHED_ENTRIES = 1 << 16  # in a larger block, a small node's lists lie too far apart
     COPY_LISTS_ABOVE = 16  # rows
     COPY_LISTS_SHRUNK_BY = 6
-    MASKS_UP_TO = 32  # rows, and at most MAX_MASK_ROWS
+    MASKED_ROWS_A_LANE = 3  # masks cost the square of the rows, which only wide vectors repay
 
     # Searching levels, and quantiles
     RENUMBER_UP_TO = 3  # rows for each level, up to which those present get numbers of their own

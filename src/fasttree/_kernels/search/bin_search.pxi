@@ -2,10 +2,9 @@
 
 from libc.float cimport FLT_MIN
 from libc.math cimport INFINITY, NAN
-from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t
+from libc.stdint cimport int32_t, uint8_t, uint16_t
 from libc.string cimport memcpy, memset
 
-from fasttree._kernels.runtime.bits cimport add_to_set
 from fasttree._kernels.runtime.columns cimport Column, gather, value_at
 from fasttree._kernels.runtime.hints cimport prefetch_far
 from fasttree._kernels.runtime.scratch cimport (
@@ -17,7 +16,7 @@ from fasttree._kernels.runtime.worker cimport (
 )
 from fasttree._kernels.table.prepared cimport MAX_BINS, Feature, bin_codes, is_lone
 from fasttree._kernels.vectors.loops cimport (
-    BIN_CODES_A_WORD, CODE_SET_WORDS, FEATURES_A_TALLY, PADDING
+    BIN_CODES_A_WORD, FEATURES_A_TALLY, PADDING, CodeSet, add_code
 )
 
 
@@ -156,14 +155,14 @@ cdef int open_bins(
     cdef const uint8_t* codes = bin_codes_of(problem, summary.node, feature)
     cdef const int32_t* ids = problem.store.ids + summary.node.start
     cdef intp n = 0, code, i, first, start = 0, count = 0
-    cdef uint32_t opens[CODE_SET_WORDS]
+    cdef CodeSet opens
     cdef double* sums
     find_sums(worker, bounds, candidate, 1, &sums)
     opening.bins = bins_of(bounds, candidate, sums)
-    memset(opens, 0, sizeof(opens))
+    memset(&opens, 0, sizeof(opens))
     for code in range(opening.bins.n_bins):
         if is_open(&opening.bins, code, limit):
-            add_to_set(opens, code, True)
+            add_code(&opens, code, True)
             n += <intp>rows_in(&problem.store, sums + code * width)
     for code in range(opening.bins.n_bins + 2):
         opening.first_part[code] = code
@@ -175,7 +174,7 @@ cdef int open_bins(
         first = count
         count += problem.table.loops.find_coded_rows(
             codes + BIN_CODES_A_WORD * start, min(<intp>ROWS_A_BLOCK, summary.n_rows - start),
-            opens, start, rows + count,
+            &opens, start, rows + count,
         )
         start += ROWS_A_BLOCK
         for i in range(first, count):
@@ -392,18 +391,18 @@ cdef int mark_by_bins(
     cdef const Column* column = problem.table.columns + cut.feature
     cdef const uint8_t* codes = bin_codes_of(problem, node, cut.feature)
     cdef const int32_t* ids = problem.store.ids + node.start
-    cdef uint32_t wanted[CODE_SET_WORDS]
+    cdef CodeSet wanted
     cdef intp code, row
-    memset(wanted, 0, sizeof(wanted))
+    memset(&wanted, 0, sizeof(wanted))
     for code in range(cut.locator + 1, feature.n_bins + 1):
-        add_to_set(wanted, code, code < feature.n_bins or cut.choice.missing_branch == RIGHT)
-    problem.table.loops.mark_coded_rows(codes, node.n_rows, wanted, branches)
+        add_code(&wanted, code, code < feature.n_bins or cut.choice.missing_branch == RIGHT)
+    problem.table.loops.mark_coded_rows(codes, node.n_rows, &wanted, branches)
     if is_lone(feature.lone_value[cut.locator]):
         return 0
     cdef int32_t* undecided = take_int32s(worker, node.n_rows + PADDING)
-    memset(wanted, 0, sizeof(wanted))
-    add_to_set(wanted, cut.locator, True)
-    cdef intp count = problem.table.loops.find_coded_rows(codes, node.n_rows, wanted, 0, undecided)
+    memset(&wanted, 0, sizeof(wanted))
+    add_code(&wanted, cut.locator, True)
+    cdef intp count = problem.table.loops.find_coded_rows(codes, node.n_rows, &wanted, 0, undecided)
     for row in undecided[:count]:
         branches[row] = value_at(column, ids[row]) > cut.threshold
     return 0

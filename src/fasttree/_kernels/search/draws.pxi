@@ -7,7 +7,7 @@ from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int32_t, uint16_t, uint64_t
 from libc.string cimport memset
 
-from fasttree._kernels.runtime.columns cimport gather_spaced
+from fasttree._kernels.runtime.columns cimport are_side_by_side, gather_rows, gather_spaced
 from fasttree._kernels.runtime.hashing cimport mix
 from fasttree._kernels.runtime.scratch cimport round_up, take_doubles, take_uint16s, take_zeros
 from fasttree._kernels.runtime.worker cimport Scratch, Worker, intp, note_work
@@ -39,6 +39,11 @@ cdef inline int fill_tile(
     cdef const Problem* problem = summary.problem
     cdef const int32_t* ids = problem.store.ids + summary.node.start + first
     cdef intp lane, start = 0
+    if are_side_by_side(problem.table.columns, features, count):
+        gather_rows(
+            problem.table.columns[features[0]], count, ids, draws.n_rows, draws.tile, draws.stride
+        )
+        return note_work(worker, count * draws.n_rows)
     while start < draws.n_rows:  # a few rows at a time, whose cache lines serve every feature
         for lane in range(count):
             gather_spaced(

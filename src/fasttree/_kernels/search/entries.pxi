@@ -148,11 +148,11 @@ cdef void hand_down_entries(Node* parent, Node* children) noexcept nogil:
 
 cdef inline intp find_run(const Entries* entries, intp feature) noexcept nogil:
     """A feature's run, or -1 if it has no entries."""
-    cdef intp low = 0, high = entries.n_runs, middle
-    while high - low > 1:
-        middle = (low + high) // 2
-        low, high = (middle, high) if entries.run_features[middle] <= feature else (low, middle)
-    return low if high > low and entries.run_features[low] == feature else -1
+    cdef intp low = 0, n = entries.n_runs, half
+    while n > 1:  # a bisection without branches on the data
+        half = n // 2
+        low, n = low + (half & -<intp>(entries.run_features[low + half] <= feature)), n - half
+    return low if n and entries.run_features[low] == feature else -1
 
 
 cdef inline bint is_sum_of_positives(const Summary* summary, intp index) noexcept nogil:

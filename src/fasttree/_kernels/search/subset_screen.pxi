@@ -88,5 +88,8 @@ cdef float* screen_subsets(
             screen.more_deviation = high_deviation[high]
             summary.problem.table.loops.screen_bins(&screen, bounds + (high << n_low), NULL)
         note_work(worker, 1 << n)
+    bounds[0] = -1  # which is no cut, like the padding
+    for high in range(MAX_LANES):
+        bounds[(1 << n) + high] = -1
     unit[0] = screen_unit(summary) * weight
     return bounds

@@ -342,21 +342,21 @@ cdef int try_screened_subsets(Worker* worker, Summary* summary, Levels* levels) 
     cdef double unit, gain
     cdef const float* bounds = screen_subsets(worker, summary, levels, &unit)
     cdef double* sums = take_doubles(worker, 2 * summary.width)
-    cdef intp n_cuts = 1 << levels.count - 1, cut, likeliest = 1, chosen = 0, level
-    cdef float highest = 0
-    for cut in range(1, n_cuts):
-        if rarely(bounds[cut] > highest):
-            highest, likeliest = bounds[cut], cut
+    cdef const Loops* loops = summary.problem.table.loops
+    cdef intp n_cuts = 1 << levels.count - 1, cut, chosen = 0, level
+    cdef int32_t* cuts = take_int32s(worker, n_cuts + MAX_LANES)
+    cdef float highest = loops.find_highest(bounds, n_cuts)
     if rarely(summary.problem.methods.audits):
         for cut in range(1, n_cuts):
             gain = gain_of_subset(summary, levels, 2 * cut, sums)
             audit_cut(summary, gain if gain >= 0 else -INFINITY, bounds[cut] * unit)
     if highest * unit < levels.floor:
         return 0
-    gain = max(levels.choice.gain, gain_of_subset(summary, levels, 2 * likeliest, sums))
-    cdef float limit = max(levels.floor, gain - 2 * tolerance(summary, gain)) / unit
-    for cut in range(1, n_cuts):
-        if rarely(bounds[cut] >= limit):
+    loops.find_reaching(bounds, n_cuts, highest, cuts)
+    gain = max(levels.choice.gain, gain_of_subset(summary, levels, 2 * cuts[0], sums))
+    cdef float limit = max(levels.floor, gain - 2 * tolerance(summary, gain), 0.0) / unit
+    for cut in cuts[:loops.find_reaching(bounds, n_cuts, limit, cuts)]:
+        if bounds[cut] >= limit:
             gain = gain_of_subset(summary, levels, 2 * cut, sums)
             if improves(summary, levels, gain, 0):
                 levels.choice.gain, chosen = gain, 2 * cut

@@ -79,3 +79,23 @@ cdef inline void screen_bins_as(
                 bound = larger(bound, corner(&screen, low, left, right, error))
                 bound = larger(bound, corner(&screen, low, end_left, end_right, error))
         store(bounds + i - LANES, load(bounds + i - LANES) + bound)
+
+
+cdef intp find_reaching(const float* bounds, intp n, float limit, int32_t* places) noexcept nogil:
+    """Lists and counts the bounds that reach a limit. Both arrays need padding, with less."""
+    cdef intp i = 0, count = 0
+    cdef ints reaches
+    while i < n:
+        reaches = ~less(load(bounds + i), splat(limit))
+        if lane_bits(reaches):
+            count += store_selected(places + count, plus(lane_numbers(), splat_int(i)), reaches)
+        i += LANES
+    return count
+
+
+cdef float find_highest(const float* bounds, intp n) noexcept nogil:
+    cdef floats highest = splat(0)
+    cdef intp i = 0
+    while i < n:
+        highest, i = larger(highest, load(bounds + i)), i + LANES
+    return largest_lane(highest)

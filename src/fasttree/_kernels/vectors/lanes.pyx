@@ -7,7 +7,7 @@ which cut wins. Only the portable build may be imported before `RUNNABLE` has be
 from cpython.pycapsule cimport PyCapsule_New
 from libc.stdint cimport UINT64_MAX, int32_t, uint8_t, uint16_t, uint32_t, uint64_t
 
-from fasttree._kernels.runtime.bits cimport is_in_set, lowest_bit
+from fasttree._kernels.runtime.bits cimport lowest_bit
 from fasttree._kernels.runtime.counts cimport count_one
 from fasttree._kernels.runtime.hashing cimport hashed_priority
 from fasttree._kernels.runtime.worker cimport intp
@@ -35,6 +35,8 @@ cdef Loops table = Loops(
     screen_pair=screen_pair,
     find_sole_lane=find_sole_lane,
     screen_bins=screen_bins,
+    find_highest=find_highest,
+    find_reaching=find_reaching,
     tally=tally,
     find_cells=find_cells,
     find_coded_rows=find_coded_rows,

@@ -2,6 +2,7 @@
 
 from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t, uint64_t
 
+from ..runtime.bits cimport add_to_set
 from ..runtime.worker cimport intp
 
 cdef extern from *:
@@ -15,7 +16,6 @@ cdef enum:
     FEATURES_A_TALLY = 4  # their bins together fit in the fastest cache
     BIN_CODES_A_WORD = 8  # a row's codes lie together, so that one move partitions several
 
-    CODE_SET_WORDS = 16  # a set of bin codes has a bit for each, and is padded to a vector
     MAX_MASK_ROWS = 32  # a bit each, in one lane
 
     # An entry of a sorted list holds a value's rank above its row within the node.
@@ -95,6 +95,12 @@ cdef struct BinScreen:
     float least_weight  # classes: lighter sides count as empty
 
 
+cdef struct CodeSet:
+    # Some bin codes, in two forms: wide vectors test bits, and other code looks up bytes.
+    uint32_t bits[16]  # a bit for each of 256, padded to a vector
+    uint8_t has[256]
+
+
 cdef struct BinSums:  # of one real output in one bin
     double rows, weight
     double deviation, squares  # both weighted
@@ -139,15 +145,17 @@ cdef struct Loops:
         const MaskScreen* screen, float limit, uint64_t path, const uint64_t* salts
     ) noexcept nogil
     void (*screen_bins)(const BinScreen* screen, float* edges, float* bounds) noexcept nogil
+    float (*find_highest)(const float* bounds, intp n) noexcept nogil
+    intp (*find_reaching)(const float* bounds, intp n, float limit, int32_t* places) noexcept nogil
     void (*tally)(const Tally* rows) noexcept nogil
     void (*find_cells)(
         const double* values, intp n, double centre, double scale, int32_t* cells
     ) noexcept nogil
     intp (*find_coded_rows)(
-        const uint8_t* codes, intp n, const uint32_t* wanted, intp first_row, int32_t* rows
+        const uint8_t* codes, intp n, const CodeSet* wanted, intp first_row, int32_t* rows
     ) noexcept nogil
     void (*mark_coded_rows)(
-        const uint8_t* codes, intp n, const uint32_t* wanted, uint16_t* marks
+        const uint8_t* codes, intp n, const CodeSet* wanted, uint16_t* marks
     ) noexcept nogil
     void (*partition_column)(
         void* items, intp size, intp n, const uint16_t* sides, void* spare
@@ -156,6 +164,11 @@ cdef struct Loops:
         uint32_t* entries, intp n_lists, intp stride, intp n, intp n_left, const int32_t* new_rows,
         uint32_t* spare
     ) noexcept nogil
+
+
+cdef inline void add_code(CodeSet* codes, size_t code, bint is_added) noexcept nogil:
+    add_to_set(codes.bits, code, is_added)
+    codes.has[code] = is_added
 
 
 cdef inline uint32_t rank_of(uint32_t entry) noexcept nogil:

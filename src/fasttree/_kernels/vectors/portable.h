@@ -44,18 +44,19 @@ FT_INLINE void ft_lookup(const int32_t *table, ptrdiff_t n, const uint32_t *cons
 }
 
 FT_INLINE uint32_t ft_lane_bits(ft_ints mask) {
+#if FT_LANES == 4 && defined(__SSE2__)
+    return _mm_movemask_ps(ft_from_bits(mask));
+#else
     return ft_union_of_lanes(mask & 1 << ft_lane_numbers());
+#endif
 }
 
-FT_INLINE ft_ints ft_are_coded(const uint8_t *codes, const uint32_t *set) {
-    ft_ints found = {0};
-    FT_EACH_LANE FT_LANE(found, lane) = set[codes[8 * lane] / 32] >> codes[8 * lane] % 32 & 1;
-    return -found;
-}
+/* Without a shift for each lane, looking up one code at a time is quicker. */
+#define ft_are_coded(codes, set) ft_splat_int(0)
 
 FT_INLINE ptrdiff_t ft_store_selected(int32_t *to, ft_ints a, ft_ints mask) {
     ptrdiff_t count = 0;
-    FT_EACH_LANE to[count] = FT_LANE(a, lane), count -= FT_LANE(mask, lane);
+    FT_UNROLLED FT_EACH_LANE to[count] = FT_LANE(a, lane), count -= FT_LANE(mask, lane);
     return count;
 }
 

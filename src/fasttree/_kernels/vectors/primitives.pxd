@@ -13,6 +13,7 @@ cdef extern from "vectors.h" nogil:
         DOUBLE_LANES "FT_DOUBLE_LANES"
         LANES "FT_LANES"
         BLOCK "FT_BLOCK"
+        TESTS_CODES "(FT_LANES > 4)"  # whether `are_coded` may be used
     floats splat "ft_splat"(float)
     ints splat_int "ft_splat_int"(int32_t)
     floats load "ft_load"(const float*)

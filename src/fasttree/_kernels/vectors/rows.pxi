@@ -71,32 +71,32 @@ cdef void find_cells(
 
 
 cdef intp find_coded_rows(
-    const uint8_t* codes, intp n, const uint32_t* wanted, intp first_row, int32_t* rows
+    const uint8_t* codes, intp n, const CodeSet* wanted, intp first_row, int32_t* rows
 ) noexcept nogil:
     """Lists and counts the rows whose bin codes are in a set. `rows` needs padding."""
     cdef intp row = 0, count = 0
-    while row + LANES <= n:
+    while TESTS_CODES and row + LANES <= n:
         count += store_selected(
             rows + count, plus(lane_numbers(), splat_int(first_row + row)),
-            are_coded(codes + BIN_CODES_A_WORD * row, wanted),
+            are_coded(codes + BIN_CODES_A_WORD * row, wanted.bits),
         )
         row += LANES
     for row in range(row, n):
         rows[count] = first_row + row
-        count += is_in_set(wanted, codes[BIN_CODES_A_WORD * row])
+        count += wanted.has[codes[BIN_CODES_A_WORD * row]]
     return count
 
 
 cdef void mark_coded_rows(
-    const uint8_t* codes, intp n, const uint32_t* wanted, uint16_t* marks
+    const uint8_t* codes, intp n, const CodeSet* wanted, uint16_t* marks
 ) noexcept nogil:
     """Marks each row with 1 if its bin code is in a set, and otherwise with 0."""
     cdef intp row = 0
-    while row + LANES <= n:
-        store_marks(marks + row, are_coded(codes + BIN_CODES_A_WORD * row, wanted))
+    while TESTS_CODES and row + LANES <= n:
+        store_marks(marks + row, are_coded(codes + BIN_CODES_A_WORD * row, wanted.bits))
         row += LANES
     for row in range(row, n):
-        marks[row] = is_in_set(wanted, codes[BIN_CODES_A_WORD * row])
+        marks[row] = wanted.has[codes[BIN_CODES_A_WORD * row]]
 
 
 cdef void partition_column(

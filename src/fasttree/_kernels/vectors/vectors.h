@@ -183,13 +183,13 @@ FT_INLINE ft_ints ft_plus_if_in(ft_ints total, ft_ints sets, uint32_t bit, int32
 
 FT_INLINE float ft_largest_lane(ft_floats a) {
     float largest = 0;
-    FT_EACH_LANE largest = FT_LANE(a, lane) > largest ? FT_LANE(a, lane) : largest;
+    FT_UNROLLED FT_EACH_LANE largest = FT_LANE(a, lane) > largest ? FT_LANE(a, lane) : largest;
     return largest;
 }
 
 FT_INLINE uint32_t ft_union_of_lanes(ft_ints a) {
     uint32_t bits = 0;
-    FT_EACH_LANE bits |= (uint32_t)FT_LANE(a, lane);
+    FT_UNROLLED FT_EACH_LANE bits |= (uint32_t)FT_LANE(a, lane);
     return bits;
 }
 
