@@ -9,6 +9,7 @@ from fasttree._kernels.runtime.worker cimport intp
 cdef enum:
     N_COUNT_TABLES = 4
     COUNTS_A_TABLE = 1024
+    GROUPS_APART_UP_TO = 64  # with more, successive rows seldom share one
 
 ctypedef fused code_t:
     uint8_t
@@ -23,6 +24,10 @@ cdef void sum_groups(
     memset(sums, 0, n_groups * summary.width * sizeof(double))
     if summary.n_outputs == 1 and summary.labels != NULL and summary.weights == NULL:
         count_by_group(&summary, groups, step, n_groups, sums)
+    elif summary.shape == ONE_SQUARED_ERROR and n_groups <= GROUPS_APART_UP_TO and (
+        summary.n_rows >= SUMS_APART_FROM * n_groups
+    ):
+        add_apart(&summary, groups, step, n_groups, sums)
     elif summary.shape == ONE_SQUARED_ERROR:
         add_by_group(&summary, groups, step, sums, ONE_SQUARED_ERROR)
     elif summary.shape == ONE_POISSON:
@@ -63,6 +68,24 @@ cdef inline void count_by_group(
             total += sums[slot]
         sums[ROWS] = sums[WEIGHT] = total
         sums += width
+
+
+cdef inline void add_apart(
+    const Summary* summary, const code_t* groups, intp step, intp n_groups, double* sums
+) noexcept nogil:
+    """For one squared error. As with counts, successive rows use different tables."""
+    cdef double tables[GROUPS_APART_UP_TO * N_COUNT_TABLES][FIXED_WIDTH]
+    cdef double own[FIXED_WIDTH]
+    cdef intp row, i, width = width_of(summary, ONE_SQUARED_ERROR)
+    memset(tables, 0, n_groups * N_COUNT_TABLES * sizeof(own))
+    for row in range(summary.n_rows):
+        for i in range(FIXED_WIDTH):
+            own[i] = -0.0
+        add_row(summary, row, own, ONE_SQUARED_ERROR)
+        i = N_COUNT_TABLES * groups[step * row] + <size_t>row % N_COUNT_TABLES
+        add_sums(FIXED_WIDTH, own, tables[i])
+    for i in range(n_groups * N_COUNT_TABLES):
+        add_sums(width, tables[i], sums + <size_t>i // N_COUNT_TABLES * width)
 
 
 cdef inline void add_by_group(

@@ -51,6 +51,7 @@ cdef enum:
     SCREEN_SUBSETS_FROM = 6  # levels
     LOW_LEVELS = 8  # whose subsets are the lanes of that screen
     COUNTS_APART_FROM = 16  # rows for each sum, from which counts go to several tables in turn
+    SUMS_APART_FROM = 8  # the same for a squared error, in rows for each group
     BANDS_FROM = 3  # features
     STEPS_A_ROW = 16  # what a walking quantile may take before a Fenwick tree takes over
     CHECKPOINT = 16  # rows between the running sums that subsets are bisected on
