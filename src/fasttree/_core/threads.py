@@ -41,16 +41,24 @@ def for_each_span(
     elif n_spans <= 1:
         task(0, n_rows)
         return
-    edges = [n_rows * span // n_spans for span in range(n_spans + 1)]
-    if n_threads > 1:
-        pool = start_pool(n_threads)
-        try:
-            list(pool.map(task, edges, edges[1:]))
-        finally:
-            pool.shutdown(cancel_futures=True)
-    else:
-        for start, end in pairwise(edges):
+    spans = list(pairwise(n_rows * span // n_spans for span in range(n_spans + 1)))
+    remaining = iter(spans)
+
+    def take_spans() -> None:
+        for start, end in remaining:
             task(start, end)
+
+    if n_threads <= 1:
+        take_spans()
+        return
+    # Threads help themselves: Ctrl-C during a long run of `submit`s could leave a lock held.
+    pool = start_pool(n_threads)
+    try:
+        for thread in [pool.submit(take_spans) for _ in range(n_threads)]:
+            thread.result()
+    finally:
+        spans.clear()
+        pool.shutdown()
 
 
 def start_pool(n_threads: int) -> ThreadPoolExecutor:
