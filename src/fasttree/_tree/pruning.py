@@ -52,10 +52,9 @@ def cut_back(
     best-first under a leaf budget. Otherwise they keep their order.
     """
     splits, order = _regrow(
-        tree, max_depth, min_samples_split, min_impurity_decrease, max_leaf_nodes
+        tree, max_depth, min_samples_split, min_impurity_decrease, max_leaf_nodes, ccp_alpha
     )
     if ccp_alpha > 0:
-        splits = collapse_alphas(tree, splits) > ccp_alpha
         order = topology.preorder(tree.parents)
     if merge_same_class:
         splits = _splits_between_classes(tree, splits)
@@ -72,8 +71,10 @@ def kept_splits(
     ccp_alpha: float = 0.0,
 ) -> Mask:
     """Return the mask of the nodes that `cut_back` would leave split."""
-    splits, _ = _regrow(tree, max_depth, min_samples_split, min_impurity_decrease, max_leaf_nodes)
-    return collapse_alphas(tree, splits) > ccp_alpha if ccp_alpha > 0 else splits
+    splits, _ = _regrow(
+        tree, max_depth, min_samples_split, min_impurity_decrease, max_leaf_nodes, ccp_alpha
+    )
+    return splits
 
 
 def collapse_alphas(tree: Tree, splits: Mask | None = None) -> NDArray[np.float64]:
@@ -111,8 +112,9 @@ def _regrow(
     min_samples_split: int,
     min_impurity_decrease: float,
     max_leaf_nodes: int | None,
+    ccp_alpha: float,
 ) -> tuple[Mask, NDArray[np.int32] | None]:
-    """Return the splits that growth would make, and its order if that is best-first."""
+    """Return the splits that a fit would keep, and its order of growth if that is best-first."""
     splits = ~tree.is_leaf
     if max_depth is not None and max_depth < tree.max_depth:
         splits &= tree.depths < max_depth
@@ -121,9 +123,15 @@ def _regrow(
     if min_impurity_decrease > 0:
         splits &= weakest_link.gaining_enough(tree.nodes, min_impurity_decrease)
     if max_leaf_nodes is None:
-        return topology.reachable(tree.parents, splits), None
-    budget = min(max_leaf_nodes, tree.node_count)
-    return weakest_link.best_first(tree.nodes, tree.child_starts, tree.child_ids, splits, budget)
+        splits, order = topology.reachable(tree.parents, splits), None
+    else:
+        budget = min(max_leaf_nodes, tree.node_count)
+        splits, order = weakest_link.best_first(
+            tree.nodes, tree.child_starts, tree.child_ids, splits, budget
+        )
+    if ccp_alpha > 0:
+        splits = collapse_alphas(tree, splits) > ccp_alpha
+    return splits, order
 
 
 def _present(tree: Tree, splits: Mask) -> Mask:
