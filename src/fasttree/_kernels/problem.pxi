@@ -36,7 +36,7 @@ cdef struct Criterion:
     # The engine asks a criterion what it needs, never which one it is. With none of the first
     # two, it is a squared error: of the values, or of the classes' indicators (Gini).
     bint is_deviance  # entropy, Poisson
-    bint needs_ranks  # a quantile loss: sums do not give its gain, so it has no screen either
+    bint needs_ranks  # a quantile loss: sums do not give its gain
     bint needs_positive_sides  # Poisson: no side may be all zeros
     bint is_quadratic  # its cost is in the square of the targets' unit
     double quantile

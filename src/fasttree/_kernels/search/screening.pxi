@@ -27,7 +27,7 @@ cdef struct Screen:
     float estimate  # a little under the best gain, most likely
     double unit, slack
     bint is_loose  # so much is left open that sorted lists would be quicker
-    void* bounds  # of each cut: ListBounds or BinBounds
+    void* bounds  # of each cut: MaskScreen, ListBounds or BinBounds
 
 
 cdef inline bint can_screen(const Summary* summary) noexcept nogil:
