@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fasttree._base.limits import Limits, cut_back, obstacle_to_cutting
 from fasttree._core.parameters import EXECUTION, Constraint, check_parameters, row_count, size_limit
+from fasttree._core.progress import progress_bar
 from fasttree._core.records import Criterion, Rules, Table, Targets
 from fasttree._core.threads import thread_count
 from fasttree._describe.html import to_html
@@ -266,7 +267,8 @@ class BaseTree(ABC, _Estimator):
         if targets.n_classes is not None:
             check_class_memory(targets, _most_nodes(rules, targets.n_rows))
         n_threads = self._thread_count()
-        return growth.grow(rows, targets, rules, n_threads=n_threads, verbose=bool(self.verbose))
+        with progress_bar(targets.n_rows, "rows", shown=bool(self.verbose)) as progress:
+            return growth.grow(rows, targets, rules, n_threads=n_threads, progress=progress)
 
     def _adopt(self, tree: Tree, schema: Schema, classes: Classes, *, merged: bool = False) -> Self:
         """Become fitted with `tree`, which the current parameters describe."""

@@ -4,14 +4,14 @@ Each function takes checked input, which it leaves as it is: a whole `Table`, or
 that many trees share.
 """
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fasttree._core.progress import Progress
 from fasttree._core.records import LEVEL, NODE, Request, Rules, SparseRows, Start, Table, Targets
 from fasttree._kernels.fitted import topology
 from fasttree._kernels.runtime.worker import Team
@@ -51,13 +51,14 @@ def grow(
     *,
     start: Start | None = None,
     n_threads: int = 1,
-    verbose: bool = False,
+    progress: Progress | None = None,
 ) -> Tree:
     """Grow an unpruned tree, or the subtree that these rows would get at `start`.
 
-    A subtree's gains, and the rules that are shares, are relative to its own rows.
+    A subtree's gains, and the rules that are shares, are relative to its own rows. `progress`
+    hears how many rows have reached their leaves.
     """
-    records = _run(grow_tree, rows, targets, rules, start, n_threads, verbose=verbose)
+    records = _run(grow_tree, rows, targets, rules, start, n_threads, progress=progress)
     return _as_tree(records, rows, targets, rules)
 
 
@@ -106,7 +107,7 @@ def _run(
     start: Start | None,
     n_threads: int,
     *,
-    verbose: bool = False,
+    progress: Progress | None = None,
     keeps_ids: bool = False,
 ) -> Records:
     paths, table, n_classes = current_paths(), table_of(rows), targets.n_classes
@@ -130,10 +131,12 @@ def _run(
     may_thin &= 2 * n_rows > table.n_rows or isinstance(rows, Sample)  # it reads every row
     labels, values = (None, store.targets) if n_classes is None else (store.targets, None)
     n_threads = min(n_threads, _work_at_root(table, n_rows) // max(paths.parallel_above, 1) + 1)
-    with (
-        _progress_bar(n_rows) if verbose else nullcontext() as progress,
-        Team(n_threads, paths.parallel_above, progress) as team,
-    ):
+
+    def report(done: float) -> None:  # the store lacks the rows that were merged or weigh nothing
+        if progress is not None:
+            progress(done / n_rows * targets.n_rows)
+
+    with Team(n_threads, paths.parallel_above, report) as team:
         if isinstance(rows, Sample):
             prepared = rows.shared.prepared(max_bins, loops, team, may_thin)
         else:
@@ -164,13 +167,3 @@ def _work_at_root(table: Table, n_rows: int) -> int:
     if isinstance(table.data, SparseRows):
         return _CELLS_AN_ITEM * (n_rows + len(table.data.values))
     return n_rows * (table.n_features + _CELLS_AN_ITEM)
-
-
-@contextmanager
-def _progress_bar(n_rows: int) -> Iterator[Callable[[float], object]]:
-    """Yield a function that takes the number of rows that have reached their leaves."""
-    from tqdm.auto import tqdm
-
-    with tqdm(total=n_rows, desc="Growing", unit="rows", unit_scale=True) as bar:
-        yield lambda done: bar.update(min(int(done), n_rows) - bar.n)
-        bar.update(n_rows - bar.n)
