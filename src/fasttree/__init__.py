@@ -2,6 +2,12 @@
 
 from fasttree._best_split import Split, best_split
 from fasttree._cart import DecisionTreeClassifier, DecisionTreeRegressor
+from fasttree._forest import (
+    ExtraTreesClassifier,
+    ExtraTreesRegressor,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
 from fasttree._id3 import ID3Classifier
 from fasttree._information import (
     conditional_entropy,
@@ -28,7 +34,11 @@ __version__ = "0.1.0"
 __all__ = [
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
+    "ExtraTreesClassifier",
+    "ExtraTreesRegressor",
     "ID3Classifier",
+    "RandomForestClassifier",
+    "RandomForestRegressor",
     "Split",
     "Tree",
     "TreeSearchCV",

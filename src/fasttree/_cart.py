@@ -4,17 +4,15 @@ The estimators derive from scikit-learn's so that its tools recognise them. They
 identity and nothing else: every method that touches a tree is defined here or in `_base`.
 """
 
-import warnings
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
 import sklearn.tree
 from numpy.typing import ArrayLike, NDArray
-from sklearn.metrics import r2_score
 
-from fasttree._base import BaseTree, BaseTreeClassifier, Classes
+from fasttree._base import BaseRegressor, BaseTree, BaseTreeClassifier, Classes
+from fasttree._base.regressor import current_criterion
 from fasttree._convert.to_sklearn import to_sklearn
 from fasttree._core.parameters import (
     CART,
@@ -27,8 +25,7 @@ from fasttree._core.parameters import (
     seed_of,
 )
 from fasttree._core.records import CRITERIA, Rules, Table, Targets
-from fasttree._input.table import column_of, read_table
-from fasttree._input.targets import read_values, read_weights
+from fasttree._input.table import read_grid
 from fasttree._schema import Schema
 from fasttree._tree import Tree
 
@@ -183,7 +180,7 @@ class DecisionTreeClassifier(BaseCart, BaseTreeClassifier, sklearn.tree.Decision
         self._store_arguments(locals())
 
 
-class DecisionTreeRegressor(BaseCart, sklearn.tree.DecisionTreeRegressor):
+class DecisionTreeRegressor(BaseCart, BaseRegressor, sklearn.tree.DecisionTreeRegressor):
     """An exact binary decision tree for numbers, and a drop-in for scikit-learn's.
 
     Parameters
@@ -242,14 +239,7 @@ max_features_, is_categorical_
         n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:
-        if isinstance(criterion, str) and criterion == "friedman_mse":
-            warnings.warn(
-                'criterion="friedman_mse" is deprecated. Use "squared_error", which finds the '
-                "same splits.",
-                FutureWarning,
-                stacklevel=2,
-            )
-            criterion = "squared_error"
+        criterion = current_criterion(criterion)
         self._store_arguments(locals())
 
     def predict(self, X: Any, check_input: bool = True) -> NDArray[np.float64]:
@@ -268,38 +258,11 @@ max_features_, is_categorical_
         nodes, value = self._route(X), self.tree_.value
         return value.take(nodes) if self.n_outputs_ == 1 else value[:, :, 0].take(nodes, axis=0)
 
-    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """Return R², averaged over the outputs.
-
-        Parameters
-        ----------
-        X, y, sample_weight
-            As for `fit`.
-
-        Returns
-        -------
-        float
-            1 for perfect predictions, and 0 for those no better than the mean of y.
-        """
-        predicted = self.predict(X)
-        truth = read_values(y, len(predicted)).values.T
-        weights = read_weights(sample_weight, len(predicted))
-        return float(r2_score(truth, predicted, sample_weight=weights))
-
-    def _read_targets(self, y: Any, n_rows: int, sample_weight: Any) -> tuple[Targets, Classes]:
-        poisson = self.criterion == "poisson"
-        return read_values(y, n_rows, sample_weight, poisson=poisson), None
-
     def _compute_partial_dependence_recursion(
-        self, grid: ArrayLike, target_features: NDArray[np.intp]
+        self, grid: NDArray[Any], target_features: NDArray[np.intp]
     ) -> NDArray[np.float64]:
         """The hook that `sklearn.inspection.partial_dependence` calls, kept in float64."""
-        # The grid holds the user's values, which for levels and dates are not the tree's numbers.
-        features = [self.schema_.features[index] for index in target_features]
-        points = read_table(
-            np.asarray(grid), Schema(tuple(replace(each, name=None) for each in features))
-        )
-        numbers = np.column_stack([column_of(points, index) for index in range(len(features))])
-        averages = np.zeros(len(numbers))
+        averages = np.zeros(len(grid))
+        numbers = read_grid(grid, self.schema_, target_features)
         self.tree_.compute_partial_dependence(numbers, target_features, averages)
         return averages

@@ -1,6 +1,16 @@
-"""What the tree estimators share."""
+"""What the estimators share."""
 
-from fasttree._base.classifier import BaseTreeClassifier
-from fasttree._base.estimator import BaseTree, Classes, Training
+from fasttree._base.classifier import BaseClassifier, BaseTreeClassifier
+from fasttree._base.estimator import BaseTree, Training
+from fasttree._base.model import BaseModel, Classes
+from fasttree._base.regressor import BaseRegressor
 
-__all__ = ["BaseTree", "BaseTreeClassifier", "Classes", "Training"]
+__all__ = [
+    "BaseClassifier",
+    "BaseModel",
+    "BaseRegressor",
+    "BaseTree",
+    "BaseTreeClassifier",
+    "Classes",
+    "Training",
+]

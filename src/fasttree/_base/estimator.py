@@ -1,38 +1,27 @@
 """What every tree estimator does: fit through the engine, predict, and cut back."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn import get_config
 from sklearn.base import clone
-from sklearn.utils import Bunch, Tags
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils import Bunch
 
 from fasttree._base.limits import Limits, cut_back, obstacle_to_cutting
-from fasttree._core.parameters import EXECUTION, Constraint, check_parameters, row_count, size_limit
+from fasttree._base.model import BaseModel, Classes, data_attributes
+from fasttree._core.parameters import row_count, size_limit
 from fasttree._core.progress import progress_bar
 from fasttree._core.records import Criterion, Rules, Table, Targets
-from fasttree._core.threads import thread_count
 from fasttree._describe.html import to_html
 from fasttree._describe.named import NamedTree
 from fasttree._describe.nested import to_dict
-from fasttree._input.table import read_table, read_training
 from fasttree._input.targets import check_class_memory
 from fasttree._schema import Schema
 from fasttree._tree import Tree, growth, pruning
 from fasttree._tree.samples import Sample, table_of
-
-# Each estimator brings in BaseEstimator itself. On a base class, scikit-learn would take
-# `check_input` for metadata to route, before any subclass could say that it is not.
-if TYPE_CHECKING:
-    from sklearn.base import BaseEstimator as _Estimator
-else:
-    _Estimator = object
-
-Classes = list[NDArray[Any]] | None
 
 
 class Training(NamedTuple):
@@ -44,20 +33,17 @@ class Training(NamedTuple):
     classes: Classes
 
 
-class BaseTree(ABC, _Estimator):
+class BaseTree(BaseModel):
     """The methods shared by CART and ID3.
 
     A fit builds its whole result before `_adopt` stores it, so a failed or interrupted fit
     leaves the estimator as it was.
     """
 
-    _constraints: ClassVar[Mapping[str, Constraint]]
-    _nominal_integers: ClassVar[bool] = False
     # For each parameter that older stored models lack, the value that describes their fit.
     _when_not_stored: ClassVar[Mapping[str, Any]] = {}
 
     tree_: Tree
-    schema_: Schema
     _fitted_limits: Limits  # `set_params` may since have changed the parameters
     _merged: bool  # by `merge_same_class`, which no parameter records
 
@@ -131,13 +117,6 @@ class BaseTree(ABC, _Estimator):
     def feature_importances_(self) -> NDArray[np.float64]:
         """Each feature's share of the tree's total fall in impurity."""
         return self._fitted_tree().compute_feature_importances()
-
-    @property
-    def is_categorical_(self) -> NDArray[np.bool_] | None:
-        """Which features are split by their levels, not by thresholds; None if none is."""
-        self._fitted_tree()
-        nominal = np.array([feature.kind == "nominal" for feature in self.schema_.features])
-        return nominal if nominal.any() else None
 
     def cost_complexity_pruning_path(
         self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None
@@ -218,28 +197,6 @@ class BaseTree(ABC, _Estimator):
     def _named_tree(self) -> NamedTree:
         return NamedTree(self._fitted_tree(), self.schema_, self._class_lists())
 
-    def _store_arguments(self, arguments: dict[str, Any]) -> None:
-        """Keep each argument of `__init__` under its own name, as scikit-learn requires."""
-        self.__dict__.update({name: arguments[name] for name in self._constraints})
-
-    def _check_parameters(self, values: Mapping[str, Any]) -> None:
-        check_parameters(type(self).__name__, values, self._constraints)
-
-    def _read_training(self, X: Any) -> tuple[Table, Schema]:
-        return read_training(
-            X,
-            self.categorical_features,
-            nominal_integers=self._nominal_integers,
-            keep_identifiers=self._keeps_identifiers(),
-        )
-
-    def _keeps_identifiers(self) -> bool:
-        return False
-
-    @abstractmethod
-    def _read_targets(self, y: Any, n_rows: int, sample_weight: Any) -> tuple[Targets, Classes]:
-        """The checked targets, and each output's classes."""
-
     @abstractmethod
     def _rules(self, table: Table, targets: Targets) -> Rules:
         """The parameters as the engine takes them."""
@@ -264,8 +221,7 @@ class BaseTree(ABC, _Estimator):
 
     def _grow(self, rows: Table | Sample, targets: Targets) -> Tree:
         rules = self._rules(table_of(rows), targets)
-        if targets.n_classes is not None:
-            check_class_memory(targets, _most_nodes(rules, targets.n_rows))
+        check_class_memory(targets, rules)
         n_threads = self._thread_count()
         with progress_bar(targets.n_rows, "rows", shown=bool(self.verbose)) as progress:
             return growth.grow(rows, targets, rules, n_threads=n_threads, progress=progress)
@@ -279,41 +235,18 @@ class BaseTree(ABC, _Estimator):
         return self
 
     def _fitted_attributes(self, tree: Tree, schema: Schema, classes: Classes) -> dict[str, Any]:
-        fitted = {
-            "tree_": tree,
-            "schema_": schema,
-            "n_features_in_": tree.n_features,
-            "n_outputs_": tree.n_outputs,
-            "_fitted_limits": {
-                "ccp_alpha": self.ccp_alpha,
-                "max_depth": self.max_depth,
-                "max_leaf_nodes": self.max_leaf_nodes,
-            },
+        fitted = data_attributes(schema, classes, tree.n_outputs)
+        fitted["tree_"] = tree
+        fitted["_fitted_limits"] = {
+            "ccp_alpha": self.ccp_alpha,
+            "max_depth": self.max_depth,
+            "max_leaf_nodes": self.max_leaf_nodes,
         }
-        if schema.names is not None:
-            fitted["feature_names_in_"] = np.array(schema.names, dtype=object)
-        if classes is not None and len(classes) == 1:
-            fitted.update(classes_=classes[0], n_classes_=np.intp(len(classes[0])))
-        elif classes is not None:
-            fitted.update(classes_=classes, n_classes_=np.array([*map(len, classes)], np.intp))
         return fitted
 
-    def _class_lists(self) -> Classes:
-        """Each output's classes, even if there is one output."""
-        return None
-
     def _fitted_tree(self) -> Tree:
-        if not self.__sklearn_is_fitted__():
-            check_is_fitted(self)  # only for its error: it costs as much as predicting a row
+        self._require_fit()
         return self.tree_
-
-    def _thread_count(self) -> int:
-        if self.n_jobs is not None:  # `set_params` may have changed it since the fit
-            check_parameters(type(self).__name__, {"n_jobs": self.n_jobs}, EXECUTION)
-        return thread_count(self.n_jobs)
-
-    def _read(self, X: Any) -> Table:
-        return read_table(X, self.schema_, type(self).__name__)
 
     def _route(self, X: Any) -> NDArray[np.intp]:
         return self._fitted_tree().route(self._read(X), self._thread_count())
@@ -323,13 +256,6 @@ class BaseTree(ABC, _Estimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "tree_")
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        tags.input_tags.allow_nan = True
-        tags.target_tags.multi_output = True
-        return tags
 
     @property
     def _repr_html_(self) -> Callable[[], str]:
@@ -343,10 +269,3 @@ class BaseTree(ABC, _Estimator):
         if get_config()["display"] == "diagram":
             bundle["text/html"] = self._repr_html_()
         return bundle
-
-
-def _most_nodes(rules: Rules, n_rows: int) -> int:
-    leaves = min(n_rows // rules.min_samples_leaf, rules.max_leaf_nodes or n_rows)
-    if rules.max_depth is not None and not rules.multiway:
-        leaves = min(leaves, 1 << min(rules.max_depth, n_rows.bit_length()))
-    return 2 * leaves + 1

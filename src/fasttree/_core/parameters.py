@@ -146,6 +146,31 @@ CLASS_WEIGHT = Constraint(
     "a dict, a list of dicts, 'balanced' or None",
 )
 
+_FLAG = Constraint(lambda value: isinstance(value, bool | np.bool_), "an instance of 'bool'")
+
+FOREST = {
+    "n_estimators": Constraint(
+        lambda value: _is_int(value) and value >= 1, "an int in the range [1, inf)"
+    ),
+    "bootstrap": _FLAG,
+    "oob_score": Constraint(
+        lambda value: _FLAG.accepts(value) or callable(value), "an instance of 'bool' or a callable"
+    ),
+    "warm_start": _FLAG,
+    "max_samples": Constraint(
+        lambda value: value is None or (_is_real(value) and 0 < value < math.inf),
+        "None, a float in the range (0.0, inf) or an int in the range [1, inf)",
+    ),
+    **{name: constraint for name, constraint in CART.items() if name != "splitter"},
+}
+
+FOREST_CLASS_WEIGHT = Constraint(
+    lambda value: (
+        CLASS_WEIGHT.accepts(value) or (isinstance(value, str) and value == "balanced_subsample")
+    ),
+    "a dict, a list of dicts, 'balanced', 'balanced_subsample' or None",
+)
+
 
 def row_count(limit: float, n_rows: int, least: int) -> int:
     """A limit given in rows or as a fraction of them, in rows."""

@@ -4,15 +4,16 @@ import mmap
 import os
 import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextvars import copy_context
 from functools import cache
-from itertools import pairwise
 
 import joblib
 
 _BYTES_A_THREAD = 1 << 24
 _STEPS_A_SPAN = 1 << 24  # from a node to its child or parent: a tenth of a second at worst
 _ROWS_A_THREAD = 1 << 16  # about a millisecond, which repays starting one
+_SECONDS_A_WAIT = 0.1  # on Windows, Ctrl-C cannot interrupt a wait
 _SPANS_A_THREAD = 4  # evens out the load when some cores are busy
 
 
@@ -41,24 +42,50 @@ def for_each_span(
     elif n_spans <= 1:
         task(0, n_rows)
         return
-    spans = list(pairwise(n_rows * span // n_spans for span in range(n_spans + 1)))
-    remaining = iter(spans)
+    edges = [n_rows * span // n_spans for span in range(n_spans + 1)]
+    for_each(lambda span: task(edges[span], edges[span + 1]), n_spans, n_threads)
 
-    def take_spans() -> None:
-        for start, end in remaining:
-            task(start, end)
 
-    if n_threads <= 1:
-        take_spans()
-        return
-    # Threads help themselves: Ctrl-C during a long run of `submit`s could leave a lock held.
-    pool = start_pool(n_threads)
+def for_each(
+    task: Callable[[int], object],
+    count: int,
+    n_threads: int,
+    stopping: threading.Event | None = None,
+) -> None:
+    """Call `task(index)` for each index below `count`, and raise the first error.
+
+    After an error or Ctrl-C no task starts. A long one should watch `stopping`, and end early.
+    """
+    remaining, stop = iter(range(count)), stopping or threading.Event()
+    errors: list[BaseException] = []
+
+    def take_tasks() -> None:
+        try:
+            for index in remaining:
+                if stop.is_set():
+                    break
+                task(index)
+        except BaseException as error:
+            errors.append(error)
+            stop.set()
+
+    if (n_threads := min(n_threads, count)) <= 1:
+        take_tasks()
+    else:
+        # Threads help themselves: Ctrl-C during a long run of `submit`s could leave a lock held.
+        pool = start_pool(n_threads)
+        try:
+            threads = [pool.submit(copy_context().run, take_tasks) for _ in range(n_threads)]
+            while wait(threads, _SECONDS_A_WAIT).not_done:
+                pass
+        finally:
+            stop.set()
+            pool.shutdown()
     try:
-        for thread in [pool.submit(take_spans) for _ in range(n_threads)]:
-            thread.result()
+        if errors:
+            raise errors[0]
     finally:
-        spans.clear()
-        pool.shutdown()
+        errors.clear()  # or a cycle through the traceback would keep the tasks' memory
 
 
 def start_pool(n_threads: int) -> ThreadPoolExecutor:

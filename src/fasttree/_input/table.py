@@ -3,6 +3,7 @@
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -119,6 +120,13 @@ def read_row(row: Any, schema: Schema) -> Table:
     if table.n_rows != 1:
         raise ValueError(f"Expected one row, got {table.n_rows:,}.")
     return table
+
+
+def read_grid(grid: Any, schema: Schema, features: Iterable[int]) -> NDArray[np.float64]:
+    """Reads the user's values of some features, a column each, as the numbers that trees test."""
+    unnamed = tuple(replace(schema.features[index], name=None) for index in features)
+    points = read_table(np.asarray(grid), Schema(unnamed))
+    return np.column_stack([column_of(points, index) for index in range(len(unnamed))])
 
 
 def column_of(table: Table, feature: int) -> NDArray[Any]:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import issparse
 
-from fasttree._core.records import Targets
+from fasttree._core.records import Rules, Targets
 from fasttree._core.values import plain, plain_values, sorted_values
 from fasttree._input.cells import (
     CODED,
@@ -118,11 +118,12 @@ def read_weights(sample_weight: Any, n_rows: int) -> NDArray[np.float64] | None:
     return _checked_weights(_quantities(column, "sample_weight"), "sample_weight")
 
 
-def check_class_memory(targets: Targets, max_nodes: int) -> None:
-    """Refuses labels so many that telling them apart, in at most `max_nodes`, fills the memory."""
+def check_class_memory(targets: Targets, rules: Rules) -> None:
+    """Refuses labels so many that telling them apart, as far as the rules let, fills the memory."""
     if targets.n_classes is None:
         return
     n_classes = max(targets.n_classes)
+    max_nodes = _most_nodes(rules, targets.n_rows)
     node_bytes = 8 * len(targets.n_classes) * n_classes
     needed = node_bytes * min(max_nodes, 2 * n_classes - 1)
     risked = node_bytes * min(max_nodes, 2 * targets.values.shape[1] - 1)
@@ -140,6 +141,13 @@ def check_class_memory(targets: Targets, max_nodes: int) -> None:
         UserWarning,
         stacklevel=2,
     )
+
+
+def _most_nodes(rules: Rules, n_rows: int) -> int:
+    leaves = min(n_rows // rules.min_samples_leaf, rules.max_leaf_nodes or n_rows)
+    if rules.max_depth is not None and not rules.multiway:
+        leaves = min(leaves, 1 << min(rules.max_depth, n_rows.bit_length()))
+    return 2 * leaves + 1
 
 
 def _check_length(n_labels: int, n_rows: int) -> None:

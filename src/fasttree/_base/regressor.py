@@ -1,0 +1,49 @@
+"""What every model of numbers does: read its targets, and score its predictions."""
+
+import warnings
+from typing import Any
+
+from numpy.typing import ArrayLike
+from sklearn.metrics import r2_score
+
+from fasttree._base.model import BaseModel, Classes
+from fasttree._core.records import Targets
+from fasttree._input.targets import read_values, read_weights
+
+
+class BaseRegressor(BaseModel):
+    """What follows from a subclass's `predict` and `criterion`."""
+
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return R², averaged over the outputs.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As for `fit`.
+
+        Returns
+        -------
+        float
+            1 for perfect predictions, and 0 for those no better than the mean of y.
+        """
+        predicted = self.predict(X)
+        truth = read_values(y, len(predicted)).values.T
+        weights = read_weights(sample_weight, len(predicted))
+        return float(r2_score(truth, predicted, sample_weight=weights))
+
+    def _read_targets(self, y: Any, n_rows: int, sample_weight: Any) -> tuple[Targets, Classes]:
+        poisson = self.criterion == "poisson"
+        return read_values(y, n_rows, sample_weight, poisson=poisson), None
+
+
+def current_criterion(criterion: str) -> str:
+    """A constructor's `criterion`, with scikit-learn's deprecated name replaced."""
+    if not (isinstance(criterion, str) and criterion == "friedman_mse"):
+        return criterion
+    warnings.warn(
+        'criterion="friedman_mse" is deprecated. Use "squared_error", which finds the same splits.',
+        FutureWarning,
+        stacklevel=3,
+    )
+    return "squared_error"

@@ -1,0 +1,106 @@
+"""Which rows each member of a forest grows on.
+
+The draws are scikit-learn's, number for number, so a seed picks the same rows in both libraries.
+They follow from the member's seed, and are drawn again whenever they are needed.
+"""
+
+import threading
+import warnings
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttree._core.records import MAX_ROWS, Targets
+
+_FEW_DRAWS = 10  # as in scikit-learn, which warns below this or the cube root of the rows
+
+_this_thread = threading.local()
+
+
+@dataclass(frozen=True, eq=False)
+class Sampling:
+    """How a fit drew its members' rows."""
+
+    n_rows: int
+    n_draws: int | None = None  # with replacement; None if each member has every row
+    weights: NDArray[np.float64] | None = None  # to which a row's chance is proportional
+
+    @classmethod
+    def bootstrap(cls, targets: Targets, max_samples: float | None) -> Self:
+        """Draws in proportion to the weights. A float `max_samples` is a share of their sum."""
+        n_rows, weights = targets.n_rows, targets.weights
+        if max_samples is None or isinstance(max_samples, Integral):
+            n_draws = float(n_rows if max_samples is None else min(max_samples, MAX_ROWS + 1))
+        else:
+            with np.errstate(over="ignore"):
+                total = n_rows if weights is None else float(weights.sum())
+            n_draws = max(max_samples * total, 1)
+            if n_draws // 1 < max(_FEW_DRAWS, n_rows ** (1 / 3)):
+                # scikit-learn's tests match some of these words.
+                what = "number of samples" if weights is None else "total sum of sample weights"
+                warnings.warn(
+                    f"Using the fractional value {max_samples=} when the {what} is {total} "
+                    f"results in a low number ({int(n_draws)}) of bootstrap samples. Give "
+                    "max_samples as a number of rows.",
+                    UserWarning,
+                    stacklevel=4,
+                )
+        if n_draws > MAX_ROWS:
+            raise ValueError(
+                f"max_samples={max_samples} asks for more than {MAX_ROWS:,} rows a tree. A float "
+                "is a share of the total weight, and an int is a number of rows."
+            )
+        return cls(n_rows, int(n_draws), None if weights is None else weights.copy())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Sampling, (self.n_rows, self.n_draws, self.weights)
+
+    def rows(self, seed: int) -> NDArray[np.int32]:
+        """The rows that a member drew, in the order of the draws."""
+        if self.n_draws is None:
+            return np.arange(self.n_rows, dtype=np.int32)
+        if self.weights is None:
+            return _generator(seed).randint(self.n_rows, size=self.n_draws, dtype=np.int32)
+        return self._rows_at(_generator(seed).random_sample(self.n_draws)).astype(np.int32)
+
+    def counts(self, seed: int) -> NDArray[np.intp]:
+        """How often a member drew each row."""
+        if self.weights is None:
+            return np.bincount(self.rows(seed), minlength=self.n_rows)
+        points = _generator(seed).random_sample(self.n_draws)
+        points.sort()  # which makes the search several times faster
+        return np.bincount(self._rows_at(points), minlength=self.n_rows)
+
+    def _rows_at(self, points: NDArray[np.float64]) -> NDArray[np.intp]:
+        return self._cumulative_chances.searchsorted(points, side="right")
+
+    @cached_property
+    def _cumulative_chances(self) -> NDArray[np.float64]:
+        assert self.weights is not None
+        weights = np.ldexp(self.weights, -np.frexp(self.weights.max())[1])  # so the sum is finite
+        running = (weights / weights.sum()).cumsum()
+        chances: NDArray[np.float64] = running / running[-1]
+        return chances
+
+
+def balancing_weights(targets: Targets, weights: NDArray[np.float64] | None) -> NDArray[np.float64]:
+    """`weights`, scaled for each output so that the classes which have any weigh the same."""
+    factors = np.ones(targets.n_rows)
+    for codes in targets.values:
+        totals = np.bincount(codes, weights)
+        shares = np.count_nonzero(totals) * totals
+        factors *= np.divide(totals.sum(), shares, np.zeros(len(totals)), where=totals > 0)[codes]
+    return factors if weights is None else weights * factors
+
+
+def _generator(seed: int) -> np.random.RandomState:
+    """The thread's generator, seeded. Making a new one takes as long as growing a small tree."""
+    if not hasattr(_this_thread, "generator"):
+        _this_thread.generator = np.random.RandomState()
+    generator: np.random.RandomState = _this_thread.generator
+    generator.seed(seed)
+    return generator
