@@ -77,6 +77,11 @@ def kept_splits(
     return splits
 
 
+def keep_splits(tree: Tree, splits: Mask) -> Tree:
+    """Return the cut-back that a mask describes, with its nodes in their old order."""
+    return _extract(tree, splits, None)
+
+
 def collapse_alphas(tree: Tree, splits: Mask | None = None) -> NDArray[np.float64]:
     """Return, for each node of the tree or of a cut-back, the alpha at which it stops splitting.
 
