@@ -1,0 +1,88 @@
+"""How much the search may do. Work is counted, never timed, so that a fit always repeats.
+
+The unit is a cell of the table on one level of a greedy tree.
+"""
+
+import math
+from typing import NamedTuple
+
+from fasttree._core.progress import Progress
+
+_WORK_A_CALL = 16_000  # of the engine, with the Python around it
+_WORK_A_NODE = 1_500  # that it returns
+_WORK_A_PAIRING = 20  # of two leaf counts, when a tree is pruned to a number of leaves
+_UPKEEP_OF_A_ROW = 4  # in cells
+_MOST_FEATURES = 64  # that count: a wider table gets as many tries, each of which takes longer
+
+# At an effort of 1 and a depth of 3, a fit may do so much work, and so much more for each cell.
+# Both grow with the square of the depth: more levels to choose, and each dearer to try.
+_WORK_A_FIT = 24_000_000
+_WORK_A_CELL = 100
+_DEEPEST_PAID = 10
+
+# Splits are chosen on a sample of about this many cells, within these bounds on its rows.
+_SAMPLED_CELLS = 1 << 19
+_FEWEST_SAMPLED_ROWS = 1 << 12
+_MOST_SAMPLED_ROWS = 1 << 15
+
+PERCENT = 100
+
+
+class Breadth(NamedTuple):
+    """The most cuts that a node takes to each stage, if the work allows."""
+
+    n_lifted: int  # from a deeper greedy tree
+    n_features: int  # whose own best cut is tried
+    n_polished: int
+    n_finalists: int
+
+    def times(self, factor: float) -> "Breadth":
+        """Each stage widened or narrowed by a factor."""
+        return Breadth(*(max(round(count * factor), 1) for count in self))
+
+
+# Chosen by training accuracy against optimal trees of depth 3; see docs/lookahead.md.
+_AT_THE_TOP = Breadth(n_lifted=20, n_features=128, n_polished=6, n_finalists=2)
+_FURTHER_DOWN = Breadth(n_lifted=7, n_features=5, n_polished=7, n_finalists=1)
+
+
+class Budget:
+    """One fit's allowance, and a meter of what it has done. A *deadline* is a meter reading."""
+
+    def __init__(
+        self, effort: float, n_rows: int, n_features: int, depth: int, progress: Progress | None
+    ) -> None:
+        # The top and the nodes below it each widen by the root, and their work multiplies.
+        factor = math.sqrt(effort)
+        self.at_the_top, self.further_down = _AT_THE_TOP.times(factor), _FURTHER_DOWN.times(factor)
+        rows = max(_SAMPLED_CELLS * max(factor, 1) / n_features, _FEWEST_SAMPLED_ROWS)
+        self.sample_size = int(min(rows, _MOST_SAMPLED_ROWS * max(factor, 1)))
+        self._cells_a_row = min(n_features, _MOST_FEATURES) + _UPKEEP_OF_A_ROW
+        cells = min(n_rows, self.sample_size) * self._cells_a_row
+        levels = min(max(depth, 3), _DEEPEST_PAID)
+        self.total = effort * (_WORK_A_FIT + _WORK_A_CELL * cells) * (levels / 3) ** 2
+        self.spent = 0.0
+        self._progress = progress
+
+    def deadline(self, share: float, end: float) -> float:
+        """The reading at which a share of what is left before `end` will have been spent."""
+        return self.spent + share * max(end - self.spent, 0)
+
+    def allows(self, end: float, work: float = 0) -> bool:
+        """Whether so much more work would end before a deadline."""
+        return self.spent + work < end
+
+    def work_of_growing(self, n_rows: int, n_levels: int, n_nodes: int) -> int:
+        """A node larger than the sample counts as a sample, or checking would leave no search."""
+        cells = min(n_rows, self.sample_size) * self._cells_a_row
+        return _WORK_A_CALL + cells * n_levels + _WORK_A_NODE * n_nodes
+
+    def work_of_trimming(self, n_leaves: int) -> int:
+        """Of pruning a tree that has so many leaves to fewer."""
+        return _WORK_A_PAIRING * n_leaves**2
+
+    def spend(self, work: float) -> None:
+        """Advance the meter, and the progress bar."""
+        self.spent += work
+        if self._progress is not None:
+            self._progress(PERCENT * self.spent / self.total)
