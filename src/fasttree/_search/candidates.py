@@ -2,6 +2,7 @@
 
 A *family* is the candidates that differ only in limits, so that one grown tree holds them all.
 A *chain* is the members of a family that differ in one limit, so that each holds the last.
+A lookahead tree holds no other, so each such candidate is a family of one.
 """
 
 import copy
@@ -13,9 +14,12 @@ from numpy.typing import NDArray
 
 from fasttree._base import BaseTree
 from fasttree._core.parameters import row_count, seed_of, size_limit
+from fasttree._lookahead import BaseLookahead
 from fasttree._tree import Tree, pruning
 
 LIMITS = ("max_depth", "min_samples_split", "min_impurity_decrease", "max_leaf_nodes", "ccp_alpha")
+
+_MOST_REGROWN_ALPHAS = 24  # each costs a fit on every fold
 
 
 class Chain(NamedTuple):
@@ -73,6 +77,8 @@ def leaf_counts(tree: Tree, opens: NDArray[np.intp], n_steps: int) -> NDArray[np
 
 def grid_families(estimator: BaseTree, candidates: list[dict[str, Any]]) -> list[Family]:
     """The families of a list of checked parameter settings."""
+    if isinstance(estimator, BaseLookahead):
+        return [_family_of_one(estimator, *each) for each in enumerate(candidates)]
     own_limits = {name: getattr(estimator, name) for name in LIMITS}
     members = defaultdict(list)
     for index, candidate in enumerate(candidates):
@@ -106,6 +112,20 @@ def path_family(estimator: BaseTree, tree: Tree) -> tuple[Family, NDArray[np.int
     return Family(with_parameters(estimator, {"ccp_alpha": 0.0}), [chain]), n_leaves
 
 
+def regrown_alphas(full: BaseLookahead) -> NDArray[np.float64]:
+    """Falling alphas that span the path of a lookahead tree fitted with none.
+
+    A refit may find leaves that are worth more than any of this tree's, so the alphas go on up to
+    the root's whole loss, which no split can repay.
+    """
+    tree = full._tree_of_losses()
+    alphas = path_family(full, tree)[0].chains[0].values
+    if 0 < alphas[0] < tree.costs[0] < np.inf:
+        alphas = np.append(np.geomspace(tree.costs[0], alphas[0], 2, endpoint=False), alphas)
+    steps = np.linspace(0, len(alphas) - 1, min(len(alphas), _MOST_REGROWN_ALPHAS))
+    return alphas[steps.round().astype(np.intp)]
+
+
 def with_parameters(estimator: BaseTree, parameters: dict[str, Any]) -> BaseTree:
     """A cheap `clone` and `set_params` for an unfitted estimator and checked parameters.
 
@@ -128,6 +148,11 @@ def _steps_of_alphas(
     opens = np.full(len(splits), len(alphas), np.intp)
     opens[nodes] = len(positive) - positive.searchsorted(collapses[nodes])
     return opens
+
+
+def _family_of_one(estimator: BaseTree, index: int, candidate: dict[str, Any]) -> Family:
+    uncut = Chain({"min_samples_split": 2}, "max_depth", np.array([np.inf]), np.array([index]))
+    return Family(with_parameters(estimator, candidate), [uncut])
 
 
 def _family(estimator: BaseTree, members: dict[int, dict[str, Any]]) -> Family:

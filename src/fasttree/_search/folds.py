@@ -17,6 +17,7 @@ from fasttree._core.records import SparseRows, Table, Targets
 from fasttree._input.features import MOST_NOMINAL_INTEGERS, is_identifier
 from fasttree._input.table import column_of, read_table
 from fasttree._input.text import FEW_LEVELS
+from fasttree._lookahead import BaseLookahead
 from fasttree._schema import Schema
 from fasttree._search.candidates import Chain, Family, leaf_counts, with_parameters
 from fasttree._search.metadata import Metadata
@@ -253,21 +254,26 @@ class _Fold:
 def _reads_alike(estimators: list[BaseTree], table: Table, schema: Schema, rows: Rows) -> bool:
     """Whether some rows of the converted whole surely grow the trees that they would alone.
 
-    ID3 takes integers for levels if it sees few enough. Random splits of levels draw by code, and
-    codes shift if the rows lack a level. Many levels may look like an identifier in fewer rows.
+    ID3 takes integers for levels if it sees few enough. If the rows lack a level, the codes by
+    which random splits draw shift, and so does the count by which lookahead judges a column. Many
+    levels may look like an identifier in fewer rows.
     """
     counts_values = estimators[0]._nominal_integers and not isinstance(table.data, SparseRows)
-    draws = any(getattr(each, "splitter", None) == "random" for each in estimators)
+    needs_all = isinstance(estimators[0], BaseLookahead) or any(
+        getattr(each, "splitter", None) == "random" for each in estimators
+    )
     for index, feature in enumerate(schema.features):
         if counts_values and feature.kind == "number":
             seen = np.unique(column_of(table, index)[rows[:: len(rows) // _GLANCE + 1]])
             if len(seen[~np.isnan(seen)]) <= MOST_NOMINAL_INTEGERS:
                 return False
-        elif feature.kind == "nominal" and (draws or len(feature.levels) > FEW_LEVELS):
+        elif feature.kind == "nominal" and (needs_all or len(feature.levels) > FEW_LEVELS):
             codes = column_of(table, index)[rows]
             sizes = np.bincount(codes[codes >= 0].astype(int))
             n_levels = int(np.count_nonzero(sizes))
-            if (draws and n_levels < len(feature.levels)) or is_identifier(n_levels, sizes.sum()):
+            if (needs_all and n_levels < len(feature.levels)) or is_identifier(
+                n_levels, sizes.sum()
+            ):
                 return False
     return True
 

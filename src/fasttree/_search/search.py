@@ -25,8 +25,16 @@ from fasttree._core.parameters import (
     check_parameters,
     one_of,
 )
+from fasttree._lookahead import BaseLookahead
 from fasttree._search import cv_results
-from fasttree._search.candidates import LIMITS, Family, grid_families, path_family, with_parameters
+from fasttree._search.candidates import (
+    LIMITS,
+    Family,
+    grid_families,
+    path_family,
+    regrown_alphas,
+    with_parameters,
+)
 from fasttree._search.folds import Conversions, FoldResult, Job, read_shared, score_fold
 from fasttree._search.metadata import build_router, for_fit, for_score
 from fasttree._search.rows import Rows, takeable
@@ -78,15 +86,17 @@ class TreeSearchCV(MetaEstimatorMixin, BaseEstimator):
     """GridSearchCV for fasttree's trees: the same scores, from far fewer fits.
 
     Candidates that differ only in `max_depth`, `min_samples_split`, `min_impurity_decrease`,
-    `max_leaf_nodes` and `ccp_alpha` are all cut back from one tree a fold.
+    `max_leaf_nodes` and `ccp_alpha` are all cut back from one tree a fold. A lookahead tree is no
+    cut-back of another, so each of its candidates is grown anew.
 
     Parameters
     ----------
-    estimator : DecisionTreeClassifier, DecisionTreeRegressor or ID3Classifier
+    estimator : a CART, ID3 or lookahead estimator
         The tree to tune. It is left as it is.
     param_grid : dict or list of dicts, optional
         The values to try for each parameter. By default the candidates are the whole
-        cost-complexity path of the tree grown on all rows, smallest tree first.
+        cost-complexity path of the tree grown on all rows, smallest tree first. A lookahead tree
+        is refitted at up to 24 alphas along its path.
     cv : int, splitter or iterable of (train, test) indices, optional
         The folds. By default there are five, shuffled with a fixed seed, stratified for a
         classifier, and keeping any `groups` whole. An int gives GridSearchCV's unshuffled folds.
@@ -211,13 +221,17 @@ class TreeSearchCV(MetaEstimatorMixin, BaseEstimator):
         X, y = takeable(X), takeable(y)
         splits = split_rows(self.cv, X, y, targets, routed.splitter)
 
-        if candidates is None:
+        if candidates is not None:
+            columns = cv_results.grid_columns(candidates)
+        elif isinstance(estimator, BaseLookahead):
+            columns = _regrown_path(estimator, training)
+            candidates = columns["params"]
+            families = grid_families(estimator, candidates)
+        else:
             full = _fit_candidate(estimator, {"ccp_alpha": 0.0}, family, training)
             family, n_leaves = path_family(family.estimator, full.tree_)
             families = [family]
             columns = cv_results.path_columns(family.chains[0].values, n_leaves)
-        else:
-            columns = cv_results.grid_columns(candidates)
 
         readings = [whole.table_for(family.estimator) for family in families]
         job = Job(
@@ -391,11 +405,24 @@ class _ParallelWithBar(Parallel):
         self.bar.refresh()
 
 
+def _regrown_path(estimator: BaseLookahead, training: Training) -> dict[str, Any]:
+    """The columns of `cv_results_` that describe the fits along a lookahead tree's path."""
+
+    def fitted(alpha: float) -> BaseLookahead:
+        model: BaseLookahead = clone(estimator).set_params(ccp_alpha=alpha)
+        return model._fit_converted(training)
+
+    full = fitted(0.0)
+    alphas = regrown_alphas(full)
+    n_leaves = [(fitted(alpha) if alpha else full).get_n_leaves() for alpha in alphas.tolist()]
+    return cv_results.path_columns(alphas, np.array(n_leaves))
+
+
 def _fit_candidate(
     estimator: BaseTree, parameters: dict[str, Any], family: Family, training: Training
 ) -> BaseTree:
     """Fit a member of `family` with the family's seed, which its own parameters do not show."""
     model: BaseTree = clone(estimator).set_params(**deepcopy(parameters))
-    limits = {name: getattr(model, name) for name in LIMITS}
+    limits = {name: getattr(model, name) for name in LIMITS if hasattr(model, name)}
     seeded = with_parameters(family.estimator, limits)._fit_converted(training)
     return model._adopt(seeded.tree_, training.schema, training.classes)
