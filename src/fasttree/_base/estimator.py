@@ -229,8 +229,10 @@ class BaseTree(BaseModel):
     def _adopt(self, tree: Tree, schema: Schema, classes: Classes, *, merged: bool = False) -> Self:
         """Become fitted with `tree`, which the current parameters describe."""
         fitted = self._fitted_attributes(tree, schema, classes)
-        if "feature_names_in_" not in fitted:
-            self.__dict__.pop("feature_names_in_", None)
+        # An earlier fit may have left names, or the record of the sample that a forest drew.
+        for name in "feature_names_in_", "_sampling":
+            if name not in fitted:
+                self.__dict__.pop(name, None)
         self.__dict__.update(fitted, _merged=merged)
         return self
 

@@ -1,16 +1,17 @@
 """A CART tree as one of scikit-learn's own, for tools that demand that class."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from copy import deepcopy
 from numbers import Real
 from typing import Any
 
 import numpy as np
-import sklearn.tree
+import sklearn
 from numpy.typing import NDArray
 from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OrdinalEncoder
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.tree._tree import NODE_DTYPE
 from sklearn.tree._tree import Tree as SklearnTree
 from sklearn.utils import check_array
@@ -22,7 +23,6 @@ _FITTED = (
     "n_features_in_",
     "feature_names_in_",
     "n_outputs_",
-    "max_features_",
     "classes_",
     "n_classes_",
 )
@@ -38,20 +38,19 @@ def to_sklearn(subject: NamedTree, own: Mapping[str, Any]) -> Any:
 
     `own` holds the attributes of the estimator whose tree it is.
     """
-    tree = subject.tree
+    kind = DecisionTreeRegressor if subject.classes is None else DecisionTreeClassifier
+    twin = bare_tree(subject, own, kind)
+    vars(twin).update(encoding_of(subject))
+    return twin
+
+
+def bare_tree(subject: NamedTree, own: Mapping[str, Any], kind: type[Any]) -> Any:
+    """That tree as the given class, without the encoding, which a forest's trees share."""
     _check_features(subject)
-    twin = (
-        sklearn.tree.DecisionTreeRegressor()
-        if subject.classes is None
-        else sklearn.tree.DecisionTreeClassifier()
-    )
-    vars(twin).update(
-        {name: deepcopy(own[name]) for name in (*vars(twin), *_FITTED) if name in own}
-    )
-    sizes = [tree.n_features, tree.n_classes.copy(), tree.n_outputs]
-    counts = np.array([len(f.levels) if f.kind in _BY_LEVEL else -1 for f in subject.features])
+    tree, twin = subject.tree, kind()
+    copy_attributes(twin, own, ["max_features_"])
+    sizes, counts = [tree.n_features, tree.n_classes.copy(), tree.n_outputs], _counts(subject)
     if HAS_CATEGORIES:
-        vars(twin).update(_encoding(subject, counts))
         sizes.append(counts)
     twin.tree_ = SklearnTree(*sizes)
     twin.tree_.__setstate__(
@@ -63,6 +62,17 @@ def to_sklearn(subject: NamedTree, own: Mapping[str, Any]) -> Any:
         }
     )
     return twin
+
+
+def copy_attributes(twin: Any, own: Mapping[str, Any], others: Iterable[str]) -> None:
+    """Give a twin its own copy of the parameters, of what describes the data, and of `others`."""
+    names = (*vars(twin), *_FITTED, *others)
+    vars(twin).update({name: deepcopy(own[name]) for name in names if name in own})
+
+
+def _counts(subject: NamedTree) -> NDArray[np.intp]:
+    """Each feature's number of levels, or -1."""
+    return np.array([len(f.levels) if f.kind in _BY_LEVEL else -1 for f in subject.features])
 
 
 def _check_features(subject: NamedTree) -> None:
@@ -88,8 +98,11 @@ def _check_features(subject: NamedTree) -> None:
         raise ValueError(f"scikit-learn's trees {problem}. Encode it as numbers and refit.")
 
 
-def _encoding(subject: NamedTree, counts: NDArray[np.intp]) -> dict[str, Any]:
+def encoding_of(subject: NamedTree) -> dict[str, Any]:
     """The attributes by which scikit-learn turns levels into our codes, and others into NaN."""
+    if not HAS_CATEGORIES:
+        return {}
+    counts = _counts(subject)
     is_categorical = counts >= 0
     if not is_categorical.any():
         names = ("is_categorical_", "_categorical_encoder", "_categorical_counts", "_preprocessor")

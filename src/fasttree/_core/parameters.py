@@ -13,6 +13,8 @@ from fasttree._core.records import MAX_ROWS, Table, Targets
 
 ClassWeight = dict[Any, float] | list[dict[Any, float]] | str | None
 
+SEED_LIMIT = 2**31 - 1  # seeds are drawn below it, as scikit-learn draws them
+
 
 class InvalidParameterError(ValueError, TypeError):
     """A bad parameter. It is both kinds of error because scikit-learn's is."""
@@ -202,7 +204,7 @@ def seed_of(random_state: int | np.random.RandomState | None, *, draws: bool) ->
     seed only settles ties, and None is 0, so that the fit repeats.
     """
     if isinstance(random_state, np.random.RandomState) or (random_state is None and draws):
-        return int(check_random_state(random_state).randint(2**31 - 1))
+        return int(check_random_state(random_state).randint(SEED_LIMIT))
     return int(random_state or 0)
 
 

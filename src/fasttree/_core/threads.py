@@ -11,8 +11,8 @@ from functools import cache
 import joblib
 
 _BYTES_A_THREAD = 1 << 24
-_STEPS_A_SPAN = 1 << 24  # from a node to its child or parent: a tenth of a second at worst
-_ROWS_A_THREAD = 1 << 16  # about a millisecond, which repays starting one
+STEPS_A_SPAN = 1 << 24  # from a node to its child or parent: a tenth of a second at worst
+_ROWS_A_THREAD = 1 << 16  # down one tree: about a millisecond, which repays starting one
 _SECONDS_A_WAIT = 0.1  # on Windows, Ctrl-C cannot interrupt a wait
 _SPANS_A_THREAD = 4  # evens out the load when some cores are busy
 
@@ -32,13 +32,21 @@ def thread_count(n_jobs: int | None) -> int:
 
 
 def for_each_span(
-    task: Callable[[int, int], object], n_rows: int, steps_a_row: int, n_threads: int = 1
+    task: Callable[[int, int], object],
+    n_rows: int,
+    steps_a_row: int,
+    n_threads: int = 1,
+    *,
+    n_trees: int = 1,
 ) -> None:
-    """Call `task(start, end)` on spans of rows, each so short that Ctrl-C gets through soon."""
-    n_threads = min(n_threads, n_rows // _ROWS_A_THREAD)
-    n_spans = min(n_rows * steps_a_row // _STEPS_A_SPAN + 1, n_rows)
+    """Call `task(start, end)` on spans of rows, each so short that Ctrl-C gets through soon.
+
+    `steps_a_row` is the most that a row takes in all `n_trees` trees together.
+    """
+    n_threads = min(n_threads, n_rows * n_trees // _ROWS_A_THREAD)
+    n_spans = min(n_rows * steps_a_row // STEPS_A_SPAN + 1, n_rows)
     if n_threads > 1:
-        n_spans = max(n_spans, _SPANS_A_THREAD * n_threads)
+        n_spans = min(max(n_spans, _SPANS_A_THREAD * n_threads), n_rows)
     elif n_spans <= 1:
         task(0, n_rows)
         return

@@ -1,16 +1,21 @@
 """Forests for labels."""
 
-from collections.abc import Callable, Mapping
+import warnings
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 import sklearn.ensemble
 from numpy.typing import ArrayLike, NDArray
+from sklearn.metrics import accuracy_score
 
-from fasttree._base import BaseClassifier
+from fasttree._base import BaseClassifier, Classes
 from fasttree._cart import LEVEL_PENALTY, DecisionTreeClassifier
 from fasttree._core.parameters import FOREST, FOREST_CLASS_WEIGHT, ClassWeight, Constraint
+from fasttree._core.records import Targets
 from fasttree._forest.base import BaseForest
+from fasttree._forest.sampling import balancing_weights
+from fasttree._input.targets import read_labels, read_weights
 from fasttree._tree.tree import likeliest
 
 
@@ -18,6 +23,7 @@ class ForestClassifier(BaseClassifier, BaseForest):
     """Labels and probabilities from the members' mean class shares."""
 
     _member_type = DecisionTreeClassifier
+    _oob_name = "oob_decision_function_"
     _constraints: ClassVar[Mapping[str, Constraint]] = {
         "criterion": DecisionTreeClassifier._constraints["criterion"],
         "class_weight": FOREST_CLASS_WEIGHT,
@@ -54,6 +60,42 @@ class ForestClassifier(BaseClassifier, BaseForest):
         """
         return self._by_output(self._mean_value(X))
 
+    def _read_targets(self, y: Any, n_rows: int, sample_weight: Any) -> tuple[Targets, Classes]:
+        if not isinstance(self.class_weight, str):
+            return super()._read_targets(y, n_rows, sample_weight)
+        if self.warm_start:
+            # scikit-learn's tests expect a warning.
+            warnings.warn(
+                'class_weight presets "balanced" or "balanced_subsample" are not recommended for '
+                "warm_start: each fit balances its own rows. For one set of weights, pass a dict.",
+                UserWarning,
+                stacklevel=3,
+            )
+        targets, classes = read_labels(y, n_rows, sample_weight)
+        if self._balances_samples():
+            return targets, classes
+        with np.errstate(over="ignore", invalid="ignore"):
+            weights = balancing_weights(targets)
+        return targets._replace(weights=read_weights(weights, n_rows)), classes
+
+    def _balances_samples(self) -> bool:
+        return bool(self.bootstrap) and self.class_weight == "balanced_subsample"
+
+    def _check_out_of_bag(self, kept: Sequence[Any], targets: Targets) -> None:
+        super()._check_out_of_bag(kept, targets)
+        if len(targets.values) > 1 and max(targets.n_classes or ()) > 2:
+            raise ValueError(
+                "The type of target cannot be used to compute OOB estimates: with several "
+                "outputs, each may have two classes at most."
+            )
+
+    _oob_metric = staticmethod(accuracy_score)
+    _oob_decisions = staticmethod(likeliest)
+
+    @staticmethod
+    def _oob_layout(value: NDArray[np.float64]) -> NDArray[np.float64]:
+        return value[:, 0] if value.shape[1] == 1 else value.swapaxes(1, 2)
+
 
 class RandomForestClassifier(ForestClassifier, sklearn.ensemble.RandomForestClassifier):
     """Exact trees for labels, each on a bootstrap sample: a drop-in for scikit-learn's forest.
@@ -74,7 +116,7 @@ class RandomForestClassifier(ForestClassifier, sklearn.ensemble.RandomForestClas
         Otherwise it takes them all, with their weights.
     oob_score : bool or callable, default=False
         Predict each training row by the trees that did not draw it, and score that by accuracy,
-        or by `oob_score(y, predicted)`. It needs `bootstrap`.
+        or by `oob_score(y, predicted)` on positions in `classes_`. It needs `bootstrap`.
     n_jobs : int, optional
         Threads for fit and predict. By default large inputs use the usable cores, up to
         `OMP_NUM_THREADS`. The forest and its predictions are the same for any number.

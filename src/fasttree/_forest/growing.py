@@ -18,6 +18,7 @@ from fasttree._core.records import Rules, Targets
 from fasttree._core.threads import for_each, thread_count
 from fasttree._forest.sampling import Sampling, balancing_weights
 from fasttree._tree import Tree, growth
+from fasttree._tree.packed import PackedTree
 from fasttree._tree.samples import Sample, SharedTable
 
 # A smaller tree spends most of its time in Python, where threads only get in each other's way.
@@ -40,7 +41,7 @@ class Recipe:
         rows, targets = self._sample(seed)
         sample, rules = Sample(self.shared, rows), self.rules._replace(seed=seed)
         tree = growth.grow(sample, targets, rules, n_threads=n_threads, progress=progress)
-        return cut_back(tree, self.ccp_alpha) if self.ccp_alpha > 0 else tree
+        return PackedTree(cut_back(tree, self.ccp_alpha) if self.ccp_alpha > 0 else tree)
 
     def _sample(self, seed: int) -> tuple[NDArray[np.int32], Targets]:
         """The distinct rows that a member draws, each weighted by how often it does."""
@@ -51,7 +52,7 @@ class Recipe:
         values, weights = self.targets.values.take(rows, axis=1), counts[rows].astype(np.float64)
         targets = Targets(values, self.targets.n_classes, weights)
         if self.balances_samples:
-            targets = targets._replace(weights=balancing_weights(targets, weights))
+            targets = targets._replace(weights=balancing_weights(targets))
         return rows.astype(np.int32), targets
 
     @cached_property

@@ -6,18 +6,25 @@ from typing import Any, ClassVar
 import numpy as np
 import sklearn.ensemble
 from numpy.typing import ArrayLike, NDArray
+from sklearn.metrics import r2_score
 
 from fasttree._base import BaseRegressor
 from fasttree._base.regressor import current_criterion
 from fasttree._cart import LEVEL_PENALTY, DecisionTreeRegressor
 from fasttree._core.parameters import FOREST, Constraint
 from fasttree._forest.base import BaseForest
+from fasttree._input.table import read_grid
+
+
+def _predictions(value: NDArray[np.float64]) -> NDArray[np.float64]:
+    return value[:, 0, 0] if value.shape[1] == 1 else value[:, :, 0]
 
 
 class ForestRegressor(BaseRegressor, BaseForest):
     """The mean of the members' predictions."""
 
     _member_type = DecisionTreeRegressor
+    _oob_name = "oob_prediction_"
     _constraints: ClassVar[Mapping[str, Constraint]] = {
         "criterion": DecisionTreeRegressor._constraints["criterion"],
         **FOREST,
@@ -36,10 +43,24 @@ class ForestRegressor(BaseRegressor, BaseForest):
         ndarray of shape (n_samples,) or (n_samples, n_outputs)
             The predictions.
         """
-        return self._predictions(self._mean_value(X))
+        return _predictions(self._mean_value(X))
 
-    def _predictions(self, value: NDArray[np.float64]) -> NDArray[np.float64]:
-        return value[:, 0, 0] if value.shape[1] == 1 else value[:, :, 0]
+    def _compute_partial_dependence_recursion(
+        self, grid: NDArray[Any], target_features: NDArray[np.intp]
+    ) -> NDArray[np.float64]:
+        """The hook that `sklearn.inspection.partial_dependence` calls, kept in float64."""
+        self._require_alike("Partial dependence by recursion")
+        sums, numbers = np.zeros(len(grid)), read_grid(grid, self.schema_, target_features)
+        for member in self.estimators_:
+            member.tree_.compute_partial_dependence(numbers, target_features, sums)
+        return sums / len(self.estimators_)
+
+    _oob_metric = staticmethod(r2_score)
+    _oob_layout = staticmethod(_predictions)
+
+    @staticmethod
+    def _oob_decisions(value: NDArray[np.float64]) -> NDArray[np.float64]:
+        return value[:, :, 0]
 
 
 class RandomForestRegressor(ForestRegressor, sklearn.ensemble.RandomForestRegressor):

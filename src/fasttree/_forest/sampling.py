@@ -21,6 +21,10 @@ _FEW_DRAWS = 10  # as in scikit-learn, which warns below this or the cube root o
 _this_thread = threading.local()
 
 
+class UnknownSampleError(ValueError, AttributeError):
+    """A forest cannot tell a member's rows, so ``hasattr`` denies them too."""
+
+
 @dataclass(frozen=True, eq=False)
 class Sampling:
     """How a fit drew its members' rows."""
@@ -34,12 +38,12 @@ class Sampling:
         """Draws in proportion to the weights. A float `max_samples` is a share of their sum."""
         n_rows, weights = targets.n_rows, targets.weights
         if max_samples is None or isinstance(max_samples, Integral):
-            n_draws = float(n_rows if max_samples is None else min(max_samples, MAX_ROWS + 1))
+            n_draws = float(min(max_samples or n_rows, MAX_ROWS + 1))
         else:
             with np.errstate(over="ignore"):
                 total = n_rows if weights is None else float(weights.sum())
             n_draws = max(max_samples * total, 1)
-            if n_draws // 1 < max(_FEW_DRAWS, n_rows ** (1 / 3)):
+            if np.floor(n_draws) < max(_FEW_DRAWS, n_rows ** (1 / 3)):
                 # scikit-learn's tests match some of these words.
                 what = "number of samples" if weights is None else "total sum of sample weights"
                 warnings.warn(
@@ -47,7 +51,7 @@ class Sampling:
                     f"results in a low number ({int(n_draws)}) of bootstrap samples. Give "
                     "max_samples as a number of rows.",
                     UserWarning,
-                    stacklevel=4,
+                    stacklevel=3,
                 )
         if n_draws > MAX_ROWS:
             raise ValueError(
@@ -69,11 +73,20 @@ class Sampling:
 
     def counts(self, seed: int) -> NDArray[np.intp]:
         """How often a member drew each row."""
-        if self.weights is None:
+        if self.weights is None or self.n_draws is None:
             return np.bincount(self.rows(seed), minlength=self.n_rows)
         points = _generator(seed).random_sample(self.n_draws)
         points.sort()  # which makes the search several times faster
         return np.bincount(self._rows_at(points), minlength=self.n_rows)
+
+    def sklearn_attributes(self) -> dict[str, Any]:
+        """What scikit-learn's forest needs in order to draw the same rows again."""
+        return {
+            "bootstrap": self.n_draws is not None,
+            "_n_samples": self.n_rows,
+            "_n_samples_bootstrap": self.n_draws,
+            "_sample_weight": None if self.weights is None else self.weights.copy(),
+        }
 
     def _rows_at(self, points: NDArray[np.float64]) -> NDArray[np.intp]:
         return self._cumulative_chances.searchsorted(points, side="right")
@@ -81,20 +94,36 @@ class Sampling:
     @cached_property
     def _cumulative_chances(self) -> NDArray[np.float64]:
         assert self.weights is not None
-        weights = np.ldexp(self.weights, -np.frexp(self.weights.max())[1])  # so the sum is finite
+        weights = _tamed(self.weights)
         running = (weights / weights.sum()).cumsum()
         chances: NDArray[np.float64] = running / running[-1]
         return chances
 
 
-def balancing_weights(targets: Targets, weights: NDArray[np.float64] | None) -> NDArray[np.float64]:
-    """`weights`, scaled for each output so that the classes which have any weigh the same."""
-    factors = np.ones(targets.n_rows)
+def sampling_of(member: object) -> Sampling:
+    """How a member's rows were drawn. It carries that along, into whichever forest it is put."""
+    sampling = getattr(member, "_sampling", None)
+    if not isinstance(sampling, Sampling):
+        raise UnknownSampleError(
+            "estimators_ holds a tree that no forest grew as it is, so its sample is unknown."
+        )
+    return sampling
+
+
+def balancing_weights(targets: Targets) -> NDArray[np.float64]:
+    """The weights, scaled for each output so that the classes which have any weigh the same."""
+    weights, factors = targets.weights, np.ones(targets.n_rows)
     for codes in targets.values:
         totals = np.bincount(codes, weights)
         shares = np.count_nonzero(totals) * totals
         factors *= np.divide(totals.sum(), shares, np.zeros(len(totals)), where=totals > 0)[codes]
     return factors if weights is None else weights * factors
+
+
+def _tamed(weights: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The same proportions, exactly, with a sum that is finite."""
+    scaled: NDArray[np.float64] = np.ldexp(weights, -np.frexp(weights.max())[1])
+    return scaled
 
 
 def _generator(seed: int) -> np.random.RandomState:

@@ -66,10 +66,24 @@ def label_codes(y: Any, classes: Sequence[NDArray[Any]], n_rows: int) -> NDArray
         # As objects, decimals can still equal the classes that a list of them gave.
         is_objects = isinstance(column.dtype, np.dtypes.ObjectDType)
         codes, labels = _encode_labels(np.asarray(column) if is_objects else column)
-        position_of = {key: position for position, key in enumerate(_label_keys(known))}
-        found = [position_of.get(key, -1) for key in _label_keys(labels)]
-        positions[output] = recode(codes, found, -1, np.int32)
+        positions[output] = recode(codes, _positions_among(labels, known), -1, np.int32)
     return positions
+
+
+def class_positions(
+    some: Sequence[NDArray[Any]], classes: Sequence[NDArray[Any]], owner: str
+) -> list[NDArray[np.intp]]:
+    """For each output, where `some` labels are in `classes`, which must hold them all."""
+    positions = [np.array(found, np.intp) for found in map(_positions_among, some, classes)]
+    for labels, found in zip(some, positions, strict=True):
+        if unknown := labels[found < 0].tolist():
+            raise ValueError(f"{owner} has the classes {unknown!r:.200}, which the model lacks.")
+    return positions
+
+
+def _positions_among(labels: NDArray[Any], known: NDArray[Any]) -> list[int]:
+    position_of = {key: position for position, key in enumerate(_label_keys(known))}
+    return [position_of.get(key, -1) for key in _label_keys(labels)]
 
 
 def _label_keys(labels: NDArray[Any]) -> list[Any]:
@@ -118,7 +132,7 @@ def read_weights(sample_weight: Any, n_rows: int) -> NDArray[np.float64] | None:
     return _checked_weights(_quantities(column, "sample_weight"), "sample_weight")
 
 
-def check_class_memory(targets: Targets, rules: Rules) -> None:
+def check_class_memory(targets: Targets, rules: Rules, n_trees: int = 1) -> None:
     """Refuses labels so many that telling them apart, as far as the rules let, fills the memory."""
     if targets.n_classes is None:
         return
@@ -127,6 +141,9 @@ def check_class_memory(targets: Targets, rules: Rules) -> None:
     node_bytes = 8 * len(targets.n_classes) * n_classes
     needed = node_bytes * min(max_nodes, 2 * n_classes - 1)
     risked = node_bytes * min(max_nodes, 2 * targets.values.shape[1] - 1)
+    model = "tree"
+    if n_trees * needed > risked:
+        model, risked = "forest", n_trees * needed
     if risked <= _MOST_BYTES_RISKED and needed <= _MOST_BYTES_NEEDED:
         return
     cause = f"y has {n_classes:,} classes, and every node holds a share for each"
@@ -137,7 +154,7 @@ def check_class_memory(targets: Targets, rules: Rules) -> None:
             f"{_MOST_BYTES_NEEDED // 2**30} GiB. {advice}"
         )
     warnings.warn(
-        f"{cause}: the tree may need up to {risked / 2**30:,.0f} GiB of memory. {advice}",
+        f"{cause}: the {model} may need up to {risked / 2**30:,.0f} GiB of memory. {advice}",
         UserWarning,
         stacklevel=2,
     )

@@ -22,7 +22,7 @@ class TreeShapeError(ValueError, AttributeError):
     """An array of scikit-learn's cannot describe this tree, so ``hasattr`` denies it too."""
 
 
-def _frozen(array: NDArray[Any], dtype: DTypeLike | None = None) -> NDArray[Any]:
+def frozen(array: NDArray[Any], dtype: DTypeLike | None = None) -> NDArray[Any]:
     """Return a contiguous array that, unlike a flagged view, cannot be made writable again."""
     array = np.ascontiguousarray(array, dtype)
     memory = array.reshape(-1).view(np.uint8).data.toreadonly()
@@ -89,9 +89,9 @@ class Tree:
             )
         self.__dict__.clear()
         self.__dict__.update(
-            nodes=_frozen(nodes),
-            value=_frozen(value),
-            levels=_frozen(levels),
+            nodes=frozen(nodes),
+            value=frozen(value),
+            levels=frozen(levels),
             n_features=int(n_features),
             class_counts=None if n_classes is None else tuple(map(int, n_classes)),
             multiway=bool(multiway),
@@ -103,13 +103,16 @@ class Tree:
     def __getstate__(self) -> dict[str, Any]:
         return {
             "version": PICKLE_VERSION,
-            "nodes": self.nodes,
+            "nodes": self._stored_nodes(),
             "value": self.value,
             "levels": self.levels,
             "n_features": self.n_features,
             "n_classes": self.class_counts,
             "multiway": self.multiway,
         }
+
+    def _stored_nodes(self) -> Any:
+        return self.nodes
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         version = state.get("version")
@@ -126,24 +129,29 @@ class Tree:
     def __repr__(self) -> str:
         return f"<Tree: {self.node_count} nodes, {self.n_leaves} leaves, depth {self.max_depth}>"
 
+    @property
+    def _records(self) -> NDArray[Any]:
+        """`nodes`, for a use that is soon over."""
+        return self.nodes
+
     # Sizes
 
     @property
     def node_count(self) -> int:
         """The number of nodes, leaves included."""
-        return len(self.nodes)
+        return len(self.value)
 
     capacity = node_count
 
     @cached_property
     def n_leaves(self) -> int:
         """The number of leaves."""
-        return int(np.count_nonzero(self.is_leaf))
+        return int(np.count_nonzero(self._records["feature"] == LEAF))
 
     @cached_property
     def max_depth(self) -> int:
         """The number of splits on the longest path."""
-        return int(self.depths.max())
+        return int(topology.depths(self._records["parent"].copy()).max())
 
     @property
     def n_outputs(self) -> int:
@@ -158,34 +166,34 @@ class Tree:
     @cached_property
     def n_classes(self) -> NDArray[np.intp]:
         """The number of classes of each output; ones for regression."""
-        return _frozen(np.array(self.class_counts or (1,) * self.n_outputs), np.intp)
+        return frozen(np.array(self.class_counts or (1,) * self.n_outputs), np.intp)
 
     # Shape, for trees of any kind
 
     @cached_property
     def parents(self) -> NDArray[np.int32]:
         """Each node's parent; -1 at the root."""
-        return _frozen(self.nodes["parent"])
+        return frozen(self._records["parent"])
 
     @cached_property
     def is_leaf(self) -> NDArray[np.bool_]:
         """Whether each node is a leaf."""
-        return _frozen(self.nodes["feature"] == LEAF)
+        return frozen(self._records["feature"] == LEAF)
 
     @cached_property
     def depths(self) -> NDArray[np.int32]:
         """Each node's depth; 0 at the root."""
-        return _frozen(topology.depths(self.parents))
+        return frozen(topology.depths(self.parents))
 
     @cached_property
     def child_starts(self) -> NDArray[np.int32]:
         """Where each node's children begin in `child_ids`, and where the last node's end."""
-        return _frozen(topology.child_starts(self.parents))
+        return frozen(topology.child_starts(self.parents))
 
     @cached_property
     def child_ids(self) -> NDArray[np.int32]:
         """Every node but the root, ordered by parent and then by branch."""
-        return _frozen(topology.child_ids(self.parents, self.child_starts))
+        return frozen(topology.child_ids(self.parents, self.child_starts))
 
     def children(self, node: int) -> NDArray[np.int32]:
         """Return a node's children.
@@ -218,12 +226,12 @@ class Tree:
     def missing_go_to_left(self) -> NDArray[np.uint8]:
         """Whether each node sends a missing value to its first child. Binary trees only."""
         self._require_binary()
-        return _frozen(self.nodes["missing_branch"] == 0, np.uint8)
+        return frozen(self._records["missing_branch"] == 0, np.uint8)
 
     @cached_property
     def feature(self) -> NDArray[np.intp]:
         """The column that each node tests; -2 at leaves."""
-        return _frozen(self.nodes["feature"], np.intp)
+        return frozen(self._records["feature"], np.intp)
 
     @cached_property
     def threshold(self) -> NDArray[np.float64]:
@@ -234,33 +242,33 @@ class Tree:
                 "fasttree's plot_tree, export_text or export_graphviz, or read tree_.nodes and "
                 "tree_.levels."
             )
-        return _frozen(self.nodes["threshold"])
+        return frozen(self._records["threshold"])
 
     @cached_property
     def impurity(self) -> NDArray[np.float64]:
         """The impurity of each node's training rows."""
-        return _frozen(self.nodes["impurity"])
+        return frozen(self._records["impurity"])
 
     @cached_property
     def n_node_samples(self) -> NDArray[np.intp]:
         """The number of training rows of positive weight in each node."""
-        return _frozen(self.nodes["n_rows"], np.intp)
+        return frozen(self._records["n_rows"], np.intp)
 
     @cached_property
     def weighted_n_node_samples(self) -> NDArray[np.float64]:
         """The weight of each node's training rows."""
-        return _frozen(self.nodes["weight"])
+        return frozen(self._records["weight"])
 
     @cached_property
     def split_kind(self) -> NDArray[np.int8]:
         """How each node splits: 0 at a threshold, 1 on levels, and -1 at leaves."""
-        return _frozen(np.where(self.is_leaf, -1, np.isnan(self.nodes["threshold"])), np.int8)
+        return frozen(np.where(self.is_leaf, -1, np.isnan(self._records["threshold"])), np.int8)
 
     def _children_on(self, branch: int) -> NDArray[np.intp]:
         self._require_binary()
         children = np.full(self.node_count, -1, np.intp)
         children[~self.is_leaf] = self.child_ids[branch::2]
-        return _frozen(children)
+        return frozen(children)
 
     def _require_binary(self) -> None:
         if self.multiway:
@@ -274,25 +282,25 @@ class Tree:
     @cached_property
     def winners(self) -> NDArray[np.intp]:
         """The code of the class that each node predicts for each output."""
-        return _frozen(likeliest(self.value))
+        return frozen(likeliest(self.value))
 
     @cached_property
     def costs(self) -> NDArray[np.float64]:
         """Each node's impurity times its share of the training weight."""
-        shares = self.nodes["weight"] / self.nodes["weight"][0]
-        return _frozen(shares * np.where(shares > 0, self.nodes["impurity"], 0))
+        shares = self._records["weight"] / self._records["weight"][0]
+        return frozen(shares * np.where(shares > 0, self._records["impurity"], 0))
 
     @cached_property
     def decreases(self) -> NDArray[np.float64]:
         """The cost that each split removes, which `min_impurity_decrease` limits; 0 at leaves."""
-        root_impurity = self.nodes["impurity"][0]
+        root_impurity = self._records["impurity"][0]
         if np.isfinite(root_impurity):
-            return _frozen(self.nodes["gain"] * root_impurity)
+            return frozen(self._records["gain"] * root_impurity)
         # Shares of an overflowed impurity say nothing, but the tamer nodes still have costs.
         remaining = np.bincount(self.parents[1:], self.costs[1:], self.node_count)
         falls = np.where(np.isinf(self.costs), np.inf, 0)
         np.subtract(self.costs, remaining, out=falls, where=np.isfinite(self.costs))
-        return _frozen(np.where(self.is_leaf, 0, np.maximum(falls, 0)))
+        return frozen(np.where(self.is_leaf, 0, np.maximum(falls, 0)))
 
     def compute_node_depths(self) -> NDArray[np.int64]:
         """Return the number of nodes on the path to each node.
@@ -317,9 +325,10 @@ class Tree:
         ndarray of shape (n_features,)
             The importances.
         """
-        splits = ~self.is_leaf
-        gains = self.nodes["gain"] if normalize else self.decreases
-        sums = np.bincount(self.nodes["feature"][splits], gains[splits], self.n_features)
+        nodes = self._records
+        splits = nodes["feature"] != LEAF
+        gains = nodes["gain"] if normalize else self.decreases
+        sums = np.bincount(nodes["feature"][splits], gains[splits], self.n_features)
         total = sums.sum() if normalize else 0
         return sums / (total if total > 0 else 1.0)
 
@@ -351,11 +360,12 @@ class Tree:
             raise ValueError(f"Target features must be in [0, {self.n_features - 1}].")
         grid_columns = np.full(self.n_features, -1, np.int32)
         grid_columns[targets] = np.arange(len(targets))
-        weights, values = self.weighted_n_node_samples, self.value[:, 0, 0]
+        nodes, values = self._records, self.value[:, 0, 0]
+        weights, starts = nodes["weight"].copy(), topology.child_starts(nodes["parent"].copy())
 
         def average(start: int, end: int) -> None:
             out[start:end] += self._router.average(
-                grid[start:end], grid_columns, self.child_starts, weights, values
+                grid[start:end], grid_columns, starts, weights, values
             )
 
         for_each_span(average, len(out), self.node_count)
@@ -365,7 +375,7 @@ class Tree:
     @cached_property
     def _router(self) -> Router:
         child_starts = self.child_starts if self.multiway else None
-        return Router(self.nodes, self.levels, self.n_features, child_starts)
+        return Router(self._records, self.levels, self.n_features, child_starts)
 
     def route(
         self, table: Table, n_threads: int = 1, rows: NDArray[np.int32] | None = None

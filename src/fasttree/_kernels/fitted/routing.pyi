@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import disjoint_base
 
-from fasttree._core.records import SparseRows
+from fasttree._core.records import SparseRows, Table
 
 @disjoint_base
 class Router:
@@ -33,3 +33,19 @@ class Router:
         weights: NDArray[np.float64],
         values: NDArray[np.float64],
     ) -> NDArray[np.float64]: ...
+
+@disjoint_base
+class Voter:
+    def __new__(cls, router: Router, values: NDArray[np.float64]) -> Self: ...
+
+@disjoint_base
+class Adder:
+    def __new__(cls, voters: tuple[Voter, ...], scale: float, block_rows: int) -> Self: ...
+    def add(
+        self,
+        table: Table,
+        rows: NDArray[np.int32] | None,
+        sums: NDArray[np.float64],
+        start: int,
+        end: int,
+    ) -> None: ...
