@@ -16,8 +16,8 @@ _MOST_FEATURES = 64  # that count: a wider table gets as many tries, each of whi
 
 # At an effort of 1 and a depth of 3, a fit may do so much work, and so much more for each cell.
 # Both grow with the square of the depth: more levels to choose, and each dearer to try.
-_WORK_A_FIT = 24_000_000
-_WORK_A_CELL = 100
+_WORK_A_FIT = 18_000_000
+_WORK_A_CELL = 110
 _DEEPEST_PAID = 10
 
 # Splits are chosen on a sample of about this many cells, within these bounds on its rows.
@@ -42,7 +42,7 @@ class Breadth(NamedTuple):
 
 
 # Chosen by training accuracy against optimal trees of depth 3; see docs/lookahead.md.
-_AT_THE_TOP = Breadth(n_lifted=20, n_features=128, n_polished=6, n_finalists=2)
+_AT_THE_TOP = Breadth(n_lifted=24, n_features=128, n_polished=12, n_finalists=4)
 _FURTHER_DOWN = Breadth(n_lifted=7, n_features=5, n_polished=7, n_finalists=1)
 
 

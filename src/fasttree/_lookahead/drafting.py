@@ -34,6 +34,7 @@ class Drafter:
         self.price = objective.leaf_price
         self._least_weight = rules.min_weight_fraction_leaf * objective.total_weight * _ROUNDED_DOWN
         self.table = sample.shared.table
+        self.most_levels = 0 if self.table.n_levels is None else int(self.table.n_levels.max())
         self.cells = Cells(self.table)
         self._sample = sample
 

@@ -22,10 +22,9 @@ _MOST_UPPER_LEVELS = 3  # beyond it, the ways to share out the leaves multiply t
 def best_of_all(drafter: Drafter, rows: Rows, room: Room) -> Draft | None:
     """The best tree in the room, or None if there are too many to try."""
     budget, n_upper = drafter.budget, room.depth - 1
-    n_levels = drafter.table.n_levels
     if not 0 < n_upper <= _MOST_UPPER_LEVELS or len(rows) > budget.sample_size:
         return None
-    if n_levels is not None and n_levels.max() > FEW_LEVELS:
+    if drafter.most_levels > FEW_LEVELS:
         return None
     # A last split sits below so many sides of cuts, in any order: C(2 * cuts, n_upper) places.
     n_places = budget.total / budget.work_of_growing(len(rows), n_levels=1, n_nodes=3)

@@ -50,10 +50,14 @@ class Objective(ABC):
         """The targets and weights of some rows."""
         return targets_at(self.targets, rows)
 
+    def weights_of(self, rows: Rows) -> Floats | None:
+        """The weights of some rows; None if all rows weigh alike."""
+        return None if self.targets.weights is None else self.targets.weights.take(rows)
+
     def weight_of(self, rows: Rows) -> float:
         """The total weight of some rows."""
-        weights = self.targets.weights
-        return len(rows) if weights is None else float(weights.take(rows).sum())
+        weights = self.weights_of(rows)
+        return len(rows) if weights is None else float(weights.sum())
 
     def leaves_of(self, tree: Tree) -> list[Leaf]:
         """The figures of each node of a tree that the engine grew on `targets_of` some rows."""

@@ -26,6 +26,7 @@ _SHARE_FOR_A_MOVED_LEAF = 0.3
 _SHARE_FOR_THE_SAMPLE = 0.4
 
 _FEWEST_TRIES = 4  # of the work of one completion, that repay looking for candidates
+_SECOND_ROUND = 1 / 3  # of the first one's breadth
 _SAMPLING_SEED = 0
 
 
@@ -63,7 +64,7 @@ class Search:
         if is_top and draft.cost > 0:
             # Unlike the candidates so far, the winner's lower cuts were fitted to the objective.
             pool = self._completions(draft.top, cuts_in(draft)[1:], rows, room, tried, end)
-            draft = self._winner(draft, pool, rows, room, breadth.times(1 / 3), end, is_top)
+            draft = self._winner(draft, pool, rows, room, breadth.times(_SECOND_ROUND), end, is_top)
         return draft
 
     def _by_sample(self, draft: Draft, rows: Rows, room: Room, end: float, is_top: bool) -> Draft:
