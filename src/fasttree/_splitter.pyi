@@ -2,7 +2,7 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import Buffer, disjoint_base
 
-from fasttree._core.records import Paths, Request, Rules, Table
+from fasttree._core.records import Needs, Paths, Request, Rules, Table
 from fasttree._kernels.runtime.worker import Team
 from fasttree._kernels.table.prepared import PreparedTable
 
@@ -17,14 +17,15 @@ class Census:
     @property
     def tightest(self) -> float: ...
 
-def count_bins(
+def find_needs(
     source: Table,
+    is_shared: bool,
     n_rows: int,
     n_outputs: int,
     n_classes: tuple[int, ...] | None,
     rules: Rules,
     paths: Paths,
-) -> int: ...
+) -> Needs: ...
 def branch_path(path: int, branch: int) -> int: ...
 def grow_tree(
     table: PreparedTable,

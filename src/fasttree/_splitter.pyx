@@ -21,8 +21,8 @@ Invariants
     two distinct values, or before the missing ones. Draws and ties depend on the node's path alone.
 
 Sequences come from BINS in large nodes, from sorted LISTS in smaller ones and from MASKS in the
-smallest; from a sparse X's ENTRIES; from a nominal feature's levels; or, when none of those
-applies, from SORTING the column.
+smallest; from the table's RANKS where a node draws few features; from a sparse X's ENTRIES; from a
+nominal feature's levels; or, when none of those applies, from SORTING the column.
 """
 
 from cython cimport floating
@@ -31,10 +31,11 @@ from libc.stdint cimport int32_t, uint16_t, uint64_t
 from fasttree._kernels.runtime.hashing cimport mix
 from fasttree._kernels.runtime.hints cimport rarely
 from fasttree._kernels.runtime.records cimport LevelRecord
-from fasttree._kernels.runtime.scratch cimport take, take_doubles, take_int32s
+from fasttree._kernels.runtime.scratch cimport take, take_doubles, take_int32s, take_uint16s
 from fasttree._kernels.runtime.sorting cimport argsort
 from fasttree._kernels.runtime.worker cimport Scratch, Team, Worker, intp
-from fasttree._kernels.table.prepared cimport PreparedTable
+from fasttree._kernels.table.prepared cimport DROPPED, PreparedTable
+from fasttree._kernels.vectors.loops cimport PADDING
 
 include "_kernels/runtime/tuning.pxi"
 include "_kernels/problem.pxi"
@@ -55,6 +56,7 @@ include "_kernels/search/list_screen.pxi"
 include "_kernels/search/quantile_screen.pxi"
 include "_kernels/search/list_search.pxi"
 include "_kernels/search/masks.pxi"
+include "_kernels/search/rank_search.pxi"
 include "_kernels/search/histograms.pxi"
 include "_kernels/search/bin_bounds.pxi"
 include "_kernels/search/bin_search.pxi"
@@ -142,9 +144,9 @@ cdef inline int search_once(
             if is_nominal(summary.problem, features[candidate]):
                 n_nominal += 1
                 by_kind[count - n_nominal] = features[candidate]
-            else:
+            elif table.features[features[candidate]].index != DROPPED:
                 by_kind[n_ordered], n_ordered = features[candidate], n_ordered + 1
-        ordered, nominal = by_kind, by_kind + n_ordered
+        ordered, nominal = by_kind, by_kind + count - n_nominal
 
     # Whichever kind comes first gives the other a floor. Masks are cheap, and often find an ideal
     # cut; the other screens gain from a floor.
@@ -253,8 +255,13 @@ cdef inline int prepare_method(Worker* worker, const Summary* summary, Node* nod
             refresh_histogram(worker, summary, node)
         return BINS
     release_histogram(node)
+    if problem.methods.uses_ranks and not node.has_ranks_cached:
+        fetch_ranks(problem, node)
     if problem.rules.random_splits or problem.methods.sorts_plainly:
         return SORTING
+    if suits_ranks(summary):
+        node.is_binned = False
+        return RANKS
     if problem.table.n_ordered == 0 or node.n_rows > MAX_LIST_ROWS:
         return SORTING
     if problem.methods.keeps_lists:
@@ -273,6 +280,7 @@ cdef int find_cut(
     cdef const Problem* problem = summary.problem
     cdef Method method
     best.levels = <LevelRecord*>take(worker, problem.table.max_levels, sizeof(LevelRecord))
+    best.branches = take_uint16s(worker, node.n_rows + PADDING)
     while True:
         method, best.wants_lists = <Method>prepare_method(worker, summary, node), False
         if rarely(problem.methods.counts != NULL):
@@ -293,9 +301,12 @@ cdef int find_cut(
 
 
 cdef inline int mark_branches(
-    Worker* worker, const Problem* problem, const Node* node, Cut* cut, uint16_t* branches
+    Worker* worker, const Problem* problem, const Node* node, Cut* cut
 ) except -1 nogil:
     """Writes the branch that each of the node's rows takes."""
+    cdef uint16_t* branches = cut.branches
+    if cut.is_marked:
+        return 0
     if is_nominal(problem, cut.feature):
         mark_by_levels(worker, problem, node, cut, branches)
     elif node.masks:

@@ -24,7 +24,6 @@ FAILING_ON_1_10 = [
     "test_predict_sparse_int64_indices_raises",
     "test_invalid_categorical",
     "test_no_sparse_with_categorical",
-    "test_random_categorical_split_unbiased_public_api",
     "test_random_splitter_high_cardinality_categorical",
     "test_fit_categorical_raw_labels_are_reencoded",
     "test_split_impurity[categorical]",
@@ -32,7 +31,7 @@ FAILING_ON_1_10 = [
 # For each release, the tests that must fail and the summary of the run.
 EXPECTED = {
     "1.9": (FAILING_ON_1_9, "380 passed, 413 deselected, 6 xfailed"),
-    "1.10": (FAILING_ON_1_10, "424 passed, 3 skipped, 439 deselected, 37 xfailed"),
+    "1.10": (FAILING_ON_1_10, "425 passed, 3 skipped, 439 deselected, 36 xfailed"),
 }
 
 

@@ -136,6 +136,7 @@ def random_path(rng):
         "merges_above": pick(rng, 0, 10**9),
         "screens": pick(rng, True, True, False),
         "masks_up_to": pick(rng, None, 32, 0),
+        "ranks": pick(rng, None, True),
         "thins": pick(rng, True, False),
         "vectors": pick(rng, *RUNNABLE),
         "parallel_above": pick(rng, 0, 10**9),

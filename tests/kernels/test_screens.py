@@ -13,7 +13,12 @@ from oracle import assert_same_tree
 from problems import VALUES, WEIGHTS, estimator, features, pick, targets
 
 SCREENED = ["gini", "entropy", "squared_error", "poisson"]
-METHODS = {"masks": {"masks_up_to": 32}, "lists": {"masks_up_to": 0}, "bins": {"bins_above": 0}}
+METHODS = {
+    "masks": {"masks_up_to": 32},
+    "lists": {"masks_up_to": 0},
+    "ranks": {"ranks": True},
+    "bins": {"bins_above": 0},
+}
 SCREENS = [*product(METHODS, SCREENED), ("lists", "absolute_error")]
 
 
@@ -25,12 +30,15 @@ def test_every_cut_lies_under_its_bound(vectors, method, criterion, weighting):
     with forced(audits=True, vectors=vectors, **METHODS[method]) as census:
         for kind in "plain", *(pick(rng, VALUES) for _ in range(3)):
             X = features(rng, pick(rng, [40, 300, 700]), 6)
-            y = targets(rng, X, criterion, kind=kind, n_outputs=pick(rng, [1, 1, 2]))
+            y = targets(
+                rng, X, criterion, kind=kind, n_outputs=1 if kind == "plain" else pick(rng, [1, 2])
+            )
             weights = WEIGHTS[weighting](rng, len(X))
             if weights is not None:
                 weights[np.argmax(y, axis=0)] = weights.max()
             estimator(criterion, min_samples_leaf=pick(rng, [1, 1, 5])).fit(X, y, weights)
-    assert census.nodes[method] > 0
+    is_too_spread = method == "ranks" and "spread" in weighting  # light rows would round to nothing
+    assert census.nodes["lists" if is_too_spread else method] > 0
     assert census.cuts["audited"] > 100
     assert census.cuts["above their bounds"] == 0
 
@@ -93,14 +101,14 @@ def test_every_subset_lies_under_its_bound(vectors, criterion, weighting):
         assert_same_tree(screened, model.fit(X, y, weights).tree_)
 
 
-@pytest.mark.parametrize("criterion", ["gini", "entropy"])
+@pytest.mark.parametrize("criterion", ["gini", "entropy", "squared_error"])
 @pytest.mark.parametrize("n_classes", [2, 9])
-def test_every_sparse_feature_lies_under_its_bound(criterion, n_classes):
+@pytest.mark.parametrize("has_counts", [False, True])
+def test_every_sparse_feature_lies_under_its_bound(criterion, n_classes, has_counts):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(500, 30)).round(1) * (rng.random((500, 30)) < 0.2)
+    y, counts = targets(rng, X, criterion, n_classes=n_classes), rng.poisson(1, 500)
     with forced(audits=True) as census:
-        estimator(criterion).fit(
-            sparse.csr_array(X), targets(rng, X, criterion, n_classes=n_classes)
-        )
+        estimator(criterion).fit(sparse.csr_array(X), y, counts if has_counts else None)
     assert census.cuts["above their bounds"] == 0
     assert 0.99 < census.tightest <= 1

@@ -26,3 +26,20 @@ def test_a_thinned_table_gives_the_plain_tree(criterion, seed):
     assert census.cuts["above their bounds"] == 0
     with forced(sorts_plainly=True):
         assert_same_tree(thinned, model.fit(X, y, weights).tree_, rtol=1e-9)
+
+
+@pytest.mark.parametrize("criterion", ["gini", "squared_error", "gain_ratio"])
+@pytest.mark.parametrize("max_features", [None, 1, 40])
+@pytest.mark.parametrize("path", [{}, {"bins_above": 0}, {"ranks": True}])
+def test_a_few_full_columns_among_constant_ones_stay_dense(criterion, max_features, path):
+    rng = np.random.default_rng(0)
+    X = np.tile(rng.choice([0, 1.5, np.nan], 400), (300, 1))
+    X[:, [7, 200, 398]] = rng.normal(size=(300, 3)).round(1)
+    y, model = targets(rng, X[:, [7, 200, 398]], criterion), estimator(criterion)
+    if criterion not in ID3_CRITERIA:
+        model.set_params(max_features=max_features)
+    with forced(**path) as census:
+        narrowed = model.fit(X, y).tree_
+    assert census.nodes["entries"] == 0
+    with forced(sorts_plainly=True):
+        assert_same_tree(narrowed, model.fit(X, y).tree_, rtol=1e-9)

@@ -21,6 +21,7 @@ PATHS = {
         for level in RUNNABLE
     },
     **{f"listed {level}": {"masks_up_to": 0, "vectors": level} for level in RUNNABLE},
+    **{f"ranked {level}": {"ranks": True, "vectors": level} for level in RUNNABLE},
     **{f"binned {level}": {"bins_above": 0, "vectors": level} for level in RUNNABLE},
 }
 
@@ -126,6 +127,8 @@ def expected_method(path, model, X, n_rows):
         return "sorting"
     if len(model.categorical_features or ()) == X.shape[1]:
         return None
+    if path.get("ranks"):
+        return None  # which has conditions of its own: see test_ranks.py
     if path.get("bins_above") == 0:
         return None if model.criterion == "absolute_error" else "bins"
     if n_rows <= path.get("masks_up_to", 32) and path.get("screens", True):

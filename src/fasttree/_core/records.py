@@ -120,11 +120,20 @@ class Paths(NamedTuple):
     merges_above: int = 30_000  # rows from which equal rows are merged
     screens: bool = True
     masks_up_to: int | None = None  # rows, up to which a node is searched by masks
+    ranks: bool | None = None  # whether the table is ranked, and smaller nodes searched by ranks
     sorts_plainly: bool = False  # dense ordered features by the textbook's sort-and-scan
     thins: bool = True  # a dense table of mostly usual values is searched as a sparse one
     parallel_above: int = 1 << 18  # cells from which work is worth handing to a thread
     audits: bool = False  # check every screen's bounds against the scanner
     census: Any = None  # a `Census`, which counts what ran
+
+
+class Needs(NamedTuple):
+    """What a tree needs of its prepared table."""
+
+    max_bins: int  # of an ordered feature; 0 for none
+    ranks: bool
+    may_thin: bool  # store it as a sparse table, if nearly all its cells are usual
 
 
 class Request(NamedTuple):
@@ -137,5 +146,5 @@ class Request(NamedTuple):
     weight_unit: float  # from the row store's units to the user's
     value_unit: float
     counts: NDArray[np.float64] | None  # the rows of X in each row; may be the weights themselves
-    uses_bins: bool
+    needs: Needs
     keeps_ids: bool  # leave the rows in the order of their leaves

@@ -11,7 +11,7 @@ cdef enum:
     RIGHT = 1
 
 cdef enum Method:  # where a node's sequences come from
-    SORTING, MASKS, LISTS, BINS, ENTRIES, N_METHODS
+    SORTING, MASKS, LISTS, RANKS, BINS, ENTRIES, N_METHODS
 
 
 cdef struct RowStore:
@@ -25,6 +25,7 @@ cdef struct RowStore:
     double* weights  # NULL if all are equal
     double* counts  # how many rows of X each row stands for; NULL for one each
     bint weights_are_counts  # the two are then one column
+    bint weights_are_whole  # as a bootstrap's are: any order of adding them gives the same sum
     bint keeps_ids  # even in leaves, which otherwise need only their targets and weights
     Codes codes
     # Sparse X only. A row of X may be listed twice, so it needs another name in its entries.
@@ -59,9 +60,9 @@ cdef struct Methods:
     # How to search. None of this changes the tree.
     intp bins_above, lists_up_to  # between the two, lists replace bins that rule out little
     intp masks_up_to
-    bint screens, keeps_histograms, keeps_lists
+    bint screens, keeps_histograms, keeps_lists, uses_ranks
     bint sorts_plainly, audits
-    const double* count_logs  # sparse entropy: n log2(n) for each n up to the number of rows
+    const double* count_logs  # sparse entropy: n log2(n) for each n up to the root's weight
     Counts* counts  # NULL unless a test asks
 
 
@@ -113,6 +114,7 @@ cdef struct Node:
     double lower, upper  # monotonic bounds on the value
     bint is_binned  # whether bins suit it
     bint has_codes  # whether its bin codes were moved with its rows, as they are if it is binned
+    bint has_ranks_cached  # whether they have been fetched for it, or for an ancestor
     uint32_t members  # its rows, if it has masks
     Masks* masks
     Lists* lists

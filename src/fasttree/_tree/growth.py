@@ -17,7 +17,7 @@ from fasttree._kernels.fitted import topology
 from fasttree._kernels.runtime.worker import Team
 from fasttree._kernels.table.prepared import PreparedTable
 from fasttree._kernels.vectors import loops_for
-from fasttree._splitter import branch_path, count_bins, grow_tree, split_node
+from fasttree._splitter import branch_path, find_needs, grow_tree, split_node
 from fasttree._tree.paths import current_paths
 from fasttree._tree.samples import RowStore, Sample, fill_row_store, table_of
 from fasttree._tree.tree import Tree
@@ -113,7 +113,7 @@ def _run(
     paths, table, n_classes = current_paths(), table_of(rows), targets.n_classes
     store = fill_row_store(rows, targets, rules, paths, may_merge=not keeps_ids)
     n_outputs, n_rows = store.targets.shape
-    max_bins = count_bins(table, n_rows, n_outputs, n_classes, rules, paths)
+    needs = find_needs(table, isinstance(rows, Sample), n_rows, n_outputs, n_classes, rules, paths)
     request = Request(
         rules=rules,
         start=start or root_of(rules),
@@ -122,13 +122,10 @@ def _run(
         weight_unit=store.weight_unit,
         value_unit=store.value_unit,
         counts=store.counts,
-        uses_bins=max_bins > 0,
+        needs=needs,
         keeps_ids=keeps_ids,
     )
     loops = loops_for(paths.vectors)
-    may_thin = paths.thins and paths.screens and not paths.sorts_plainly
-    may_thin &= not rules.random_splits and rules.criterion.loss != "quantile"
-    may_thin &= 2 * n_rows > table.n_rows or isinstance(rows, Sample)  # it reads every row
     labels, values = (None, store.targets) if n_classes is None else (store.targets, None)
     n_threads = min(n_threads, _work_at_root(table, n_rows) // max(paths.parallel_above, 1) + 1)
 
@@ -138,9 +135,9 @@ def _run(
 
     with Team(n_threads, paths.parallel_above, report) as team:
         if isinstance(rows, Sample):
-            prepared = rows.shared.prepared(max_bins, loops, team, may_thin)
+            prepared = rows.shared.prepared(needs, loops, team)
         else:
-            prepared = PreparedTable(table, max_bins, loops, team, store.ids, may_thin)
+            prepared = PreparedTable(table, needs, loops, team, store.ids)
         nodes, value, levels = kernel(
             prepared, store.ids, labels, values, store.weights, request, team
         )

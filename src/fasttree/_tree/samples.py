@@ -1,12 +1,13 @@
 """The rows on which a tree grows: which they are, and their targets and weights in a row store."""
 
 import threading
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._core.records import Paths, Rules, SparseRows, Table, Targets
+from fasttree._core.records import Needs, Paths, Rules, SparseRows, Table, Targets
 from fasttree._kernels.runtime.worker import Team
 from fasttree._kernels.table.duplicates import count_duplicates
 from fasttree._kernels.table.prepared import PreparedTable
@@ -27,21 +28,27 @@ class SharedTable:
 
     def __init__(self, table: Table) -> None:
         self.table = table
-        self._prepared: dict[tuple[bool, bool], PreparedTable] = {}
+        self._prepared: dict[Needs, PreparedTable] = {}
         self._lock = threading.Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return SharedTable, (self.table,)
 
-    def prepared(self, max_bins: int, loops: object, team: Team, may_thin: bool) -> PreparedTable:
-        """Return it prepared, with bins if `max_bins` asks for any: other bins serve as well."""
+    @cached_property
+    def has_repeats(self) -> bool:
+        """Whether the rows of X repeat so often that a tree should look for rows to merge."""
+        ids = np.arange(self.table.n_rows, dtype=np.int32)
+        return _count_repeats(self.table, ids, [np.zeros(len(ids), np.float32)]) is not None
+
+    def prepared(self, needs: Needs, loops: object, team: Team) -> PreparedTable:
+        """Return it prepared as needed, or better. Any bins serve a tree that needs some."""
         with self._lock:
-            key = max_bins > 0, may_thin
-            found = self._prepared.get((True, may_thin)) or self._prepared.get(key)
-            if found is None:
-                found = PreparedTable(self.table, max_bins, loops, team, None, may_thin)
-                self._prepared[key] = found
-            return found
+            for met, found in self._prepared.items():
+                has_bins = met.max_bins > 0 or needs.max_bins == 0
+                if has_bins and met.ranks >= needs.ranks and met.may_thin == needs.may_thin:
+                    return found
+            self._prepared[needs] = PreparedTable(self.table, needs, loops, team)
+            return self._prepared[needs]
 
 
 class Sample(NamedTuple):
@@ -87,7 +94,11 @@ def fill_row_store(
         store = _taken(store, np.arange(len(store.ids)).repeat(store.counts.astype(np.intp)))
         store = store._replace(counts=None)
     elif may_merge and can_count and counts is None and len(store.ids) > paths.merges_above:
-        store = _merged(table, store, paths)
+        may_repeat = not isinstance(rows, Sample) or rows.shared.has_repeats
+        store = _merged(table, store, paths) if may_repeat else store
+    if rules.random_splits and targets.n_classes is not None:  # which sums a class at a time
+        narrow = store.targets[0].astype(np.min_scalar_type(targets.n_classes[0]))
+        store = _taken(store, narrow.argsort(kind="stable"))
     if store.counts is not None:
         weights = store.counts if store.weights is None else store.counts * store.weights
         store = store._replace(weights=weights)
@@ -130,17 +141,27 @@ def _with_weight(ids: NDArray[np.int32], targets: Targets, counts: NDArray[Any] 
 
 def _merged(table: Table, store: RowStore, paths: Paths) -> RowStore:
     """The first of each set of equal rows, with its count, if such sets are few."""
-    if isinstance(table.data, SparseRows):
-        return store
-    n_rows = len(store.ids)
     tags = [column.view(f"f{column.itemsize}") for column in store.targets]
     tags += [] if store.weights is None else [store.weights]
+    if (repeats := _count_repeats(table, store.ids, tags)) is None:
+        return store
+    firsts, counts = repeats
+    if paths.census is not None:
+        paths.census.rows_merged += len(store.ids) - len(firsts)
+    return _taken(store, firsts)._replace(counts=counts)
+
+
+def _count_repeats(
+    table: Table, ids: NDArray[np.int32], tags: list[NDArray[Any]]
+) -> tuple[NDArray[np.int32], NDArray[np.float64]] | None:
+    """Each distinct row's first place in `ids`, and its count; None if they are many."""
+    if isinstance(table.data, SparseRows):
+        return None
+    n_rows = len(ids)
     for step, share in (n_rows // _SAMPLED_ROWS or 1, _SAMPLE_DISTINCT_UP_TO), (1, _MERGED_UP_TO):
         room = int(n_rows // step * share) + 1
         firsts, counts = np.empty(room, np.int32), np.zeros(room)
-        n_distinct = count_duplicates(table.data, store.ids, tags, step, firsts, counts)
+        n_distinct = count_duplicates(table.data, ids, tags, step, firsts, counts)
         if n_distinct < 0:
-            return store
-    if paths.census is not None:
-        paths.census.rows_merged += n_rows - n_distinct
-    return _taken(store, firsts[:n_distinct])._replace(counts=counts[:n_distinct])
+            return None
+    return firsts[:n_distinct], counts[:n_distinct]

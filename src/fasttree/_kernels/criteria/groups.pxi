@@ -1,12 +1,13 @@
 # A node's sums by group of rows: by bin, by level, or by side of a random cut.
 
-from libc.stdint cimport uint8_t, uint16_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint64_t
 from libc.string cimport memset
 
-from fasttree._kernels.runtime.counts cimport count_one, finish_counts
+from fasttree._kernels.runtime.counts cimport add_count, count_in
 from fasttree._kernels.runtime.worker cimport intp
 
 cdef enum:
+    WEIGHT_BITS = 32
     N_COUNT_TABLES = 4
     COUNTS_A_TABLE = 1024
     GROUPS_APART_UP_TO = 64  # with more, successive rows seldom share one
@@ -14,6 +15,7 @@ cdef enum:
 ctypedef fused code_t:
     uint8_t
     uint16_t
+    int32_t
 
 
 cdef void sum_groups(
@@ -22,8 +24,10 @@ cdef void sum_groups(
     """Writes a side's sums for each group. The group of a row is `groups[step * row]`."""
     cdef Summary summary = given[0]  # a copy, which the stores below cannot alias
     memset(sums, 0, n_groups * summary.width * sizeof(double))
-    if summary.n_outputs == 1 and summary.labels != NULL and summary.weights == NULL:
-        count_by_group(&summary, groups, step, n_groups, sums)
+    if summary.labels and summary.weights == NULL:
+        count_by_group(&summary, groups, step, n_groups, sums, NULL)
+    elif summary.labels and summary.problem.store.weights_are_whole:
+        count_by_group(&summary, groups, step, n_groups, sums, summary.weights)
     elif summary.shape == ONE_SQUARED_ERROR and n_groups <= GROUPS_APART_UP_TO and (
         summary.n_rows >= SUMS_APART_FROM * n_groups
     ):
@@ -34,39 +38,52 @@ cdef void sum_groups(
         add_by_group(&summary, groups, step, sums, ONE_POISSON)
     elif summary.shape == TWO_CLASSES:
         add_by_group(&summary, groups, step, sums, TWO_CLASSES)
+    elif summary.criterion.is_quadratic:
+        add_by_output(&summary, groups, step, sums)
     else:
         add_by_group(&summary, groups, step, sums, ANY_SHAPE)
 
 
+cdef inline uint64_t count_of(const double* weights, intp row) noexcept nogil:
+    """A row and its whole weight, as the two halves of one number."""
+    return (1ULL << WEIGHT_BITS) + (<int64_t>weights[row] if weights else 1)
+
+
 cdef inline void count_by_group(
-    const Summary* summary, const code_t* groups, intp step, intp n_groups, double* sums
+    const Summary* summary, const code_t* groups, intp step, intp n_groups, double* sums,
+    const double* weights
 ) noexcept nogil:
-    """Unweighted classes need one count a row, from which the rows and weight follow."""
+    """Classes with no weights, or whole ones, need just one addition of integers a row."""
     cdef intp n_classes = summary.problem.store.n_classes, size = n_groups * n_classes
     cdef intp width = summary.width, row, slot, group, i
-    cdef uint32_t counts[N_COUNT_TABLES * COUNTS_A_TABLE]
-    cdef double total
-    if size <= COUNTS_A_TABLE and summary.n_rows >= COUNTS_APART_FROM * size:
+    cdef uint64_t counts[N_COUNT_TABLES * COUNTS_A_TABLE]
+    cdef uint64_t total, count
+    if summary.n_outputs == 1 and size <= COUNTS_A_TABLE and (
+        summary.n_rows >= COUNTS_APART_FROM * size
+    ):
         # Successive rows use different tables, or each would wait for the last one's count.
-        memset(counts, 0, N_COUNT_TABLES * size * sizeof(uint32_t))
+        memset(counts, 0, N_COUNT_TABLES * size * sizeof(uint64_t))
         for row in range(summary.n_rows):
             i = groups[step * row] * n_classes + summary.labels[row]
-            counts[N_COUNT_TABLES * i + <size_t>row % N_COUNT_TABLES] += 1
+            counts[N_COUNT_TABLES * i + <size_t>row % N_COUNT_TABLES] += count_of(weights, row)
         for group in range(n_groups):
             for slot in range(CHANNELS, width):
                 i = N_COUNT_TABLES * (group * n_classes + summary.class_of_slot[slot])
                 for i in range(i, i + N_COUNT_TABLES):
-                    sums[group * width + slot] += counts[i]
+                    add_count(sums + group * width + slot, counts[i])
     else:
-        for row in range(summary.n_rows):
-            group = groups[step * row]
-            count_one(sums + group * width + summary.slot_of_class[summary.labels[row]])
-        finish_counts(sums, n_groups * width)
+        for i in range(summary.n_outputs):
+            for row in range(summary.n_rows):
+                slot = summary.slot_of_class[summary.labels[i * summary.stride + row]]
+                add_count(sums + groups[step * row] * width + slot, count_of(weights, row))
     for group in range(n_groups):
         total = 0
         for slot in range(CHANNELS, width):
-            total += sums[slot]
-        sums[ROWS] = sums[WEIGHT] = total
+            count = count_in(sums + slot)
+            total += count if slot < summary.first_slot[1] else 0
+            sums[slot] = <int32_t>count * summary.weight_scale
+        sums[ROWS] = <int32_t>(total >> WEIGHT_BITS)
+        sums[WEIGHT] = <int32_t>total * summary.weight_scale
         sums += width
 
 
@@ -88,6 +105,24 @@ cdef inline void add_apart(
         add_sums(width, tables[i], sums + <size_t>i // N_COUNT_TABLES * width)
 
 
+cdef inline void add_by_output(
+    const Summary* summary, const code_t* groups, intp step, double* sums
+) noexcept nogil:
+    """For several squared errors: an output at a time, whose centre then stays in a register."""
+    cdef Summary one = summary[0]
+    cdef double centre, residual
+    cdef intp output, row
+    one.centre, one.residual = &centre, &residual
+    add_by_group(summary, groups, step, sums, NO_CHANNELS)
+    for output in range(summary.n_outputs):
+        centre, residual = summary.centre[output], summary.residual[output]
+        one.values = summary.values + output * summary.stride
+        for row in range(summary.n_rows):
+            sums[groups[step * row] * summary.width + CHANNELS + output] += (
+                weight_of(&one, row) * deviation_of(&one, 0, row)
+            )
+
+
 cdef inline void add_by_group(
     const Summary* summary, const code_t* groups, intp step, double* sums, Shape shape
 ) noexcept nogil:
@@ -95,9 +130,9 @@ cdef inline void add_by_group(
     cdef intp row, i, width = width_of(summary, shape)
     for row in range(summary.n_rows):
         if shape == ANY_SHAPE:
-            add_row(summary, row, sums + groups[step * row] * width, shape)
+            add_row(summary, row, sums + groups[step * row] * summary.width, shape)
         else:  # by way of registers, so that neighbouring sums are added as a vector
             for i in range(width):
                 own[i] = -0.0  # adding to it changes nothing, so the compiler drops the addition
             add_row(summary, row, own, shape)
-            add_sums(width, own, sums + groups[step * row] * width)
+            add_sums(width, own, sums + groups[step * row] * summary.width)

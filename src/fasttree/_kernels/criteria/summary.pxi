@@ -33,6 +33,7 @@ cdef struct Summary:
     const double* values
     const double* weights
     double weight_scale, scale  # powers of two, for weights and for deviations
+    double least_weight  # no row weighs less, in those units
     double* totals  # the sums of all rows
     double cost  # weight * impurity, summed over outputs
     double bulk_cost  # the same without the size of outliers, if gains do not feel it
@@ -93,8 +94,7 @@ cdef int summarize(
 ) except -1 nogil:
     """Fills `summary`, whose arrays live in scratch memory."""
     cdef const RowStore* store = &problem.store
-    cdef intp n = node.n_rows, row, heavy = 0
-    cdef double weight = n, most = 0
+    cdef intp n = node.n_rows, heavy = 0
     summary.problem, summary.node, summary.criterion = problem, node, problem.criterion
     summary.n_rows, summary.n_outputs, summary.stride = n, store.n_outputs, store.n_rows
     summary.labels = store.labels + node.start if store.labels else NULL
@@ -103,19 +103,15 @@ cdef int summarize(
     summary.shape, summary.weight_scale, summary.scale = ANY_SHAPE, 1, 1
     summary.base = summary.cost = summary.squares = summary.most_squares = 0
     summary.bulk_cost = summary.chance.n_rows = 0
-    if summary.weights:
-        weight = 0
-        for row in range(n):
-            weight, most = weight + summary.weights[row], max(most, summary.weights[row])
-        while summary.weights[heavy] < most / HEAVY_FROM:
-            heavy += 1
-        summary.weight_scale = unit_for(weight)
     summary.width = CHANNELS + (
         store.n_classes if summary.labels
         else store.n_outputs * (2 if problem.criterion.needs_positive_sides else 1)
     )
     summary.totals = take_doubles(worker, summary.width)
-    summary.totals[ROWS], summary.totals[WEIGHT] = n, weight * summary.weight_scale
+    summary.totals[ROWS] = summary.totals[WEIGHT] = n
+    summary.least_weight = 1
+    if summary.weights and not (summary.labels and store.weights_are_whole):
+        heavy = weigh_rows(summary)
     if summary.labels:
         summarize_classes(worker, summary)
     else:
@@ -125,29 +121,66 @@ cdef int summarize(
     return note_work(worker, n + summary.width)
 
 
+cdef inline void set_weight(Summary* summary, double weight, double least) noexcept nogil:
+    summary.weight_scale = unit_for(weight)
+    summary.totals[WEIGHT] = weight * summary.weight_scale
+    summary.least_weight = least * summary.weight_scale
+
+
+cdef inline intp weigh_rows(Summary* summary) noexcept nogil:
+    """Sets the node's weight, and returns its first heavy row."""
+    cdef const double* weights = summary.weights
+    cdef double weight = 0, most = 0, least = weights[0]
+    cdef intp row, heavy = 0
+    for row in range(summary.n_rows):
+        weight += weights[row]
+        most, least = max(most, weights[row]), min(least, weights[row])
+    while weights[heavy] < most / HEAVY_FROM:
+        heavy += 1
+    set_weight(summary, weight, least)
+    return heavy
+
+
+cdef inline int32_t count_classes(
+    const Summary* summary, const int32_t* labels, const double* weights, int32_t* counts
+) noexcept nogil:
+    """Adds up one output's rows, or their whole weights, by class. Returns the total."""
+    cdef int32_t total = 0, n_second = 0, weight
+    cdef intp row
+    if summary.problem.store.n_classes == 2 and summary.n_outputs == 1:  # becomes vector code
+        for row in range(summary.n_rows):
+            weight = <int32_t>weights[row] if weights else 1
+            total, n_second = total + weight, n_second + (weight & -labels[row])
+        counts[0], counts[1] = total - n_second, n_second
+        return total
+    for row in range(summary.n_rows):
+        weight = <int32_t>weights[row] if weights else 1
+        counts[labels[row]] += weight
+        total += weight
+    return total
+
+
 cdef inline int summarize_classes(Worker* worker, Summary* summary) except -1 nogil:
     """Weighs the classes, and gives a slot among the sums to each that is present."""
     cdef const RowStore* store = &summary.problem.store
     cdef intp n = summary.n_rows, n_classes = store.n_classes, slot = CHANNELS, output, label, row
+    cdef bint are_counted = summary.weights == NULL or store.weights_are_whole
     cdef int32_t* counts = take_int32s(worker, n_classes)
     cdef double* weights = summary.totals + CHANNELS
     cdef const int32_t* labels
-    cdef int32_t n_second = 0
+    cdef int32_t count
     for label in range(n_classes):
         counts[label], weights[label] = 0, 0
     for output in range(summary.n_outputs):
         labels = summary.labels + output * summary.stride
-        if summary.weights:
+        if summary.weights == NULL:
+            count_classes(summary, labels, NULL, counts)
+        elif are_counted:
+            set_weight(summary, count_classes(summary, labels, summary.weights, counts), 1)
+        else:
             for row in range(n):
                 counts[labels[row]] = 1
                 weights[labels[row]] += summary.weights[row] * summary.weight_scale
-        elif n_classes == 2 and summary.n_outputs == 1:
-            for row in range(n):
-                n_second += labels[row]
-            counts[0], counts[1] = n - n_second, n_second
-        else:
-            for row in range(n):
-                counts[labels[row]] += 1
 
     # Slots never overtake classes, so the counts and the weights are rewritten in place.
     summary.slot_of_class, summary.class_of_slot = counts, take_int32s(worker, summary.width)
@@ -155,10 +188,10 @@ cdef inline int summarize_classes(Worker* worker, Summary* summary) except -1 no
     summary.first_slot[0] = slot
     for output in range(summary.n_outputs):
         for label in range(store.first_class[output], store.first_class[output + 1]):
-            if counts[label]:
-                summary.totals[slot] = weights[label] if summary.weights else counts[label]
-                summary.slot_of_class[label], summary.class_of_slot[slot] = slot, label
-                slot += 1
+            count = counts[label]  # an absent class's writes are overwritten, or never read
+            summary.totals[slot] = count * summary.weight_scale if are_counted else weights[label]
+            summary.slot_of_class[label], summary.class_of_slot[slot] = slot, label
+            slot += count != 0
         summary.first_slot[output + 1] = slot
     summary.width = slot
     summary.is_pure = slot - CHANNELS == summary.n_outputs

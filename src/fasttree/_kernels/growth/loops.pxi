@@ -100,6 +100,7 @@ cdef int grow_best_first(Task* task, void* grower) except -1 nogil:
         if parent.histogram:
             hand_down_histogram(&task.worker, problem, parent, waiting_node(task, first))
         task.worker.rows_done += max(problem.store.n_rows / <double>max_leaves, 1.0)
+    finish_last_split(task)
     for i in range(n_unopened):
         make_leaf(record_of(task.records, waiting_node(task, heap[i].id - 1).parent))
     drop_levels_of_leaves(task.records)
@@ -150,6 +151,7 @@ cdef class Subtrees:
                 for feature in range(n_features):
                     task.features[feature] = feature
                 grower.loop(task, <void*>grower)
+                finish_last_split(task)
             grower.team.check_in(task.worker.rows_done)
         finally:
             self.discard()

@@ -3,8 +3,13 @@
 from libc.stdint cimport int32_t, uint16_t
 
 from fasttree._kernels.runtime.records cimport gains_enough
-from fasttree._kernels.runtime.scratch cimport take_uint16s
 from fasttree._kernels.runtime.worker cimport Scratch, Worker, intp
+
+
+cdef struct Unread:  # the last split, whose threshold is written once X has had time to arrive
+    bint is_waiting
+    intp index, feature
+    int32_t beside[2]
 
 
 cdef struct Task:
@@ -16,6 +21,7 @@ cdef struct Task:
     Pile waiting  # a stack of nodes; siblings lie in reverse order
     Node node  # the one being examined, kept here so that an error can release it
     double gain  # of its cut, as a share of the root's cost
+    Unread unread
 
 
 cdef inline Node* waiting_node(const Task* task, intp index) noexcept nogil:
@@ -68,31 +74,43 @@ cdef int narrow_bounds(
     return 0
 
 
+cdef inline int finish_last_split(Task* task) except -1 nogil:
+    cdef Cut cut
+    if not task.unread.is_waiting:
+        return 0
+    cut.feature, cut.beside, task.unread.is_waiting = task.unread.feature, task.unread.beside, False
+    read_threshold(task.growth.problem, &cut)
+    return write_threshold(record_of(task.records, task.unread.index), &cut)
+
+
 cdef inline int split(Task* task, Cut* cut, intp index, double cost) except -1 nogil:
     """Splits `task.node`, whose record and cost are given, and lets its children wait."""
     cdef const Problem* problem = task.growth.problem
     cdef Node* node = &task.node
-    cdef uint16_t* branches = take_uint16s(&task.worker, node.n_rows)
+    cdef uint16_t* branches = cut.branches
     cdef intp i
-    mark_branches(&task.worker, problem, node, cut, branches)
+    mark_branches(&task.worker, problem, node, cut)
     # The stored gain is the node's cost less its children's, which no path through the search can
     # change. An outlier would swamp that under a quantile loss, so there it is the scanner's, whose
     # last digits may differ between dense and sparse X.
     cdef bint gain_is_final = problem.criterion.needs_ranks
     write_split(task.records, index, cut, task.gain if gain_is_final else cost)
+    if cut.beside[LEFT] >= 0:
+        finish_last_split(task)
+        task.unread = Unread(is_waiting=True, index=index, feature=cut.feature, beside=cut.beside)
     node.n_children = cut.n_branches
     cdef Node* children = <Node*>extend(&task.waiting, cut.n_branches, sizeof(Node))
     for i in range(cut.n_branches):
         children[i] = Node(
             start=0, n_rows=0, depth=node.depth + 1, path=0, lower=node.lower, upper=node.upper,
-            is_binned=False, has_codes=False, members=0, masks=NULL, lists=NULL, histogram=NULL,
-            entries=NULL, n_children=0, parent=index, parent_fragment=task.records.index,
-            parent_cost=0 if gain_is_final else cost,
+            is_binned=False, has_codes=False, has_ranks_cached=node.has_ranks_cached, members=0,
+            masks=NULL, lists=NULL, histogram=NULL, entries=NULL, n_children=0, parent=index,
+            parent_fragment=task.records.index, parent_cost=0 if gain_is_final else cost,
         )
     if node.masks:
         hand_down_masks(node, cut, branches, children)
     divide_rows(&task.worker, problem, node, branches, children)
-    if children[0].n_rows == 0 or children[1].n_rows == 0 or not lies_between(cut):
+    if children[0].n_rows == 0 or children[1].n_rows == 0:
         report_changed_table()
     if not (cut.choice.saw_missing or problem.rules.multiway and cut.n_levels):
         record_of(task.records, index).missing_branch = (  # the larger, and RIGHT on a tie
@@ -141,6 +159,7 @@ cdef int record_each_feature(Task* task) except -1 nogil:
     for feature in range(problem.table.n_features):
         write_record(task.growth, task.records, &summary)
         if is_splittable(&summary) and find_cut(worker, &summary, &task.node, &feature, 1, &cut):
+            read_threshold(problem, &cut)
             write_split(task.records, feature, &cut, share_gained(&summary, &cut))
         worker.scratch = mark
     return 0

@@ -1,5 +1,7 @@
 # Builds a tree's `Problem`: fills its row store, reads the rules, and picks the search methods.
 
+from fasttree._core.records import Needs
+
 cimport cython
 from libc.math cimport log2
 from libc.stdint cimport int8_t, int32_t, uint64_t
@@ -25,7 +27,8 @@ cdef class Census:
     @property
     def nodes(self):
         """How many searches each method began."""
-        return dict(zip(["sorting", "masks", "lists", "bins", "entries"], self.counts.nodes))
+        names = ["sorting", "masks", "lists", "ranks", "bins", "entries"]
+        return dict(zip(names, self.counts.nodes))
 
     @property
     def cuts(self):
@@ -47,15 +50,41 @@ cdef intp count_tallied_channels(criterion, n_classes, intp n_outputs) except -1
     return 1 if criterion.loss == "squares" and n_classes == (2,) else sum(n_classes)
 
 
-def count_bins(source, intp n_rows, intp n_outputs, n_classes, rules, paths):
+def find_needs(source, bint is_shared, intp n_rows, intp n_outputs, n_classes, rules, paths):
+    """What a tree on so many of the source's rows needs of its prepared table."""
+    ranks = paths.ranks
+    if ranks is None:
+        ranks = repays_ranks(source.n_features, is_shared, n_rows, rules)
+    if rules.random_splits:  # to which ranks are a compact copy of X
+        return Needs(max_bins=0, ranks=ranks, may_thin=False)
+    if rules.criterion.loss == "quantile" or paths.sorts_plainly or not paths.screens:
+        return Needs(max_bins=0, ranks=False, may_thin=False)
+    return Needs(
+        max_bins=count_bins(source, n_rows, n_outputs, n_classes, rules, paths),
+        ranks=ranks and n_outputs == 1,
+        may_thin=paths.thins and (is_shared or 2 * n_rows > source.n_rows),  # it reads every row
+    )
+
+
+cdef bint repays_ranks(intp n_features, bint is_shared, intp n_rows, rules) except -1:
+    """Whether most of the work is in nodes too small for bins, and lists would serve them badly.
+
+    They do where most features are not drawn, and where one list would leave its vector empty.
+    """
+    if rules.max_depth is not None and n_rows >> min(rules.max_depth, 62) > RANKS_FROM_SMALL_NODES:
+        return False
+    if n_features == 1:
+        return n_rows > BINS_FROM and rules.max_depth is None and not rules.random_splits
+    return is_shared and n_features >= RANKS_FROM_UNDRAWN * (rules.max_features or n_features)
+
+
+cdef intp count_bins(source, intp n_rows, intp n_outputs, n_classes, rules, paths) except -1:
     """The most bins that a feature should have for a tree on so many rows; 0 if none serve."""
     cdef intp n_features = source.n_features, drawn = rules.max_features or n_features
     cdef bint repays = n_rows > BINS_FROM and n_features <= BINS_UP_TO_UNDRAWN * drawn
     if paths.bins_above is not None:
         repays = n_rows > paths.bins_above
-    if not repays or rules.random_splits or rules.criterion.loss == "quantile":
-        return 0
-    if paths.sorts_plainly or not paths.screens:
+    if not repays:
         return 0
     cdef intp n_ordered = n_features if source.n_levels is None else (source.n_levels < 0).sum()
     cdef intp sums = NARROW_BIN_SUMS if n_ordered <= NARROW_UP_TO else WIDE_BIN_SUMS
@@ -70,6 +99,17 @@ cdef inline bint suits_bins(const Problem* problem, intp n_rows, intp depth) noe
             BIN_ADVANTAGE_AT_LAST_LEVEL if levels_left == 1 else BIN_ADVANTAGE_NEAR_LAST_LEVEL
         )
     return n_rows * advantage > problem.methods.bins_above and may_split(problem, n_rows, depth)
+
+
+cdef bint are_whole(const double* weights, intp n) noexcept nogil:
+    """Whether the weights are whole numbers, and their sum is under the screens' step."""
+    cdef double total = 0
+    cdef intp row
+    for row in range(n):
+        total += weights[row]
+        if total >= WEIGHT_STEP or weights[row] != <int32_t>weights[row]:
+            return False
+    return True
 
 
 cdef int copy_word_column(Worker* worker, void* context, intp index) except -1 nogil:
@@ -116,6 +156,7 @@ cdef class Plan:
         store.n_rows, store.ids, store.keeps_ids = rows.shape[0], &rows[0], request.keeps_ids
         if weights is not None:
             store.weights = &weights[0]
+            store.weights_are_whole = are_whole(store.weights, store.n_rows)
         if request.counts is not None:
             counts = request.counts
             store.counts, store.weights_are_counts = &counts[0], &counts[0] == store.weights
@@ -202,10 +243,11 @@ cdef class Plan:
                 else <intp>paths.masks_up_to
             ))
         methods.sorts_plainly = paths.sorts_plainly
+        methods.uses_ranks = self.request.needs.ranks and table.most_ranks
         methods.keeps_lists = table.n_features <= LISTS_KEPT_UP_TO * drawn
         if paths.census is not None:
             methods.counts, methods.audits = &(<Census?>paths.census).counts, paths.audits
-        if table.codes.bin_words == NULL or not self.request.uses_bins:
+        if table.codes.bin_words == NULL or not self.request.needs.max_bins:
             return 0
         cdef size_t histogram_bytes = table.total_bins * bin_width(store) * sizeof(double)
         methods.keeps_histograms = table.n_features <= HISTOGRAMS_KEPT_UP_TO * drawn and (
@@ -217,9 +259,13 @@ cdef class Plan:
         cdef double rows = BINNED_ROWS_FROM + (
             rows_worth_a_bin(n_channels, store.values != NULL) * table.total_bins / table.n_ordered
         )
-        methods.bins_above = <intp>(
-            rows if methods.keeps_lists else rows / BIN_ADVANTAGE_WITHOUT_LISTS
-        )
+        if not methods.keeps_lists:
+            rows /= BIN_ADVANTAGE_WITHOUT_LISTS
+        if table.loops.has_network:
+            rows *= LIST_ADVANTAGE_WITH_NETWORK
+        if methods.uses_ranks:
+            rows = BINS_OVER_CODED_FROM if table.is_mostly_coded else BINS_OVER_RANKS_FROM
+        methods.bins_above = <intp>rows
         methods.lists_up_to = MAX_LIST_ROWS
         if paths.bins_above is not None:
             methods.bins_above, methods.lists_up_to = paths.bins_above, 0
@@ -234,7 +280,9 @@ cdef class Plan:
             return 0
         store.codes.n_rows = n
         store.codes.level_words = take_uint64s(&self.memory, count_level_words(&table.table) * n)
-        if table.table.codes.bin_words != NULL and self.request.uses_bins:
+        if table.table.codes.bin_words != NULL and self.request.needs.max_bins and (
+            suits_bins(&self.problem, n, self.request.start.depth)
+        ):
             store.codes.bin_words = take_uint64s(&self.memory, count_bin_words(&table.table) * n)
         return team.run_job(copy_codes, &self.problem)
 
@@ -247,10 +295,13 @@ cdef class Plan:
         store.positions = take_int32s(&self.memory, n)
         for row in range(n):
             store.ids[row] = store.positions[row] = row
+        cdef intp total = 0
+        for row in range(n):
+            total += <intp>store.weights[row] if store.weights_are_whole else 1
         cdef double* logs
-        if store.labels and self.problem.criterion.is_deviance:
-            self.problem.methods.count_logs = logs = take_doubles(&self.memory, n + 1)
-            for row in range(n + 1):
+        if store.labels and self.problem.criterion.is_deviance and total <= LOGGED_COUNTS_A_ROW * n:
+            self.problem.methods.count_logs = logs = take_doubles(&self.memory, total + 1)
+            for row in range(total + 1):
                 logs[row] = row * log2(row) if row else 0
         return 0
 

@@ -115,6 +115,11 @@ cdef inline double write_record(
     return cost
 
 
+cdef inline int write_threshold(NodeRecord* record, const Cut* cut) except -1 nogil:
+    record.threshold, record.below, record.above = cut.threshold, cut.below, cut.above
+    return 0 if lies_between(cut) else report_changed_table()
+
+
 cdef inline int write_split(
     Records* records, intp index, const Cut* cut, double gain
 ) except -1 nogil:
@@ -125,8 +130,7 @@ cdef inline int write_split(
     record.feature, record.gain, record.threshold = cut.feature, gain, NAN
     record.missing_branch, record.saw_missing = cut.choice.missing_branch, cut.choice.saw_missing
     if cut.n_levels == 0:
-        record.threshold, record.below, record.above = cut.threshold, cut.below, cut.above
-        return 0
+        return write_threshold(record, cut) if cut.beside[LEFT] < 0 else 0
     levels = <LevelRecord*>extend(&records.levels, cut.n_levels, sizeof(LevelRecord))
     for i in range(cut.n_levels):
         levels[i] = cut.levels[i]

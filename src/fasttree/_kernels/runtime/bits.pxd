@@ -1,4 +1,4 @@
-from libc.stdint cimport uint32_t
+from libc.stdint cimport uint32_t, uint64_t
 
 cdef extern from * nogil:
     """
@@ -22,8 +22,11 @@ cdef inline void add_to_set(uint32_t* words, size_t member, bint is_added) noexc
     words[member // BITS_A_WORD] |= <uint32_t>is_added << member % BITS_A_WORD
 
 
-cdef inline int count_bits(uint32_t mask) noexcept nogil:
-    """In pairs, then fours, then bytes, which a multiplication adds up."""
-    mask -= mask >> 1 & 0x55555555U
-    mask = (mask & 0x33333333U) + (mask >> 2 & 0x33333333U)
-    return <uint32_t>(((mask + (mask >> 4)) & 0x0F0F0F0FU) * 0x01010101U) >> 24
+cdef inline int count_bits(uint64_t mask) noexcept nogil:
+    """In pairs, then fours, then bytes, which a multiplication adds up.
+
+    Compilers know this form, and use the one instruction where there is one.
+    """
+    mask -= mask >> 1 & 0x5555555555555555ULL
+    mask = (mask & 0x3333333333333333ULL) + (mask >> 2 & 0x3333333333333333ULL)
+    return ((mask + (mask >> 4)) & 0x0F0F0F0F0F0F0F0FULL) * 0x0101010101010101ULL >> 56

@@ -1,6 +1,5 @@
 from cpython.buffer cimport Py_buffer
 from libc.stdint cimport int32_t
-from libc.string cimport memcpy
 
 
 cdef struct Column:
@@ -46,22 +45,6 @@ cdef inline bint are_side_by_side(
         ):
             return False
     return True
-
-
-cdef inline void gather_rows(
-    Column first, Py_ssize_t count, const int32_t* rows, Py_ssize_t n, double* values,
-    Py_ssize_t step
-) noexcept nogil:
-    """Reads columns that are side by side, with each row's values `step` after the last's."""
-    cdef Py_ssize_t i, j
-    cdef const char* cells
-    for i in range(n):
-        cells = first.data + rows[i] * first.stride
-        if first.is_double:
-            memcpy(values + i * step, cells, count * sizeof(double))
-        else:
-            for j in range(count):
-                values[i * step + j] = (<const float*>cells)[j]
 
 
 cdef class Columns:

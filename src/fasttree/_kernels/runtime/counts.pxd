@@ -6,10 +6,14 @@ from libc.string cimport memcpy
 from .worker cimport intp
 
 
-cdef inline void count_one(double* cell) noexcept nogil:
+cdef inline uint64_t count_in(const double* cell) noexcept nogil:
     cdef uint64_t count
     memcpy(&count, cell, sizeof(count))
-    count += 1
+    return count
+
+
+cdef inline void add_count(double* cell, uint64_t count) noexcept nogil:
+    count += count_in(cell)
     memcpy(cell, &count, sizeof(count))
 
 

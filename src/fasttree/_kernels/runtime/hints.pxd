@@ -15,3 +15,6 @@ cdef extern from * nogil:
     void prefetch "ft_prefetch"(const void* address)
     void prefetch_far "ft_prefetch_far"(const void* address)  # into the second-level cache
     bint rarely "ft_rarely"(bint condition)
+
+cdef enum:
+    CACHE_LINE = 64  # bytes

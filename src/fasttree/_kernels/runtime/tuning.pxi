@@ -11,10 +11,11 @@ cdef enum:
     FEWEST_BINS = 63
     HISTOGRAM_BYTES = 1 << 26  # a node may keep this much, or a byte a cell if that is more
     BINNED_ROWS_FROM = 32  # and then so many for each bin: see `rows_worth_a_bin`
+    LIST_ADVANTAGE_WITH_NETWORK = 2  # where lists are sorted in vectors
     # Sorting repays its cost only over several levels, so near the depth limit bins serve nodes
     # that are this many times smaller.
-    BIN_ADVANTAGE_AT_LAST_LEVEL = 6
-    BIN_ADVANTAGE_NEAR_LAST_LEVEL = 2
+    BIN_ADVANTAGE_AT_LAST_LEVEL = 8
+    BIN_ADVANTAGE_NEAR_LAST_LEVEL = 3
     NEAR_LAST_LEVEL = 3
 
     # Under `max_features`: the most features, for each one drawn, that are cheaper to keep up to
@@ -30,6 +31,18 @@ cdef enum:
     TILE_ROWS = 256  # few enough that rows of X stay in cache while each column is read
     TILES_A_JOB = 32
 
+    # Ranks
+    RANKS_FROM_UNDRAWN = 3  # features for each one drawn
+    RANKS_FROM_SMALL_NODES = 1 << 12  # rows, to which the depth limit must let nodes shrink
+    RANKED_TOGETHER_UP_TO = 16  # columns: a cache line of float32
+    CELLS_RANKED_TOGETHER = 1 << 21
+    RANKS_CACHED_UP_TO = 5 << 17  # bytes
+    ROWS_A_SCATTERED_ROW = 4  # with more of the table's rows, a node reads ranks column by column
+    BINS_OVER_RANKS_FROM = 4000  # rows, unless most features have few values
+    BINS_OVER_CODED_FROM = 1 << 20  # if they do
+    DISTINCT_VALUES_UP_TO = 1 << 12  # a column with no more is read through its ranks
+    SUMS_BY_PLACE_UP_TO = 1 << 22  # rows * sums
+
     # Searching bins
     ROWS_A_TALLY = 1 << 20  # between looks for Ctrl-C
     ROWS_A_BLOCK = 512  # searched for open bins while the last block's values arrive from memory
@@ -38,6 +51,7 @@ cdef enum:
 
     # Searching lists
     LISTS_A_SORTING_JOB = 16
+    NETWORK_ROWS_A_LANE = 512  # a longer list goes to the radix sort
     LISTS_A_SPLITTING_JOB = 64
     KEPT_LANES = 48  # with more, bounds would crowd the cache: they are computed again if needed
     BALANCE_FROM = 256  # rows, from which rounding would loosen the bounds near a list's ends
@@ -50,7 +64,7 @@ cdef enum:
     RENUMBER_UP_TO = 3  # rows for each level, up to which those present get numbers of their own
     SCREEN_SUBSETS_FROM = 6  # levels
     LOW_LEVELS = 8  # whose subsets are the lanes of that screen
-    COUNTS_APART_FROM = 16  # rows for each sum, from which counts go to several tables in turn
+    COUNTS_APART_FROM = 8  # rows for each sum, from which counts go to several tables in turn
     SUMS_APART_FROM = 8  # the same for a squared error, in rows for each group
     BANDS_FROM = 3  # features
     STEPS_A_ROW = 16  # what a walking quantile may take before a Fenwick tree takes over
@@ -58,13 +72,16 @@ cdef enum:
 
     # Random cuts
     CELLS_A_DRAWN_TILE = 1 << 15  # a larger node is read twice
-    ROWS_A_DRAWN_STRIP = 64
+    ROWS_A_DRAWN_STRIP = 32
+    ROWS_DRAWN_ALONG_FROM = 12  # for each lane that a tile would use
+    CELLS_READ_TOGETHER = 1 << 20
 
     # Dense tables that are searched by their unusual cells
     USUAL_FROM = 1 << 14  # cells
     USUAL_SAMPLE = 128  # rows
     CELLS_AN_ENTRY = 50  # an entry costs as much as this many cells that hold a usual number
     MISSING_CELLS_AN_ENTRY = 8  # and as this many missing ones, which are screened twice
+    LOGGED_COUNTS_A_ROW = 8  # sparse entropy is screened if the whole weights average no more
 
     # Moving rows
     VECTOR_PARTITION_FROM = 48  # rows
@@ -75,6 +92,7 @@ cdef enum:
 # is all but exact.
 cdef const float FLOOR_UNDER_LISTS = 0.99
 cdef const float FLOOR_UNDER_MASKS = 0.997
+cdef const float FLOOR_UNDER_PLACES = 0.9985
 cdef const float FLOOR_UNDER_EDGES = 0.999
 cdef const float LIKELY_TIED = 0.9999  # ceilings this close are scanned in order of priority
 # The share of bins left open, from which sorted lists are quicker; and the same for one or two

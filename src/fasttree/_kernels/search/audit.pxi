@@ -7,7 +7,7 @@ from libc.stdint cimport int32_t, uint8_t, uint32_t
 from fasttree._kernels.runtime.scratch cimport take_floats, take_int32s
 from fasttree._kernels.runtime.sorting cimport argsort
 from fasttree._kernels.runtime.worker cimport Scratch, Worker, intp
-from fasttree._kernels.vectors.loops cimport BIN_CODES_A_WORD, MaskScreen, row_of
+from fasttree._kernels.vectors.loops cimport BIN_CODES_A_WORD, MaskScreen, Places, row_of
 
 
 cdef int spread_list_bounds(
@@ -40,6 +40,15 @@ cdef void spread_mask_bounds(
         by_row[row] = bounds.runners_up[lane]
         if (bounds.masks_of[row][lane] ^ bounds.leaders[lane]) & present == 0:
             by_row[row] = bounds.ceilings[lane]
+
+
+cdef void spread_place_bounds(
+    const Summary* summary, const Screen* screen, intp candidate, float* by_row
+) noexcept nogil:
+    cdef const Places* places = <Places*>screen.bounds + candidate
+    cdef intp row
+    for row in range(summary.n_rows):
+        by_row[row] = places.bounds[places.of_row[row]] if places.count else 0
 
 
 cdef int spread_bin_bounds(
@@ -98,6 +107,8 @@ cdef int audit_candidate(
             by_row[i] = INFINITY
     elif method == LISTS:
         spread_list_bounds(worker, summary, screen, candidate, by_row)
+    elif method == RANKS:
+        spread_place_bounds(summary, screen, candidate, by_row)
     else:
         spread_bin_bounds(worker, summary, screen, candidate, by_row)
     score_cuts(worker, summary, &sequence, &gains)

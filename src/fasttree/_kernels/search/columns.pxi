@@ -1,11 +1,13 @@
 # The search by SORTING, straight from X, with each feature as a job of its own.
 
 from libc.math cimport INFINITY, NAN
-from libc.stdint cimport int32_t, uint16_t
+from libc.stdint cimport int32_t, uint8_t, uint16_t
 
-from fasttree._kernels.runtime.columns cimport gather
+from fasttree._kernels.runtime.columns cimport gather_spaced
 from fasttree._kernels.runtime.scratch cimport take, take_doubles
 from fasttree._kernels.runtime.worker cimport Worker, intp, run_jobs
+from fasttree._kernels.table.prepared cimport Table
+from fasttree._kernels.vectors.loops cimport MAX_LANES, RankColumn, rank_at
 
 
 cdef struct ColumnSearch:
@@ -14,11 +16,40 @@ cdef struct ColumnSearch:
     Cut* cuts  # the best of each
 
 
+cdef inline void decode_ranks(
+    RankColumn column, const double* value_of_rank, const int32_t* ids, intp n, double* values,
+    intp step, intp size
+) noexcept nogil:
+    cdef intp row
+    for row in range(n):
+        values[row * step] = value_of_rank[rank_at(column, ids[row], size)]
+
+
+cdef inline void read_values(
+    const Table* table, const Node* node, intp feature, const int32_t* ids, intp n, double* values,
+    intp step
+) noexcept nogil:
+    """Reads some of a node's rows: by way of their ranks if it can, which spare the cache."""
+    cdef const double* value_of_rank = table.features[feature].value_of_rank
+    if value_of_rank == NULL:
+        gather_spaced(table.columns[feature], ids, n, values, step)
+        return
+    cdef RankColumn column = ranks_for(table, feature, node.n_rows)[0]
+    if column.size == sizeof(uint8_t):
+        decode_ranks(column, value_of_rank, ids, n, values, step, sizeof(uint8_t))
+    else:
+        decode_ranks(column, value_of_rank, ids, n, values, step, column.size)
+
+
 cdef inline double* gather_node(
     Worker* worker, const Problem* problem, const Node* node, intp feature
 ) except NULL nogil:
-    cdef double* values = take_doubles(worker, node.n_rows)
-    gather(problem.table.columns[feature], problem.store.ids + node.start, node.n_rows, values)
+    """A feature's values in a node, padded with NaN."""
+    cdef intp n = node.n_rows, i
+    cdef double* values = take_doubles(worker, n + MAX_LANES)
+    read_values(&problem.table, node, feature, problem.store.ids + node.start, n, values, 1)
+    for i in range(MAX_LANES):
+        values[n + i] = NAN
     return values
 
 
@@ -50,15 +81,12 @@ cdef int mark_by_values(
     Worker* worker, const Problem* problem, const Node* node, Cut* cut, uint16_t* branches
 ) except -1 nogil:
     """Also finds the values next to the threshold, which a random draw does not know."""
-    cdef const double* values = gather_node(worker, problem, node, cut.feature)
-    cdef double below = -INFINITY, above = INFINITY, value
-    cdef double sides[2]  # the value on its own side and NaN on the other, without a branch
-    cdef intp row
-    for row in range(node.n_rows):
-        value = values[row]
-        sides[LEFT] = sides[RIGHT] = NAN
-        sides[value > cut.threshold] = value
-        below, above = max(below, sides[LEFT]), min(above, sides[RIGHT])
-        branches[row] = branch_for(cut, value)
-    cut.below, cut.above = below + 0.0, above + 0.0 if cut.threshold < INFINITY else NAN
+    cdef double beside[2]
+    read_threshold(problem, cut)
+    problem.table.loops.mark_values(
+        gather_node(worker, problem, node, cut.feature), node.n_rows, cut.threshold,
+        cut.choice.missing_branch == RIGHT, branches, beside,
+    )
+    cut.below = beside[LEFT] + 0.0
+    cut.above = beside[RIGHT] + 0.0 if cut.threshold < INFINITY else NAN
     return 0

@@ -1,9 +1,11 @@
 # A node's best cut so far, and the one rule by which another takes its place.
 
-from libc.math cimport INFINITY
-from libc.stdint cimport UINT64_MAX, uint32_t, uint64_t
+from libc.math cimport INFINITY, NAN
+from libc.stdint cimport UINT64_MAX, int32_t, uint16_t, uint32_t, uint64_t
 
+from fasttree._kernels.runtime.columns cimport Column, value_at
 from fasttree._kernels.runtime.hashing cimport hashed_priority
+from fasttree._kernels.runtime.hints cimport prefetch
 from fasttree._kernels.runtime.records cimport LevelRecord
 from fasttree._kernels.runtime.worker cimport intp
 
@@ -17,8 +19,11 @@ cdef struct Cut:
     bint wants_lists  # the search by bins was given up
     intp n_branches
     double threshold, below, above
+    int32_t beside[2]  # the ids of rows with those two values, if they have yet to be read; else -1
     intp locator  # lists: how many entries go left; bins: the bin of `below`; else -1
     uint32_t left_rows  # masks: its left side; else 0
+    uint16_t* branches  # room for that of each row
+    bint is_marked  # the search has filled them in
     LevelRecord* levels
     intp n_levels
 
@@ -27,6 +32,7 @@ cdef inline void clear_cut(Cut* cut) noexcept nogil:
     cut.feature, cut.priority, cut.locator = -1, UINT64_MAX, -1
     cut.merit = cut.top_merit = -INFINITY
     cut.choice.lean, cut.is_unsettled, cut.left_rows = 0, False, 0
+    cut.beside[LEFT] = -1
 
 
 cdef inline bint goes_by_index(const Summary* summary) noexcept nogil:
@@ -40,6 +46,10 @@ cdef inline uint64_t priority_of(const Summary* summary, intp feature) noexcept 
     return hashed_priority(summary.node.path, summary.problem.table.features[feature].salt)
 
 
+cdef inline double least_tied(const Summary* summary, double merit) noexcept nogil:
+    return merit - tolerance(summary, max(merit, 0.0))
+
+
 cdef inline bint takes_lead(
     const Summary* summary, intp feature, const Choice* choice, Cut* best
 ) noexcept nogil:
@@ -51,7 +61,7 @@ cdef inline bint takes_lead(
         return False
     cdef double old_top = best.top_merit, merit = choice.gain - choice.penalty
     best.top_merit = max(old_top, merit)
-    cdef double tied = best.top_merit - tolerance(summary, max(best.top_merit, 0.0))
+    cdef double tied = least_tied(summary, best.top_merit)
     if merit < tied:
         return False
     cdef uint64_t priority = priority_of(summary, feature)
@@ -62,7 +72,8 @@ cdef inline bint takes_lead(
         return False
     best.is_unsettled |= best.feature >= 0 and best.merit < tied <= old_top
     best.feature, best.choice, best.merit, best.priority = feature, choice[0], merit, priority
-    best.n_branches, best.n_levels, best.left_rows = 2, 0, 0
+    best.n_branches, best.n_levels, best.left_rows, best.is_marked = 2, 0, 0, False
+    best.beside[LEFT] = -1
     return True
 
 
@@ -81,14 +92,38 @@ cdef inline void set_threshold(Cut* cut, double below, double above) noexcept no
         cut.threshold = (middle if below <= middle < above else below) + 0.0
 
 
+cdef inline void cut_between_rows(
+    const Summary* summary, Cut* cut, intp below, intp above
+) noexcept nogil:
+    """Notes the rows beside a cut; `above` is negative if only missing values go right.
+
+    Their values are seldom in the cache, so they are sent for now, and read as late as can be.
+    """
+    cdef const int32_t* ids = summary.problem.store.ids + summary.node.start
+    cdef const Column* column = summary.problem.table.columns + cut.feature
+    cut.beside[LEFT], cut.beside[RIGHT] = ids[below], ids[above] if above >= 0 else -1
+    prefetch(column.data + cut.beside[LEFT] * column.stride)
+    prefetch(column.data + max(cut.beside[RIGHT], 0) * column.stride)
+
+
+cdef inline void read_threshold(const Problem* problem, Cut* cut) noexcept nogil:
+    """Sets the threshold, if it has been left for later."""
+    cdef const Column* column
+    if cut.beside[LEFT] >= 0:
+        column = problem.table.columns + cut.feature
+        set_threshold(
+            cut, value_at(column, cut.beside[LEFT]),
+            value_at(column, cut.beside[RIGHT]) if cut.beside[RIGHT] >= 0 else NAN,
+        )
+        cut.beside[LEFT] = -1
+
+
 cdef inline intp branch_for(const Cut* cut, double value) noexcept nogil:
     return (value > cut.threshold) | (value != value) & cut.choice.missing_branch
 
 
 cdef inline bint lies_between(const Cut* cut) noexcept nogil:
     """Whether a threshold parts the values beside it, as it must unless X has changed."""
-    if cut.n_levels:
-        return True
     if cut.above != cut.above:
         return cut.below == cut.below and cut.threshold == INFINITY
     return cut.below <= cut.threshold < cut.above

@@ -1,17 +1,18 @@
-# The search for `splitter="random"`: one drawn cut for each feature, straight from X.
+# The search for `splitter="random"`: one drawn cut for each feature, with no sorting.
 #
-# A tile of rows is laid out with a feature a lane. One pass finds each feature's range, from which
-# its threshold is drawn, and a second adds up both sides of every cut.
+# One pass finds each feature's range, from which its threshold is drawn, and a second adds up both
+# sides of its cut. They go *across* a tile of rows, a feature a lane, where the node is small or a
+# row of X fills vectors. Otherwise they go *along* one feature at a time, a row a lane.
 
 from libc.math cimport INFINITY, NAN
-from libc.stdint cimport int32_t, uint16_t, uint64_t
-from libc.string cimport memset
+from libc.stdint cimport UINT64_MAX, int32_t, uint16_t, uint64_t
 
-from fasttree._kernels.runtime.columns cimport are_side_by_side, gather_rows, gather_spaced
+from fasttree._kernels.runtime.columns cimport Column, are_side_by_side
 from fasttree._kernels.runtime.hashing cimport mix
-from fasttree._kernels.runtime.scratch cimport round_up, take_doubles, take_uint16s, take_zeros
+from fasttree._kernels.runtime.hints cimport prefetch
+from fasttree._kernels.runtime.scratch cimport take, take_doubles, take_uint16s, take_zeros
 from fasttree._kernels.runtime.worker cimport Scratch, Worker, intp, note_work
-from fasttree._kernels.vectors.loops cimport Draws, Loops
+from fasttree._kernels.vectors.loops cimport PADDING, Draws, Loops, Term
 
 cdef enum:
     DOUBLE_DIGITS = 53
@@ -31,47 +32,109 @@ cdef inline double draw_threshold(
     return (threshold if lowest <= threshold < highest else lowest) + 0.0
 
 
+cdef inline int read_features(
+    Worker* worker, const Summary* summary, const int32_t* features, intp count, intp first, intp n,
+    double* values, intp row_step, intp feature_step
+) except -1 nogil:
+    """Reads `n` of the node's rows, a few at a time, whose cache lines serve every feature."""
+    cdef const Table* table = &summary.problem.table
+    cdef const int32_t* ids = summary.problem.store.ids + summary.node.start + first
+    cdef intp strip = ROWS_A_DRAWN_STRIP if count > 1 else n, start = 0, i, row
+    cdef Column column
+    while start < n:
+        for i in range(count):
+            column = table.columns[features[i]]
+            if table.features[features[i]].value_of_rank == NULL:
+                for row in range(start + strip, min(start + 2 * strip, n)):
+                    prefetch(column.data + ids[row] * column.stride)
+            read_values(
+                table, summary.node, features[i], ids + start, min(strip, n - start),
+                values + start * row_step + i * feature_step, row_step,
+            )
+        start += strip
+    return note_work(worker, count * n)
+
+
+cdef inline bint fills_lanes(
+    const Table* table, const int32_t* features, intp count
+) noexcept nogil:
+    """Whether a row of X can be read as vectors."""
+    return count >= table.loops.double_width and are_side_by_side(table.columns, features, count)
+
+
 cdef inline int fill_tile(
     Worker* worker, const Summary* summary, const int32_t* features, intp count, intp first,
     Draws* draws
 ) except -1 nogil:
     """Reads the node's rows from `first` on, as many as the tile holds."""
-    cdef const Problem* problem = summary.problem
-    cdef const int32_t* ids = problem.store.ids + summary.node.start + first
-    cdef intp lane, start = 0
-    if are_side_by_side(problem.table.columns, features, count):
-        gather_rows(
-            problem.table.columns[features[0]], count, ids, draws.n_rows, draws.tile, draws.stride
+    cdef const Table* table = &summary.problem.table
+    if not fills_lanes(table, features, count):
+        return read_features(
+            worker, summary, features, count, first, draws.n_rows, draws.tile, draws.stride, 1
         )
-        return note_work(worker, count * draws.n_rows)
-    while start < draws.n_rows:  # a few rows at a time, whose cache lines serve every feature
-        for lane in range(count):
-            gather_spaced(
-                problem.table.columns[features[lane]], ids + start,
-                min(<intp>ROWS_A_DRAWN_STRIP, draws.n_rows - start),
-                draws.tile + start * draws.stride + lane, draws.stride,
-            )
-        start += ROWS_A_DRAWN_STRIP
+    table.loops.read_rows(
+        table.columns + features[0], count, summary.problem.store.ids + summary.node.start + first,
+        draws,
+    )
     return note_work(worker, count * draws.n_rows)
 
 
-cdef inline void add_rows_apart(
-    const Summary* summary, intp first, intp n, double* sums, Shape shape
-) noexcept nogil:
-    cdef intp row
+cdef inline Term new_term(intp first, intp end, const double* amounts) noexcept nogil:
+    return Term(first=first, end=end, amounts=amounts, counted=[NULL, NULL], summed=[NULL, NULL])
+
+
+cdef inline double* sums_in(const Draws* draws, intp slot) noexcept nogil:
+    return draws.sums + slot * draws.stride
+
+
+cdef inline int list_classes(
+    Worker* worker, const Summary* summary, intp first, const Draws* draws, Term* terms
+) except -1 nogil:
+    """The row store of a random splitter is in order of class, so each class is a range of rows."""
+    cdef const int32_t* labels = summary.labels + first
+    cdef intp n = draws.n_rows, count = 0, start = 0, end = 0, row, slot
+    cdef double* weights = take_doubles(worker, n + PADDING) if summary.weights else NULL
+    for row in range(n if weights else 0):
+        weights[row] = weight_of(summary, first + row)
+    while start < n:
+        slot = summary.slot_of_class[labels[start]]
+        if weights == NULL and n == summary.n_rows:
+            end += <intp>summary.totals[slot]
+        while end < n and labels[end] == labels[start]:
+            end += 1
+        terms[count] = new_term(start, end, weights)
+        terms[count].counted[0] = sums_in(draws, ROWS)
+        terms[count].summed = [sums_in(draws, WEIGHT), sums_in(draws, slot)]
+        start, count = end, count + 1
+    return count
+
+
+cdef inline int list_terms(
+    Worker* worker, const Summary* summary, intp first, const Draws* draws, Term* terms
+) except -1 nogil:
+    """Lists and counts what the rows from `first` on add to a side: at most a term a sum."""
+    if summary.labels and summary.n_outputs == 1:
+        return list_classes(worker, summary, first, draws, terms)
+    cdef Summary copy = summary[0]  # which the stores cannot alias
+    cdef intp n = draws.n_rows, width = summary.width, row, slot
+    cdef double* amounts = take_doubles(worker, n * width + PADDING)
+    if summary.shape == ONE_SQUARED_ERROR and summary.weights == NULL:
+        for row in range(n):
+            amounts[row] = deviation_of(&copy, 0, first + row)
+        terms[0] = new_term(0, n, amounts)
+        terms[0].counted = [sums_in(draws, ROWS), sums_in(draws, WEIGHT)]
+        terms[0].summed[0] = sums_in(draws, CHANNELS)
+        return 1
+    cdef double* own = take_zeros(worker, width)
     for row in range(n):
-        add_row(summary, first + row, sums + row * width_of(summary, shape), shape)
-
-
-cdef inline void sum_each_row(
-    const Summary* summary, intp first, intp n, double* sums
-) noexcept nogil:
-    """Writes a side's sums for each of some rows by itself."""
-    memset(sums, 0, n * summary.width * sizeof(double))
-    if summary.shape == ONE_SQUARED_ERROR:
-        add_rows_apart(summary, first, n, sums, ONE_SQUARED_ERROR)
-    else:
-        add_rows_apart(summary, first, n, sums, ANY_SHAPE)
+        add_row(&copy, first + row, own, ANY_SHAPE)
+        for slot in range(WEIGHT, width):
+            amounts[slot * n + row], own[slot] = own[slot], 0
+    for slot in range(WEIGHT, width):
+        terms[slot - WEIGHT] = new_term(0, n, amounts + slot * n)
+        terms[slot - WEIGHT].summed[0] = sums_in(draws, slot)
+    terms[0].counted[0] = sums_in(draws, ROWS)
+    return width - WEIGHT
 
 
 cdef int scan_drawn_cut(
@@ -83,12 +146,12 @@ cdef int scan_drawn_cut(
     cdef int32_t[2] items = [~LEFT, ~RIGHT]
     cdef int32_t position = 1
     cdef Sequence sequence = sequence_for(summary, feature, items, &position)
-    cdef uint16_t* branches = take_uint16s(worker, summary.n_rows)
+    cdef uint16_t* branches = take_uint16s(worker, summary.n_rows + PADDING)
     cdef Cut cut
     cdef intp row, n_right = 0
     sequence.groups, sequence.n_items, sequence.n_present, sequence.n_cuts = sides, 2, 2, 1
     if summary.criterion.needs_ranks:
-        cut.feature, cut.threshold = feature, threshold
+        cut.feature, cut.threshold, cut.beside[LEFT] = feature, threshold, -1
         cut.choice.missing_branch = LEFT if missing_go_left else RIGHT
         mark_by_values(worker, summary.problem, summary.node, &cut, branches)
         for row in range(summary.n_rows):
@@ -100,76 +163,178 @@ cdef int scan_drawn_cut(
     return 0
 
 
+cdef inline bint draw_cut(
+    const Summary* summary, intp feature, intp lane, Draws* draws
+) noexcept nogil:
+    """Draws a threshold in a lane's range, and says whether it may be a cut.
+
+    The missing values' branch is drawn too, unless they are all that a cut can part.
+    """
+    cdef bint varies = draws.lowest[lane] < draws.highest[lane]
+    draws.thresholds[lane] = draw_threshold(
+        summary, feature, draws.lowest[lane], draws.highest[lane]
+    )
+    if draws.n_missing[lane] == 0:
+        return varies
+    draws.has_missing, draws.missing_as[lane] = True, NAN  # which goes right
+    if varies and mix(feature_hash(summary.node, feature), 1) & 1 == LEFT:
+        draws.missing_as[lane] = -INFINITY
+    return True
+
+
+cdef inline int draw_across(
+    Worker* worker, const Summary* summary, const int32_t* features, intp count, Draws* draws
+) except -1 nogil:
+    """Draws and sums with a feature a lane. A node of several tiles is read twice."""
+    cdef const Loops* loops = summary.problem.table.loops
+    cdef intp n = summary.n_rows, tile_rows = n, first = 0, lane
+    cdef bint has_cuts = False
+    if n * (draws.stride + summary.width) > CELLS_A_DRAWN_TILE:
+        tile_rows = max(CELLS_A_DRAWN_TILE // (draws.stride + summary.width), 1)
+    draws.tile = take_doubles(worker, tile_rows * draws.stride)
+    for lane in range(draws.stride):  # spare lanes hold anything, which is never added to a sum
+        draws.lowest[lane], draws.highest[lane] = INFINITY, -INFINITY
+    while first < n:
+        draws.n_rows = min(tile_rows, n - first)
+        fill_tile(worker, summary, features, count, first, draws)
+        loops.find_ranges(draws)
+        first += tile_rows
+    for lane in range(count):
+        has_cuts |= draw_cut(summary, features[lane], lane, draws)
+
+    cdef Term* terms = <Term*>take(worker, summary.width, sizeof(Term))
+    cdef Scratch mark = worker.scratch
+    first = 0
+    while has_cuts and first < n:
+        draws.n_rows = min(tile_rows, n - first)
+        if tile_rows < n:
+            fill_tile(worker, summary, features, count, first, draws)
+        loops.sum_terms(draws, terms, list_terms(worker, summary, first, draws, terms))
+        first, worker.scratch = first + tile_rows, mark
+    return has_cuts
+
+
+cdef int draw_along(
+    Worker* worker, const Summary* summary, const int32_t* features, intp count, Draws* draws
+) except -1 nogil:
+    """Draws and sums with a row a lane, which reads each value once.
+
+    Features are read together if that spares fetching the rows of X for each.
+    """
+    cdef const Table* table = &summary.problem.table
+    cdef intp n = summary.n_rows, length = n + PADDING, n_terms = 0, first = 0, lane
+    cdef intp together = 1 if table.is_mostly_coded else max(CELLS_READ_TOGETHER // n, 1)
+    cdef double* columns = take_doubles(worker, min(together, count) * length)
+    cdef Term* terms = <Term*>take(worker, summary.width, sizeof(Term))
+    cdef double* values
+    draws.n_rows = n
+    while first < count:
+        together = min(together, count - first)
+        read_features(worker, summary, features + first, together, 0, n, columns, 1, length)
+        for lane in range(first, first + together):
+            values = columns + (lane - first) * length
+            draws.n_missing[lane] = n - table.loops.find_range_along(
+                values, n, draws.lowest + lane, draws.highest + lane
+            )
+            if draw_cut(summary, features[lane], lane, draws):
+                n_terms = n_terms or list_terms(worker, summary, 0, draws, terms)
+                table.loops.sum_terms_along(draws, terms, n_terms, lane, values)
+        first += together
+    return n_terms > 0
+
+
+cdef inline void copy_sides(
+    const Draws* draws, intp lane, intp width, double* sides
+) noexcept nogil:
+    cdef intp i
+    for i in range(2 * width):
+        sides[i] = draws.sums[i * draws.stride + lane]
+
+
+cdef inline void offer_draw(
+    const Summary* summary, const Draws* draws, intp lane, intp feature, Choice* choice, Cut* best
+) noexcept nogil:
+    choice.saw_missing = draws.n_missing[lane] > 0
+    choice.missing_branch = LEFT if draws.missing_as[lane] < 0 else RIGHT
+    if takes_lead(summary, feature, choice, best):
+        best.threshold = draws.thresholds[lane]
+        if not draws.lowest[lane] < draws.highest[lane]:
+            best.threshold = INFINITY
+
+
+cdef inline int offer_best_draws(
+    Worker* worker, const Summary* summary, const Draws* draws, const int32_t* features, intp count,
+    Cut* best, Shape shape
+) except -1 nogil:
+    """Where only gains count, two cuts matter: the best, and the first by priority of its ties."""
+    cdef double fixed[2 * FIXED_WIDTH]
+    cdef intp width = width_of(summary, shape), lane, top = 0, first = 0
+    cdef double* sides = take_doubles(worker, 2 * width) if shape == ANY_SHAPE else &fixed[0]
+    cdef double* gains = take_doubles(worker, count)
+    cdef double highest = NO_GAIN
+    cdef uint64_t priority, first_priority = UINT64_MAX
+    for lane in range(count):
+        copy_sides(draws, lane, width, sides)
+        gains[lane] = gain_of_sides(summary, sides, shape)
+        top += (lane - top) & -<intp>(gains[lane] > highest)
+        highest = max(highest, gains[lane])
+    cdef double tied = least_tied(summary, max(highest, best.top_merit))
+    for lane in range(count):
+        priority = priority_of(summary, features[lane]) | -<uint64_t>(gains[lane] < tied)
+        first += (lane - first) & -<intp>(priority < first_priority)
+        first_priority = min(first_priority, priority)
+    cdef Choice choice = no_choice()
+    choice.gain = highest
+    offer_draw(summary, draws, top, features[top], &choice, best)
+    choice.gain = gains[first]
+    offer_draw(summary, draws, first, features[first], &choice, best)
+    return 0
+
+
+cdef int offer_each_draw(
+    Worker* worker, Summary* summary, const Draws* draws, const int32_t* features, intp count,
+    Cut* best
+) except -1 nogil:
+    cdef double* sides = take_doubles(worker, 2 * summary.width)
+    cdef Choice choice
+    cdef intp lane
+    for lane in range(count):
+        copy_sides(draws, lane, summary.width, sides)
+        if sides[ROWS] and sides[summary.width + ROWS]:
+            scan_drawn_cut(
+                worker, summary, features[lane], draws.thresholds[lane], draws.missing_as[lane] < 0,
+                sides, &choice,
+            )
+            offer_draw(summary, draws, lane, features[lane], &choice, best)
+    return 0
+
+
 cdef int search_draws(
     Worker* worker, Summary* summary, const int32_t* features, intp count, Cut* best
 ) except -1 nogil:
     """Lets one random cut of each feature compete."""
-    cdef const Loops* loops = summary.problem.table.loops
-    cdef intp n = summary.n_rows, width = summary.width, first, lane, i
-    cdef intp stride = round_up(count, loops.double_width)
-    cdef intp tile_rows = min(n, max(CELLS_A_DRAWN_TILE // (stride + width), 1))
+    cdef const Table* table = &summary.problem.table
+    cdef intp n = summary.n_rows, width = summary.width, lanes = table.loops.double_width
+    cdef intp stride = count + lanes - 1 & -lanes
+    cdef double* zeros = take_zeros(worker, (2 * width + 3) * stride)
     cdef Draws draws = Draws(
-        tile=take_doubles(worker, tile_rows * stride), n_rows=0, stride=stride,
-        lowest=take_doubles(worker, stride), highest=take_doubles(worker, stride),
-        n_missing=take_zeros(worker, stride), thresholds=take_zeros(worker, stride),
-        missing_as=take_zeros(worker, stride), width=width,
-        row_sums=take_doubles(worker, tile_rows * width),
-        sums=take_zeros(worker, 2 * width * stride),
+        tile=NULL, n_rows=0, stride=stride, lowest=take_doubles(worker, stride),
+        highest=take_doubles(worker, stride), n_missing=zeros, thresholds=zeros + stride,
+        missing_as=zeros + 2 * stride, has_missing=False, width=width, sums=zeros + 3 * stride,
     )
-    for lane in range(stride):
-        draws.lowest[lane], draws.highest[lane] = INFINITY, -INFINITY
-    for lane in range(count, stride):
-        for i in range(tile_rows):
-            draws.tile[i * stride + lane] = 0
-    first = 0
-    while first < n:
-        draws.n_rows = min(tile_rows, n - first)
-        fill_tile(worker, summary, features, count, first, &draws)
-        loops.find_ranges(&draws)
-        first += tile_rows
-
-    # The missing values' branch is drawn too, unless they are all that a cut can part.
-    for lane in range(count):
-        draws.thresholds[lane] = draw_threshold(
-            summary, features[lane], draws.lowest[lane], draws.highest[lane]
-        )
-        if draws.n_missing[lane]:
-            draws.missing_as[lane] = NAN  # which goes right
-            if draws.lowest[lane] < draws.highest[lane] and (
-                mix(feature_hash(summary.node, features[lane]), 1) & 1 == LEFT
-            ):
-                draws.missing_as[lane] = -INFINITY
-    first = 0
-    while first < n:
-        draws.n_rows = min(tile_rows, n - first)
-        if tile_rows < n:
-            fill_tile(worker, summary, features, count, first, &draws)
-        sum_each_row(summary, first, draws.n_rows, draws.row_sums)
-        loops.sum_drawn_sides(&draws)
-        first += tile_rows
-
-    cdef double* sides = take_doubles(worker, 2 * width)
-    cdef Choice choice = no_choice()
-    cdef bint missing_go_left
-    for lane in range(count):
-        for i in range(2 * width):
-            sides[i] = draws.sums[i * stride + lane]
-        if sides[ROWS] == 0 or sides[width + ROWS] == 0:
-            continue
-        missing_go_left = draws.missing_as[lane] < 0
-        if summary.criterion.needs_ranks or not is_plain(summary.problem, features[lane]):
-            scan_drawn_cut(
-                worker, summary, features[lane], draws.thresholds[lane], missing_go_left, sides,
-                &choice,
-            )
-        elif summary.shape == ONE_SQUARED_ERROR:
-            choice.gain = gain_of_sides(summary, sides, ONE_SQUARED_ERROR)
-        else:
-            choice.gain = gain_of_sides(summary, sides, ANY_SHAPE)
-        choice.saw_missing = draws.n_missing[lane] > 0
-        choice.missing_branch = LEFT if missing_go_left else RIGHT
-        if takes_lead(summary, features[lane], &choice, best):
-            best.threshold = draws.thresholds[lane]
-            if not draws.lowest[lane] < draws.highest[lane]:
-                best.threshold = INFINITY
-    return 0
+    cdef bint goes_along = (
+        n >= ROWS_DRAWN_ALONG_FROM * min(count, lanes) and not fills_lanes(table, features, count)
+        and (n * width <= CELLS_READ_TOGETHER or summary.n_outputs == 1)
+    )
+    if not (
+        draw_along(worker, summary, features, count, &draws) if goes_along
+        else draw_across(worker, summary, features, count, &draws)
+    ):
+        return 0
+    if summary.criterion.needs_ranks or summary.problem.rules.monotonic:
+        return offer_each_draw(worker, summary, &draws, features, count, best)
+    if summary.shape == ONE_SQUARED_ERROR:
+        return offer_best_draws(worker, summary, &draws, features, count, best, ONE_SQUARED_ERROR)
+    if summary.shape == TWO_CLASSES:
+        return offer_best_draws(worker, summary, &draws, features, count, best, TWO_CLASSES)
+    return offer_best_draws(worker, summary, &draws, features, count, best, ANY_SHAPE)

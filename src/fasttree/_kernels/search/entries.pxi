@@ -25,6 +25,10 @@ cdef const double LEAST_REMAINDER = 1e-3
 # For a node of N rows, each entry adds a few terms of up to 30 N, each rounded by 1e-16 of itself.
 # Gini's sum of squares errs by 1e-15 N^2, and may be divided by as little as one row.
 cdef const double ROUNDING_OF_COUNT_TERMS = 2e-14
+# The deviations of N rows add up to zero within 2^-52 N of their absolute sum, and a side's S errs
+# by no more. By Cauchy-Schwarz that moves a gain by under 2^-50 N sqrt(W) of the cost, for a
+# weight W of under 2^29 times a row's.
+cdef const double ROUNDING_OF_SQUARES = 2.0 ** -35
 
 
 cdef struct Run:
@@ -198,35 +202,83 @@ cdef intp add_zeros(
     return n + n_new
 
 
-cdef inline double bound_run_from(
+cdef inline bint ends_a_side(
+    const Run* run, intp first, intp count, intp step, intp i
+) noexcept nogil:
+    """Whether there is a cut after the i-th entry taken. The last one has the zeros after it."""
+    return i + 1 == count or run.values[first + i * step] != run.values[first + (i + 1) * step]
+
+
+cdef inline double bound_values_from(
+    const Summary* summary, const Run* run, intp first, intp count, intp step
+) noexcept nogil:
+    """The highest gain of a side that takes up to `count` entries in turn: squared error."""
+    cdef double total = summary.totals[WEIGHT], weight = 0, excess = 0, highest = 0, own
+    cdef intp i, row
+    for i in range(count):
+        row = run.items[first + i * step]
+        own = weight_of(summary, row)
+        weight, excess = weight + own, excess + own * deviation_of(summary, 0, row)
+        own = excess * excess / (weight * (total - weight))
+        highest = max(highest, own * ends_a_side(run, first, count, step, i))
+    return highest * total
+
+
+cdef inline double bound_classes_from(
     const Summary* summary, const Run* run, intp first, intp count, intp step, bint is_entropy
 ) noexcept nogil:
-    """The highest gain of a side that takes up to `count` entries in turn, for unweighted classes.
+    """The same for classes, which are counted in rows or whole weights.
 
     Both impurities are sums over classes of a function of the count, n^2 or n log n. An entry
     changes one class's term on either side, so each costs the same however many classes there are.
     """
     cdef const double* logs = summary.problem.methods.count_logs
-    cdef double taken = 0, given_up = 0, highest = 0, gain, n = summary.n_rows
-    cdef double squares = n * (n - summary.cost)  # under Gini, of the node's counts
-    cdef intp i, slot, inside, outside, n_rows = summary.n_rows
+    cdef double unit = 1 / summary.weight_scale, taken = 0, given_up = 0, highest = 0, gain
+    cdef intp n = <intp>(summary.totals[WEIGHT] * unit), n_taken = 0, i, row, slot, inside, outside
+    cdef double purity = n - summary.cost * unit  # under Gini, the squared counts over their sum
+    cdef intp own
     for i in range(count):
-        slot = summary.slot_of_class[summary.labels[run.items[first + i * step]]]
-        inside = run.counts[slot]
-        outside, run.counts[slot] = <intp>summary.totals[slot] - inside, inside + 1
+        row = run.items[first + i * step]
+        slot = summary.slot_of_class[summary.labels[row]]
+        own = <intp>summary.weights[row] if summary.weights else 1
+        inside, n_taken = run.counts[slot], n_taken + own
+        outside, run.counts[slot] = <intp>(summary.totals[slot] * unit) - inside, inside + own
         if is_entropy:
-            taken += logs[inside + 1] - logs[inside]
-            given_up += logs[outside] - logs[outside - 1]
-            gain = taken - given_up - logs[i + 1] + (logs[n_rows] - logs[n_rows - i - 1])
+            taken += logs[inside + own] - logs[inside]
+            given_up += logs[outside] - logs[outside - own]
+            gain = taken - given_up - logs[n_taken] + (logs[n] - logs[n - n_taken])
         else:
-            taken, given_up = taken + (2 * inside + 1), given_up + (2 * outside - 1)
-            gain = taken / (i + 1) + (squares - given_up) / (n - i - 1) - (n - summary.cost)
-        # A cut needs another value after it, and the last entry has the zeros.
-        if i + 1 == count or run.values[first + i * step] != run.values[first + (i + 1) * step]:
-            highest = max(highest, gain)
+            taken, given_up = taken + own * (2 * inside + own), given_up + own * (2 * outside - own)
+            gain = taken / n_taken + (n * purity - given_up) / (n - n_taken) - purity
+        highest = max(highest, gain * ends_a_side(run, first, count, step, i))
     for i in range(count):
         run.counts[summary.slot_of_class[summary.labels[run.items[first + i * step]]]] = 0
-    return highest
+    return (highest + ROUNDING_OF_COUNT_TERMS * n * (count + n)) * summary.weight_scale
+
+
+cdef inline double bound_run_from(
+    const Summary* summary, const Run* run, intp first, intp count, intp step
+) noexcept nogil:
+    if count == 0:
+        return 0
+    if summary.values:
+        return bound_values_from(summary, run, first, count, step) + (
+            ROUNDING_OF_SQUARES * summary.n_rows * summary.cost
+        )
+    if summary.criterion.is_deviance:
+        return bound_classes_from(summary, run, first, count, step, True)
+    return bound_classes_from(summary, run, first, count, step, False)
+
+
+cdef inline bint can_bound_runs(const Summary* summary) noexcept nogil:
+    """Only sums of whole weights can be subtracted from the node's without losing digits."""
+    if summary.weights and not summary.problem.store.weights_are_whole:
+        return False
+    if summary.values:
+        return summary.shape == ONE_SQUARED_ERROR and can_screen(summary)
+    return summary.n_outputs == 1 and can_screen(summary) and (
+        summary.problem.methods.count_logs != NULL or not summary.criterion.is_deviance
+    )
 
 
 cdef inline double bound_run(
@@ -238,18 +290,10 @@ cdef inline double bound_run(
         n_below = n
     while n_below < n and run.values[n_below] < zero:
         n_below, n_above = n_below + 1, n_above - 1
-    cdef double highest
-    if summary.criterion.is_deviance:
-        highest = max(
-            bound_run_from(summary, run, 0, n_below, 1, True),
-            bound_run_from(summary, run, n - 1, n_above, -1, True),
-        )
-    else:
-        highest = max(
-            bound_run_from(summary, run, 0, n_below, 1, False),
-            bound_run_from(summary, run, n - 1, n_above, -1, False),
-        )
-    return highest + ROUNDING_OF_COUNT_TERMS * summary.n_rows * (n + summary.n_rows)
+    return max(
+        bound_run_from(summary, run, 0, n_below, 1),
+        bound_run_from(summary, run, n - 1, n_above, -1),
+    )
 
 
 cdef int scan_run(
@@ -316,7 +360,7 @@ cdef int search_entries(
         items=take_int32s(worker, n), cuts=take_int32s(worker, n), values=take_doubles(worker, n),
         zeros=take_doubles(worker, summary.width), counts=NULL,
     )
-    if summary.labels and summary.n_outputs == 1 and not summary.weights and can_screen(summary):
+    if can_bound_runs(summary):
         run.counts = <int32_t*>take_zeroed(worker, summary.width, sizeof(int32_t))
     if n_features == summary.problem.table.n_features:
         for index in range(entries.n_runs):

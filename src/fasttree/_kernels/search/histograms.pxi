@@ -8,6 +8,7 @@ from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
 from fasttree._kernels.runtime.counts cimport finish_counts
+from fasttree._kernels.runtime.hints cimport CACHE_LINE
 from fasttree._kernels.runtime.scratch cimport (
     CHECKED_SCRATCH, allocate, round_up, take_doubles, take_int32s
 )
@@ -17,7 +18,6 @@ from fasttree._kernels.vectors.loops cimport FEATURES_A_TALLY, BinSums, Tally
 
 cdef enum:
     SUMS_AN_OUTPUT = 4  # in BinSums
-    CACHE_LINE = 64
     OTHER_OPERATIONS = 1024  # on a sum besides its rows' additions, such as adding up the bins
 
 # An addition in float64 errs by at most 2^-53 of its result. A row is added to a sum once, and is

@@ -6,7 +6,6 @@
 
 from libc.math cimport sqrt
 from libc.stdint cimport int32_t
-from libc.string cimport memcpy
 
 from fasttree._kernels.runtime.scratch cimport take, take_floats
 from fasttree._kernels.runtime.worker cimport Worker, intp
@@ -14,6 +13,7 @@ from fasttree._kernels.vectors.loops cimport OUTPUTS_A_TABLE, OVERRUN, Channel, 
 
 cdef enum:
     FIXED_POINT = 1 << 30  # what a node's absolute deviations, or its weights, add up to at most
+    WEIGHT_STEP = FIXED_POINT // 2  # a node's weight is under 2, and whole weights stay exact
     FACTORS_A_STEP = 4
 
 # A true S is within e of the computed one, and (S + e)^2 <= (1 + 1/k)(S^2 + k e^2) for any k. This
@@ -103,19 +103,24 @@ cdef inline int32_t* round_weights(
 
 
 cdef inline int prepare_channels(
-    Worker* worker, const Summary* summary, ListScreen* tables, Screen* screen
+    Worker* worker, const Summary* summary, ListScreen* tables, Screen* screen, bint by_class
 ) except -1 nogil:
     """Fills `tables`, and sets the screen's unit and slack.
+
+    Two classes under Gini are one channel of deviations, unless the tables must go `by_class`.
 
     Take three rows of equal weight with deviations -1, 0.25 and 0.75, and a step of 10 to the unit.
     The table holds -10, 2 and 7. After two rows the screen has S = -8 where -7.5 is true, within
     the error of 3 steps, and bounds the term by 1.001 * (8^2 + 1000 * 3^2) / (2 * 1). Times the
     weight, over 10^2, that is a gain. With the real step of about 2^30, the error all but vanishes.
     """
-    cdef intp n = summary.n_rows, n_channels = count_channels(summary), output, slot
+    cdef intp n = summary.n_rows, n_channels = count_channels(summary), output, slot, row
+    cdef bint has_deviations = summary.values or n_channels == 1 and not by_class
+    cdef bint rounds_weights = summary.weights and not summary.problem.store.weights_are_whole
     cdef double weight = summary.totals[WEIGHT], weight_step = 1, step, error
     cdef double squared_error = 0, error_in_gain = 0
-    cdef Channel* channels = <Channel*>take(worker, n_channels, sizeof(Channel))
+    cdef Channel* channels = <Channel*>take(worker, summary.width, sizeof(Channel))
+    cdef const int32_t* slot_of_class = summary.slot_of_class
     cdef int32_t* table = NULL
     cdef bint shares_tables = summary.criterion.is_quadratic and summary.n_outputs > 1
     cdef intp width = OUTPUTS_A_TABLE if shares_tables else 1
@@ -126,15 +131,15 @@ cdef inline int prepare_channels(
         share_above=0,
     )
     if summary.weights:
-        weight_step = FIXED_POINT / weight
+        weight_step = WEIGHT_STEP
         tables.weights = round_weights(worker, summary, weight_step, &tables.total_weight)
     if summary.values:  # by Cauchy-Schwarz, the root bounds the sum of absolute deviations
         step = FIXED_POINT / sqrt(weight * summary.most_squares)
     else:
-        step = FIXED_POINT / weight if n_channels == 1 else weight_step
+        step = FIXED_POINT / weight if has_deviations else weight_step
     for output in range(summary.n_outputs):
         table = take_table(worker, summary.node, width) if output & width - 1 == 0 else table + 1
-        if summary.values or n_channels == 1:
+        if has_deviations:
             round_deviations(summary[0], output, step, table, width)
             channels[output] = Channel(table=table, label=-1, mean=0, error=2 * n)
             if tables.is_deviance:
@@ -146,12 +151,14 @@ cdef inline int prepare_channels(
                 balance(table, n, width)
                 error_in_gain += BALANCED_ERROR
             continue
-        memcpy(table, summary.labels + output * summary.stride, n * sizeof(int32_t))
+        if by_class and summary.width - CHANNELS == summary.problem.store.n_classes:
+            table = <int32_t*>summary.labels  # each is its own slot
+        for row in range(n if table != summary.labels else 0):
+            table[row] = slot_of_class[summary.labels[output * summary.stride + row]] - CHANNELS
         for slot in range(summary.first_slot[output], summary.first_slot[output + 1]):
-            error = ROUNDING_OF_COUNTS * summary.totals[slot] * step + (n if summary.weights else 0)
+            error = ROUNDING_OF_COUNTS * summary.totals[slot] * step + (n if rounds_weights else 0)
             channels[slot - CHANNELS] = Channel(
-                table=table, label=summary.class_of_slot[slot], mean=summary.totals[slot] / weight,
-                error=error,
+                table=table, label=slot - CHANNELS, mean=summary.totals[slot] / weight, error=error
             )
             squared_error += error * error
     if tables.is_deviance:  # which allows for each channel's error by itself

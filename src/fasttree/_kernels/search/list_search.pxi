@@ -4,7 +4,6 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint32_t
 from libc.string cimport memcpy, memset
 
-from fasttree._kernels.runtime.columns cimport Column, value_at
 from fasttree._kernels.runtime.scratch cimport take, take_floats, take_int32s, take_uint32s
 from fasttree._kernels.runtime.worker cimport (
     Scratch, Worker, count_groups, intp, note_work, run_jobs
@@ -123,7 +122,7 @@ cdef inline int screen_lists(
     if has_bands:
         prepare_bands(worker, summary, &bounds.tables, screen)
     else:
-        prepare_channels(worker, summary, &bounds.tables, screen)
+        prepare_channels(worker, summary, &bounds.tables, screen, False)
     bounds.tables.factors = find_factors(worker, summary)
     bounds.ceilings = take_floats(worker, n_lanes + MAX_LANES)
     bounds.first_kept, bounds.end_kept = 0, n_lanes if n_lanes <= KEPT_LANES else 0
@@ -235,15 +234,12 @@ cdef inline int list_rows(
 cdef inline int scan_listed_cuts(
     Worker* worker, Summary* summary, intp feature, const Sequence* sequence, Cut* best
 ) except -1 nogil:
-    """Lets the best of a sequence's cuts compete, and reads the values beside it from X."""
-    cdef const int32_t* ids = summary.problem.store.ids + summary.node.start
-    cdef const Column* column = summary.problem.table.columns + feature
+    """Lets the best of a sequence's cuts compete."""
     cdef Choice choice
     scan(worker, summary, sequence, &choice)
     if takes_lead(summary, feature, &choice, best):
         best.locator = choice.position
-        set_threshold(
-            best, value_at(column, ids[sequence.items[choice.position - 1]]),
-            value_at(column, ids[sequence.items[choice.position]]),
+        cut_between_rows(
+            summary, best, sequence.items[choice.position - 1], sequence.items[choice.position]
         )
     return 0

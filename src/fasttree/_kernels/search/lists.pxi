@@ -12,7 +12,7 @@ from fasttree._kernels.runtime.sorting cimport argsort
 from fasttree._kernels.runtime.worker cimport Worker, count_groups, intp, note_work, run_jobs
 from fasttree._kernels.table.prepared cimport MAX_BINS, Feature, Table, bin_codes, is_lone
 from fasttree._kernels.vectors.loops cimport (
-    BIN_CODES_A_WORD, OVERRUN, PADDING, ROW_BITS, ROW_MASK, rank_of, row_of
+    BIN_CODES_A_WORD, OVERRUN, PADDING, ROW_BITS, ROW_MASK, Loops, rank_of, row_of
 )
 
 cdef enum:
@@ -84,9 +84,10 @@ cdef inline bint sort_by_codes(
     return True
 
 
-cdef inline int sort_by_values(
+cdef inline intp sort_by_radix(
     Worker* worker, const double* values, intp n, uint32_t* entries
 ) except -1 nogil:
+    """Returns how many rows have a value. The others are left without a rank."""
     cdef intp i, n_present = argsort(worker, values, n, <int32_t*>entries)
     cdef double previous = values[entries[0]]
     cdef uint32_t rank = 0
@@ -94,6 +95,17 @@ cdef inline int sort_by_values(
         rank += values[entries[i]] > previous
         previous = values[entries[i]]
         entries[i] |= rank << ROW_BITS
+    return n_present
+
+
+cdef inline int sort_by_values(
+    Worker* worker, const Loops* loops, double* values, intp n, int32_t* room, uint32_t* entries
+) except -1 nogil:
+    cdef intp i, n_present = -1
+    if loops.has_network and n <= NETWORK_ROWS_A_LANE * loops.width:
+        n_present = loops.sort_list(values, n, room, entries)
+    if n_present < 0:
+        n_present = sort_by_radix(worker, values, n, entries)
     for i in range(n_present, n):
         entries[i] |= <uint32_t>MISSING_RANK << ROW_BITS
     return 0
@@ -106,8 +118,8 @@ cdef int sort_some_lists(Worker* worker, void* context, intp job) except -1 nogi
     cdef const Table* table = &sorting.problem.table
     cdef const Node* node = sorting.node
     cdef intp n = node.n_rows, first = job * LISTS_A_SORTING_JOB, index
-    cdef double* values = take_doubles(worker, n)
-    cdef uint32_t* places = take_uint32s(worker, n)
+    cdef double* values = take_doubles(worker, n + PADDING)
+    cdef uint32_t* room = take_uint32s(worker, 2 * (n + PADDING))
     cdef const Feature* feature
     cdef uint32_t* entries
     for index in range(first, min(first + LISTS_A_SORTING_JOB, sorting.n_features)):
@@ -115,10 +127,10 @@ cdef int sort_some_lists(Worker* worker, void* context, intp job) except -1 nogi
         feature = table.features + sorting.features[index]
         memset(entries + n, 0, OVERRUN * sizeof(uint32_t))
         if not (node.has_codes and feature.is_discrete and sort_by_codes(
-            bin_codes(&store.codes, feature, node.start), feature, n, places, entries
+            bin_codes(&store.codes, feature, node.start), feature, n, room, entries
         )):
             gather(table.columns[sorting.features[index]], store.ids + node.start, n, values)
-            sort_by_values(worker, values, n, entries)
+            sort_by_values(worker, table.loops, values, n, <int32_t*>room, entries)
     return note_work(worker, LISTS_A_SORTING_JOB * n)
 
 

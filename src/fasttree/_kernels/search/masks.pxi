@@ -12,7 +12,6 @@ from libc.stdlib cimport free
 from libc.string cimport memset
 
 from fasttree._kernels.runtime.bits cimport count_bits, lowest_bit
-from fasttree._kernels.runtime.columns cimport Column, value_at
 from fasttree._kernels.runtime.scratch cimport (
     allocate, round_up, take, take_floats, take_int32s, take_uint32s
 )
@@ -102,7 +101,7 @@ cdef inline int screen_masks(
         highest = summary.problem.table.loops.screen_pair(bounds)
         screen.unit = summary.cost * (1 + ROUNDING_OF_A_TERM)
     elif can_screen(summary):
-        prepare_channels(worker, summary, &tables, screen)
+        prepare_channels(worker, summary, &tables, screen, False)
         tables.running = take_int32s(worker, tables.n_channels)
         highest = summary.problem.table.loops.screen_masks(&tables, bounds)
     else:
@@ -186,17 +185,13 @@ cdef inline void place_threshold(
     const Summary* summary, const MaskScreen* bounds, intp lane, uint32_t left, Cut* cut
 ) noexcept nogil:
     """Finds the rows beside a cut. Masks grow with the value, so they serve as keys."""
-    cdef const int32_t* ids = summary.problem.store.ids + summary.node.start
-    cdef const Column* column = summary.problem.table.columns + cut.feature
     cdef uint64_t below = 0, above = UINT64_MAX, key, is_left
     cdef intp row
     for row in range(summary.n_rows):
         key = <uint64_t>bounds.masks_of[row][lane] << MAX_MASK_ROWS | row
         is_left = -<uint64_t>(bounds.bits[row] & left != 0)
         below, above = max(below, key & is_left), min(above, key | is_left)
-    set_threshold(
-        cut, value_at(column, ids[<uint32_t>below]), value_at(column, ids[<uint32_t>above])
-    )
+    cut_between_rows(summary, cut, <uint32_t>below, <uint32_t>above)
 
 
 cdef inline int scan_masks(

@@ -27,7 +27,7 @@ cdef struct Screen:
     float estimate  # a little under the best gain, most likely
     double unit, slack
     bint is_loose  # so much is left open that sorted lists would be quicker
-    void* bounds  # of each cut: MaskScreen, ListBounds or BinBounds
+    void* bounds  # of each cut: MaskScreen, ListBounds, Places or BinBounds
 
 
 cdef inline bint can_screen(const Summary* summary) noexcept nogil:
@@ -109,6 +109,8 @@ cdef inline int scan_contenders(
             scan_masks(worker, summary, screen, candidate, limit, best)
         elif method == LISTS:
             scan_list(worker, summary, screen, candidate, limit, best)
+        elif method == RANKS:
+            scan_places(worker, summary, screen, candidate, limit, best)
         else:
             scan_bins(worker, summary, screen, candidate, limit, best)
         if i + 1 < count:
@@ -120,7 +122,7 @@ cdef inline int scan_contenders(
 cdef inline int search_screened(
     Worker* worker, Summary* summary, Method method, const int32_t* features, intp count, Cut* best
 ) except -1 nogil:
-    """Searches ordered features by MASKS, LISTS or BINS."""
+    """Searches ordered features by MASKS, LISTS, RANKS or BINS."""
     cdef Screen screen = Screen(
         features=features, n_features=count, ceilings=take_floats(worker, count), highest=0,
         estimate=0, unit=1, slack=0, is_loose=False, bounds=NULL,
@@ -129,6 +131,8 @@ cdef inline int search_screened(
         screen_masks(worker, summary, &screen)
     elif method == LISTS:
         screen_lists(worker, summary, &screen)
+    elif method == RANKS:
+        screen_ranks(worker, summary, &screen)
     else:
         screen_bins(worker, summary, &screen)
     if rarely(summary.problem.methods.audits):

@@ -455,10 +455,13 @@ cdef int choose_subset(Worker* worker, Summary* summary, Levels* levels) except 
 
 
 cdef int draw_subset(Worker* worker, Summary* summary, Levels* levels) except -1 nogil:
-    """Scores one random cut of the levels in a random order."""
+    """Scores one random subset: each level tosses a coin, again if they all fall alike."""
     cdef double* keys = take_doubles(worker, levels.count)
     cdef uint64_t seed = feature_hash(summary.node, levels.feature)
-    cdef intp level
-    for level in range(levels.count):
-        keys[level] = random_share(mix(seed, levels.codes[level] + 1))
-    return try_order(worker, summary, levels, keys, 1 + mix(seed, 0) % <size_t>(levels.count - 1))
+    cdef intp level, n_right = 0
+    while n_right == 0 or n_right == levels.count:
+        seed, n_right = mix(seed, 0), 0
+        for level in range(levels.count):
+            keys[level] = mix(seed, levels.codes[level] + 1) & 1
+            n_right += <intp>keys[level]
+    return try_order(worker, summary, levels, keys, levels.count - n_right)

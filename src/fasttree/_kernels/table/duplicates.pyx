@@ -3,9 +3,10 @@
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
-from ..runtime.columns cimport Column, Columns
+from ..runtime.columns cimport Column, Columns, are_side_by_side
 from ..runtime.hashing cimport GOLDEN, mix
-from ..runtime.scratch cimport take_uint64s, take_zeroed
+from ..runtime.hints cimport prefetch
+from ..runtime.scratch cimport take, take_uint64s, take_zeroed
 from ..runtime.worker cimport Team, Worker, intp, note_work
 
 include "../runtime/tuning.pxi"
@@ -65,11 +66,27 @@ cdef inline void read_bits(
         cells[i * step], hashes[i] = bits, (hashes[i] + (bits ^ bits >> 32)) * GOLDEN
 
 
+cdef intp pair_columns(const Column* columns, intp count, Column* paired) noexcept nogil:
+    """Two float32 columns that lie side by side have the bits of one float64 column."""
+    cdef int32_t[2] neighbours = [0, 1]
+    cdef intp i = 0, n_paired = 0
+    while i < count:
+        paired[n_paired] = columns[i]
+        if i + 1 < count and not columns[i].is_double and (
+            are_side_by_side(columns + i, neighbours, 2)
+        ):
+            paired[n_paired].is_double, i = True, i + 1
+        i, n_paired = i + 1, n_paired + 1
+    return n_paired
+
+
 cdef int count_rows(Worker* worker, void* context, intp _) except -1 nogil:
     """Reads X a tile of rows at a time, column by column, and looks each row up."""
     cdef Search search = (<Search*>context)[0]
+    cdef Column* columns = <Column*>take(worker, search.n_features, sizeof(Column))
+    search.n_features = pair_columns(search.columns, search.n_features, columns)
     cdef intp width = search.n_features + search.n_tags, step = search.step
-    cdef intp start = 0, n, i, feature, index
+    cdef intp start = 0, n, i, feature, index, ahead
     while search.mask < SLOTS_A_ROW * search.limit:
         search.mask = 2 * search.mask + 1
     search.slots = <int32_t*>take_zeroed(worker, search.mask + 1, sizeof(int32_t))
@@ -85,12 +102,14 @@ cdef int count_rows(Worker* worker, void* context, intp _) except -1 nogil:
             places[i], hashes[i] = (start + i) * step, 0
             rows[i] = search.rows[places[i]]
         for feature in range(search.n_features):
-            read_bits(search.columns[feature], rows, n, tile + feature, width, hashes)
+            read_bits(columns[feature], rows, n, tile + feature, width, hashes)
         for feature in range(search.n_tags):
             read_bits(
                 search.tags[feature], places, n, tile + search.n_features + feature, width, hashes
             )
         for i in range(n):
+            ahead = min(start + n + i, search.n_rows - 1) * step  # in the next tile
+            prefetch(columns[0].data + search.rows[ahead] * columns[0].stride)
             index = index_of(&search, tile + i * width, hashes[i])
             if index < 0:
                 return 0

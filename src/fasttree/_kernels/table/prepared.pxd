@@ -2,12 +2,13 @@ from cpython.object cimport PyObject
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint64_t
 
 from ..runtime.columns cimport Column
-from ..runtime.worker cimport Worker, intp
-from ..vectors.loops cimport BIN_CODES_A_WORD, Loops
+from ..runtime.worker cimport Team, Worker, intp
+from ..vectors.loops cimport BIN_CODES_A_WORD, Loops, RankColumn
 
 cdef enum:
     MAX_BINS = 256  # of one feature, the last being for missing values
     LEVEL_CODES_A_WORD = 4
+    DROPPED = -1  # the index of a constant feature that is left out of the ordered ones
 
 
 cdef struct Feature:
@@ -18,6 +19,10 @@ cdef struct Feature:
     intp first_bin  # within a histogram
     double* lone_value  # the one value in each bin, or NaN if there may be several
     bint is_discrete  # whether each bin held just one value in the sample
+    RankColumn ranks  # of all rows of X, if the table is ranked
+    RankColumn ranks_by_row  # the same, where a row's ranks lie together
+    intp n_ranks
+    double* value_of_rank  # NULL unless there are few
 
 
 cdef struct Codes:
@@ -39,6 +44,11 @@ cdef struct Table:
     SparseRows sparse
     PyObject* owner  # the PreparedTable
     intp n_features, n_ordered, n_nominal, max_levels, total_bins
+    intp most_ranks  # of any feature, the missing values' included; 0 if there are no ranks
+    bint is_mostly_coded  # whether most ordered features have a `value_of_rank`
+    intp ranks_by_row_up_to  # rows in a node
+    const char* ranks_by_row  # NULL if the table is so small that its columns stay in the cache
+    intp row_of_ranks  # in bytes
     bint has_discrete_feature
     Feature* features
     int32_t* ordered_then_nominal
@@ -53,6 +63,7 @@ cdef class PreparedTable:
     cdef list borrowed
 
     cdef int describe_features(self, const int32_t[::1] n_levels) except -1
+    cdef int rank_features(self, Team team) except -1
 
 
 cdef inline uint8_t* bin_codes(const Codes* codes, const Feature* feature, intp row) noexcept nogil:

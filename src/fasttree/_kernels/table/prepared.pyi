@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import disjoint_base
 
-from fasttree._core.records import Table
+from fasttree._core.records import Needs, Table
 from fasttree._kernels.runtime.worker import Team
 
 @disjoint_base
@@ -16,10 +16,9 @@ class PreparedTable:
     def __init__(
         self,
         source: Table,
-        max_bins: int,
+        needs: Needs,
         loops: object,
         team: Team,
         coded_rows: NDArray[np.int32] | None = None,
-        may_thin: bool = False,
     ) -> None: ...
     def column(self, feature: int) -> NDArray[Any]: ...

@@ -3,16 +3,18 @@
 import numpy as np
 
 from cpython.pycapsule cimport PyCapsule_GetPointer
+from libc.stdlib cimport free
 
 from ..runtime.columns cimport Columns, gather
 from ..runtime.hashing cimport mix
 from ..runtime.scratch cimport (
     take, take_doubles, take_int32s, take_uint64s, take_zeroed
 )
-from ..runtime.worker cimport Team, count_groups, dismiss, note_work, run_jobs
+from ..runtime.worker cimport Scratch, Team, count_groups, dismiss, note_work, run_jobs
 
 include "../runtime/tuning.pxi"
 include "bins.pxi"
+include "ranks.pxi"
 include "usual_values.pxi"
 
 
@@ -28,13 +30,11 @@ cdef class PreparedTable:
     With `coded_rows`, it is for one tree on those rows instead: only they are coded, in that
     order, and the tree's row store works in the codes themselves, which saves a copy.
 
-    An ordered feature gets up to `max_bins` bins; none if that is 0. With `may_thin`, a table whose
-    cells are nearly all usual is stored as a sparse one instead.
+    `needs` says what its trees need of it.
     """
 
-    def __init__(
-        self, source, intp max_bins, loops, Team team, coded_rows=None, bint may_thin=False
-    ):
+    def __init__(self, source, needs, loops, Team team, coded_rows=None):
+        cdef intp max_bins = needs.max_bins
         cdef Table* table = &self.table
         cdef const int64_t[::1] starts
         cdef const int32_t[::1] features
@@ -54,8 +54,14 @@ cdef class PreparedTable:
         columns = Columns(source.data)
         self.borrowed, table.columns = [columns], columns.columns
         cdef Listing listing = Listing(table=table, n_rows=source.n_rows, memory=&self.memory)
-        if may_thin and table.n_nominal == 0 and listing.n_rows * table.n_features >= USUAL_FROM:
+        if needs.may_thin and table.n_nominal == 0 and (
+            listing.n_rows * table.n_features >= USUAL_FROM
+        ):
             team.run_job(list_unusual_cells, &listing)
+        if needs.ranks and table.n_ordered and table.columns:
+            self.rank_features(team)
+        if table.is_mostly_coded and source.n_rows <= BINS_OVER_CODED_FROM:
+            max_bins = 0
         max_bins = max_bins if table.n_ordered and table.columns else 0
         if not (max_bins or table.n_nominal):
             return
@@ -92,12 +98,24 @@ cdef class PreparedTable:
             table.ordered_then_nominal[first + feature.index] = i
         return 0
 
+    cdef int rank_features(self, Team team) except -1:
+        cdef const int32_t[::1] rows = np.arange(self.source.n_rows, dtype=np.int32)
+        cdef Ranking ranking = Ranking(
+            table=&self.table, rows=&rows[0], n_rows=rows.shape[0], features_a_job=0,
+            memory=&self.memory,
+        )
+        return team.run_job(assign_ranks, &ranking)
+
     def column(self, intp feature):
         """One column of dense X, as a view."""
         data = self.source.data
         return data[feature] if isinstance(data, list) else data[:, feature]
 
     def __dealloc__(self):
+        cdef intp feature
+        for feature in range(self.table.n_features if self.table.features else 0):
+            free(self.table.features[feature].ranks.data)
+            free(self.table.features[feature].value_of_rank)
         dismiss(&self.memory)
 
 

@@ -3,7 +3,7 @@
 # That value may be anything, NaN included. Such tables give deep trees that peel off a few rows at
 # a time, and a search by entries then skips the many cells that all say the same.
 
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from ..runtime.columns cimport value_at
 from ..runtime.scratch cimport take_int64s
@@ -43,6 +43,27 @@ cdef bint is_mostly_usual(const Table* table, intp n_rows, double* usual) noexce
     return True
 
 
+cdef int drop_constant_features(
+    Worker* worker, Table* table, intp n_rows, const int32_t* features, int64_t n_entries
+) except -1 nogil:
+    """If the features that have entries are mostly unusual, they alone make a good dense table."""
+    cdef uint8_t* varies = <uint8_t*>take_zeroed(worker, table.n_features, sizeof(uint8_t))
+    cdef intp feature, n_varying = 0
+    cdef int64_t entry
+    for entry in range(n_entries):
+        varies[features[entry]] = True
+    for feature in range(table.n_features):
+        n_varying += varies[feature]
+    if 2 * n_entries <= <int64_t>n_rows * n_varying:
+        return False
+    table.n_ordered = 0
+    for feature in range(table.n_features):
+        table.features[feature].index = table.n_ordered if varies[feature] else DROPPED
+        table.ordered_then_nominal[table.n_ordered] = feature
+        table.n_ordered += varies[feature]
+    return True
+
+
 cdef struct Listing:
     Table* table
     intp n_rows
@@ -73,6 +94,8 @@ cdef int list_unusual_cells(Worker* worker, void* context, intp _) except -1 nog
             return 0
         note_work(worker, n_features)
     starts[listing.n_rows] = count
+    if drop_constant_features(worker, table, listing.n_rows, features, count):
+        return 0
     table.sparse = SparseRows(starts=starts, features=features, values=values, usual=usual)
     table.columns = NULL
     return 0

@@ -3,9 +3,31 @@
 #define ft_max _mm256_max_ps
 #define ft_min _mm256_min_ps
 #define ft_sqrt _mm256_sqrt_ps
+#define ft_max_ints(a, b) ((ft_ints)_mm256_max_epi32((__m256i)(a), (__m256i)(b)))
+#define ft_min_ints(a, b) ((ft_ints)_mm256_min_epi32((__m256i)(a), (__m256i)(b)))
 
 FT_INLINE ft_floats ft_select(ft_ints mask, ft_floats a, ft_floats b) {
     return _mm256_blendv_ps(b, a, ft_from_bits(mask));
+}
+
+FT_INLINE ft_ints ft_swap_lanes(ft_ints a, int bits) {
+    if (bits == 1) return (ft_ints)_mm256_shuffle_epi32((__m256i)a, 0xb1);
+    if (bits == 2) return (ft_ints)_mm256_shuffle_epi32((__m256i)a, 0x4e);
+    if (bits == 3) return (ft_ints)_mm256_shuffle_epi32((__m256i)a, 0x1b);
+    return (ft_ints)_mm256_permutevar8x32_epi32((__m256i)a, (__m256i)(ft_lane_numbers() ^ bits));
+}
+
+FT_INLINE ft_ints ft_pick_lanes(int bit, ft_ints a, ft_ints b) {
+    if (bit == 1) return (ft_ints)_mm256_blend_epi32((__m256i)b, (__m256i)a, 0xaa);
+    if (bit == 2) return (ft_ints)_mm256_blend_epi32((__m256i)b, (__m256i)a, 0xcc);
+    return (ft_ints)_mm256_blend_epi32((__m256i)b, (__m256i)a, 0xf0);
+}
+
+FT_INLINE ft_ints ft_running_sums(ft_ints a) { /* within each half, and then across */
+    a = ft_plus(a, (ft_ints)_mm256_slli_si256((__m256i)a, 4));
+    a = ft_plus(a, (ft_ints)_mm256_slli_si256((__m256i)a, 8));
+    __m256i totals = _mm256_shuffle_epi32((__m256i)a, 0xff);
+    return ft_plus(a, (ft_ints)_mm256_permute2x128_si256(totals, totals, 0x08));
 }
 
 FT_INLINE void ft_add4(double *p, double a, double b, double c, double d) {

@@ -4,6 +4,9 @@
 #define ft_min _mm512_min_ps
 #define ft_sqrt _mm512_sqrt_ps
 #define ft_largest_lane _mm512_reduce_max_ps
+#define ft_max_ints(a, b) ((ft_ints)_mm512_max_epi32((__m512i)(a), (__m512i)(b)))
+#define ft_min_ints(a, b) ((ft_ints)_mm512_min_epi32((__m512i)(a), (__m512i)(b)))
+#define ft_largest_int(a) _mm512_reduce_max_epi32((__m512i)(a))
 #define ft_count_bits(a) ((ft_ints)_mm512_popcnt_epi32((__m512i)(a)))
 #define ft_union_of_lanes(a) ((uint32_t)_mm512_reduce_or_epi32((__m512i)(a)))
 #define ft_lane_bits(mask) ((uint32_t)_mm512_movepi32_mask((__m512i)(mask)))
@@ -20,6 +23,32 @@ FT_INLINE ft_ints ft_plus_if_in(ft_ints total, ft_ints sets, uint32_t bit, int32
     __mmask16 is_in = _mm512_test_epi32_mask((__m512i)sets, _mm512_set1_epi32((int32_t)bit));
     return (ft_ints)_mm512_mask_add_epi32((__m512i)total, is_in, (__m512i)total,
                                           _mm512_set1_epi32(value));
+}
+
+FT_INLINE ft_ints ft_plus_if_less(ft_ints total, ft_ints a, ft_ints b, int32_t value) {
+    __mmask16 is_less = _mm512_cmplt_epi32_mask((__m512i)a, (__m512i)b);
+    return (ft_ints)_mm512_mask_add_epi32((__m512i)total, is_less, (__m512i)total,
+                                          _mm512_set1_epi32(value));
+}
+
+FT_INLINE ft_ints ft_swap_lanes(ft_ints a, int bits) {
+    if (bits == 1) return (ft_ints)_mm512_shuffle_epi32((__m512i)a, 0xb1);
+    if (bits == 2) return (ft_ints)_mm512_shuffle_epi32((__m512i)a, 0x4e);
+    if (bits == 3) return (ft_ints)_mm512_shuffle_epi32((__m512i)a, 0x1b);
+    return (ft_ints)_mm512_permutexvar_epi32((__m512i)(ft_lane_numbers() ^ bits), (__m512i)a);
+}
+
+FT_INLINE ft_ints ft_pick_lanes(int bit, ft_ints a, ft_ints b) {
+    __mmask16 mask = bit == 1 ? 0xaaaa : bit == 2 ? 0xcccc : bit == 4 ? 0xf0f0 : 0xff00;
+    return (ft_ints)_mm512_mask_mov_epi32((__m512i)b, mask, (__m512i)a);
+}
+
+FT_INLINE ft_ints ft_running_sums(ft_ints a) {
+#define FT_MOVED_UP(lanes) (ft_ints)_mm512_alignr_epi32((__m512i)a, (__m512i){0}, 16 - lanes)
+    a = ft_plus(a, FT_MOVED_UP(1));
+    a = ft_plus(a, FT_MOVED_UP(2));
+    a = ft_plus(a, FT_MOVED_UP(4));
+    return ft_plus(a, FT_MOVED_UP(8));
 }
 
 FT_INLINE void ft_add4(double *p, double a, double b, double c, double d) {

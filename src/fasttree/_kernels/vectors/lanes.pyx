@@ -5,21 +5,28 @@ which cut wins. Only the portable build may be imported before `RUNNABLE` has be
 """
 
 from cpython.pycapsule cimport PyCapsule_New
-from libc.stdint cimport UINT64_MAX, int32_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.math cimport INFINITY, NAN, frexp, ldexp
+from libc.stdint cimport INT32_MAX, UINT64_MAX, int32_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport memset
 
-from fasttree._kernels.runtime.bits cimport lowest_bit
-from fasttree._kernels.runtime.counts cimport count_one
+from fasttree._kernels.runtime.bits cimport count_bits as count_word_bits, lowest_bit
+from fasttree._kernels.runtime.columns cimport Column
+from fasttree._kernels.runtime.counts cimport add_count
 from fasttree._kernels.runtime.hashing cimport hashed_priority
+from fasttree._kernels.runtime.hints cimport prefetch
 from fasttree._kernels.runtime.worker cimport intp
 from fasttree._kernels.vectors.loops cimport *
 from fasttree._kernels.vectors.primitives cimport *
 
+include "totals.pxi"
 include "deviance.pxi"
 include "list_screen.pxi"
 include "quantile_screen.pxi"
 include "mask_screen.pxi"
+include "rank_screen.pxi"
 include "bin_screen.pxi"
 include "draws.pxi"
+include "list_sort.pxi"
 include "rows.pxi"
 
 cdef extern from *:
@@ -28,12 +35,22 @@ cdef extern from *:
 cdef Loops table = Loops(
     width=LANES,
     double_width=DOUBLE_LANES,
+    has_network=LANES > 4,
     find_ranges=find_ranges,
-    sum_drawn_sides=sum_drawn_sides,
+    read_rows=read_rows,
+    sum_terms=sum_terms,
+    find_range_along=find_range_along,
+    sum_terms_along=sum_terms_along,
+    mark_values=mark_values,
+    sort_list=sort_list,
     screen_lists=screen_lists,
     screen_masks=screen_masks,
     screen_pair=screen_pair,
     find_sole_lane=find_sole_lane,
+    place_rows=place_rows,
+    screen_places=screen_places,
+    group_places=group_places,
+    mark_places=mark_places,
     screen_bins=screen_bins,
     find_highest=find_highest,
     find_reaching=find_reaching,

@@ -6,6 +6,20 @@
 cdef const float LEAST_WEIGHT_PRODUCT = 1e-6
 
 
+cdef inline floats term_of(
+    floats deviation, floats left, floats right, const Channel* channel, bint is_deviance,
+    bint is_weighted
+) noexcept nogil:
+    """A channel's term at a cut. The sum of the squares has yet to be divided by the weights."""
+    if is_deviance:
+        return deviance(deviation, left, right, channel, is_weighted)
+    return deviation * deviation
+
+
+cdef inline ints has_rows_enough(ints n_left, int32_t n, int32_t least) noexcept nogil:
+    return less_ints(splat_int(least - 1), n_left) & less_ints(n_left, splat_int(n - least + 1))
+
+
 cdef void screen_lists(
     const ListScreen* screen, const uint32_t** lists, intp n_lists, float* bounds, float* best
 ) noexcept nogil:
@@ -102,10 +116,9 @@ cdef inline floats walk_lists(
                         total = plus(total, is_class & weights[j])
                     else:
                         total = minus(total, is_class)  # a mask is -1
-                if is_deviance:
-                    gains[j] += deviance(deviation, left[j], right[j], &channel, is_weighted)
-                else:
-                    gains[j] += deviation * deviation
+                gains[j] += term_of(
+                    deviation, left[j], right[j], &channel, is_deviance, is_weighted
+                )
             if not is_single:
                 store_ints(screen.running + k * LANES, total)
 

@@ -3,6 +3,7 @@
 from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t, uint64_t
 
 from ..runtime.bits cimport add_to_set
+from ..runtime.columns cimport Column
 from ..runtime.worker cimport intp
 
 cdef extern from *:
@@ -17,6 +18,8 @@ cdef enum:
     BIN_CODES_A_WORD = 8  # a row's codes lie together, so that one move partitions several
 
     MAX_MASK_ROWS = 32  # a bit each, in one lane
+    COPIES_OF_SUMS = 4
+    WORDS_A_PLACED_ROW = 3  # the most bit words that are worth going over to save a digit
 
     # An entry of a sorted list holds a value's rank above its row within the node.
     ROW_BITS = 16  # as FT_ROW and FT_RANK_MASK in `vectors.h` have it
@@ -31,7 +34,7 @@ cdef enum:
 
 cdef struct Channel:
     # A class or a real output. S is its sum, less `mean` times the weight, left of a cut.
-    const int32_t* table  # lists: each row's class, or its deviation in fixed point
+    const int32_t* table  # lists: each row's slot, or its deviation in fixed point
     int32_t label  # the class, or -1
     float mean
     float error  # a bound on that of S
@@ -75,6 +78,31 @@ cdef struct MaskScreen:
     float* ceilings
     uint32_t* leaders
     float* runners_up
+
+
+cdef struct RankColumn:
+    void* data
+    intp size, step  # the bytes in a rank, and the ranks from one row's to the next's
+
+
+cdef struct Places:
+    # A node's rows in one feature's order. `search/rank_search.pxi` explains it.
+    int32_t* of_row
+    intp count  # 0 if the feature is constant
+    bint has_missing  # at place 0
+    float* bounds  # on the cut after each place
+
+
+cdef struct RankScreen:
+    # What the features of a node have in common, and room to work in.
+    intp n_sums  # for each place: one a class, or the deviations and the weight
+    int32_t least_rows  # of a side
+    bint counts_rows  # in one more sum, since they matter and the weights do not tell
+    intp most_places
+    int32_t* ranks
+    uint64_t* words
+    int32_t* bits_before
+    int32_t* sums
 
 
 cdef struct BinScreen:
@@ -127,15 +155,38 @@ cdef struct Draws:
     double* n_missing
     double* thresholds
     double* missing_as  # what stands for a missing value: -inf to go left, or NaN
+    bint has_missing  # in any lane
     intp width  # of a side's sums
-    double* row_sums  # those of each row in the tile
     double* sums  # an array for each of the left side's, and then for each of the right's
+
+
+cdef struct Term:
+    # What a range of the tile's rows adds to some of the sides' sums.
+    intp first, end
+    const double* amounts  # of each row, padded; NULL for ones
+    # Arrays among the left side's sums, or NULL: those that count the rows, and those that add up
+    # their amounts.
+    double* counted[2]
+    double* summed[2]
 
 
 cdef struct Loops:
     intp width, double_width  # lanes of float32, and of float64
+    bint has_network  # whether `sort_list` may be used
     void (*find_ranges)(Draws* draws) noexcept nogil
-    void (*sum_drawn_sides)(const Draws* draws) noexcept nogil
+    void (*read_rows)(
+        const Column* first, intp count, const int32_t* ids, const Draws* draws
+    ) noexcept nogil
+    void (*sum_terms)(const Draws* draws, const Term* terms, intp n_terms) noexcept nogil
+    intp (*find_range_along)(double* values, intp n, double* lowest, double* highest) noexcept nogil
+    intp (*sort_list)(double* values, intp n, int32_t* room, uint32_t* entries) noexcept nogil
+    void (*sum_terms_along)(
+        const Draws* draws, const Term* terms, intp n_terms, intp lane, const double* values
+    ) noexcept nogil
+    void (*mark_values)(
+        const double* values, intp n, double threshold, bint missing_go_right, uint16_t* marks,
+        double* beside
+    ) noexcept nogil
     void (*screen_lists)(
         const ListScreen* screen, const uint32_t** lists, intp n_lists, float* bounds, float* best
     ) noexcept nogil
@@ -143,6 +194,21 @@ cdef struct Loops:
     float (*screen_pair)(MaskScreen* screen) noexcept nogil
     intp (*find_sole_lane)(
         const MaskScreen* screen, float limit, uint64_t path, const uint64_t* salts
+    ) noexcept nogil
+    void (*place_rows)(
+        const RankScreen* screen, const RankColumn* column, const int32_t* ids, intp n,
+        Places* places
+    ) noexcept nogil
+    float (*screen_places)(
+        const ListScreen* tables, const RankScreen* screen, const Places* places
+    ) noexcept nogil
+    void (*group_places)(
+        const Places* places, intp n, const int32_t* cuts, intp n_cuts, int32_t* room,
+        int32_t* groups
+    ) noexcept nogil
+    void (*mark_places)(
+        const Places* places, intp n, int32_t cut, bint missing_go_right, uint16_t* marks,
+        int32_t* beside
     ) noexcept nogil
     void (*screen_bins)(const BinScreen* screen, float* edges, float* bounds) noexcept nogil
     float (*find_highest)(const float* bounds, intp n) noexcept nogil
@@ -169,6 +235,15 @@ cdef struct Loops:
 cdef inline void add_code(CodeSet* codes, size_t code, bint is_added) noexcept nogil:
     add_to_set(codes.bits, code, is_added)
     codes.has[code] = is_added
+
+
+cdef inline uint32_t rank_at(RankColumn column, intp row, intp size) noexcept nogil:
+    """`size` is the column's, given apart so that it can be a constant."""
+    if size == sizeof(uint8_t):
+        return (<const uint8_t*>column.data)[row * column.step]
+    if size == sizeof(uint16_t):
+        return (<const uint16_t*>column.data)[row * column.step]
+    return (<const uint32_t*>column.data)[row * column.step]
 
 
 cdef inline uint32_t rank_of(uint32_t entry) noexcept nogil:

@@ -113,16 +113,11 @@ cdef inline void bound_sides(
             deviation = to_floats(sums[j])
             if not is_single and channel.label >= 0:
                 deviation = deviation - splat(channel.mean) * left[j]
-            if is_deviance:
-                gains[j] += deviance(deviation, left[j], right[j], &channel, is_weighted)
-            else:
-                gains[j] += deviation * deviation
+            gains[j] += term_of(deviation, left[j], right[j], &channel, is_deviance, is_weighted)
     for j in range(BLOCK):
         if not is_deviance:
             gains[j] = gains[j] / larger(left[j] * right[j], splat(LEAST_WEIGHT_PRODUCT))
-        is_allowed = less_ints(splat_int(screen.least_rows - 1), counts[j]) & less_ints(
-            counts[j], splat_int(n - screen.least_rows + 1)
-        )
+        is_allowed = has_rows_enough(counts[j], n, screen.least_rows)
         if is_deviance and tables.n_positive:
             parts[j] = sides[j] & splat_int(screen.positive)
             is_allowed &= ~equal(parts[j], splat_int(0))

@@ -25,6 +25,24 @@ FT_INLINE ft_floats ft_sqrt(ft_floats a) {
 
 static void ft_prepare(void) {}
 
+FT_INLINE ft_ints ft_max_ints(ft_ints a, ft_ints b) { return a ^ ((a ^ b) & ft_less_ints(a, b)); }
+FT_INLINE ft_ints ft_min_ints(ft_ints a, ft_ints b) { return b ^ ((a ^ b) & ft_less_ints(a, b)); }
+
+/* With so few lanes a sorting network loses to a radix sort, so these are never run. */
+#define ft_swap_lanes(a, bits) (a)
+#define ft_pick_lanes(bit, a, b) (a)
+
+FT_INLINE ft_ints ft_running_sums(ft_ints a) {
+#if FT_LANES == 4 && defined(__SSE2__)
+    a = ft_plus(a, (ft_ints)_mm_slli_si128((__m128i)a, 4));
+    a = ft_plus(a, (ft_ints)_mm_slli_si128((__m128i)a, 8));
+#elif FT_LANES == 4
+    a = ft_plus(a, (ft_ints){0, a[0], a[1], a[2]});
+    a = ft_plus(a, (ft_ints){0, 0, a[0], a[1]});
+#endif
+    return a;
+}
+
 FT_INLINE void ft_add4(double *p, double a, double b, double c, double d) {
     p[0] += a, p[1] += b, p[2] += c, p[3] += d;
 }

@@ -30,7 +30,7 @@ cdef inline void tally_features(Tally rows, intp first, intp end) noexcept nogil
         for row in range(rows.n_rows):
             label = rows.labels[row]
             for feature in range(first, end):
-                count_one(bin_of(&rows, feature, row) + label)
+                add_count(bin_of(&rows, feature, row) + label, 1)
     elif rows.labels:
         for row in range(rows.n_rows):
             label, weight = rows.labels[row], rows.weights[row] * rows.weight_scale
@@ -93,7 +93,7 @@ cdef void mark_coded_rows(
     """Marks each row with 1 if its bin code is in a set, and otherwise with 0."""
     cdef intp row = 0
     while TESTS_CODES and row + LANES <= n:
-        store_marks(marks + row, are_coded(codes + BIN_CODES_A_WORD * row, wanted.bits))
+        store_narrow(marks + row, -are_coded(codes + BIN_CODES_A_WORD * row, wanted.bits))
         row += LANES
     for row in range(row, n):
         marks[row] = wanted.has[codes[BIN_CODES_A_WORD * row]]

@@ -9,6 +9,11 @@
  *   ft_store_selected(p, a, mask)    stores those lanes first, and counts them
  *   ft_count_bits(a)                 in each lane
  *   ft_plus_if_in(total, sets, bit, value)  adds the value in the lanes whose set has the bit
+ *   ft_running_sums(a)               each lane's sum with the lanes before it
+ *   ft_max_ints(a, b), ft_min_ints(a, b), ft_largest_int(a)
+ *   ft_plus_if_less(total, a, b, value)
+ *   ft_swap_lanes(a, bits)           lane i gets lane i ^ bits
+ *   ft_pick_lanes(bit, a, b)         a in the lanes whose number has the bit, and b in the others
  *   ft_add4(p, a, b, c, d)           adds to four neighbouring doubles
  *   ft_transpose(lists, first, out)  sets lane i of out[j] to lists[i][first + j], for a block
  *   ft_lookup(table, n, lists, n_lists, first, entries, out)
@@ -132,6 +137,35 @@ FT_INLINE ft_halves ft_load_doubles(const double *p) {
 }
 FT_INLINE void ft_store_doubles(double *p, ft_halves a) { memcpy(p, &a, sizeof a); }
 
+FT_INLINE ft_halves ft_load_widened(const float *p) {
+#if FT_LANES == 16
+    return _mm512_cvtps_pd(_mm256_loadu_ps(p));
+#elif FT_LANES == 8
+    return _mm256_cvtps_pd(_mm_loadu_ps(p));
+#elif FT_LANES == 4
+    return (ft_halves){p[0], p[1]};
+#else
+    return *p;
+#endif
+}
+
+/* Stores whole numbers as 32-bit integers. */
+FT_INLINE void ft_store_whole(int32_t *p, ft_halves a) {
+#if FT_LANES > 1
+    typedef int32_t narrow __attribute__((vector_size(2 * FT_LANES)));
+    narrow numbers = __builtin_convertvector(a, narrow);
+    memcpy(p, &numbers, sizeof numbers);
+#else
+    *p = (int32_t)a;
+#endif
+}
+
+FT_INLINE ft_halves ft_double_lane_numbers(void) {
+    ft_halves numbers = {0};
+    FT_UNROLLED for (int lane = 0; lane < FT_DOUBLE_LANES; lane++) FT_LANE(numbers, lane) = lane;
+    return numbers;
+}
+
 /* a <= b ? yes : no, so `no` where either is NaN. */
 FT_INLINE ft_halves ft_pick_if_at_most(ft_halves a, ft_halves b, ft_halves yes, ft_halves no) {
 #if FT_LANES == 16
@@ -144,20 +178,36 @@ FT_INLINE ft_halves ft_pick_if_at_most(ft_halves a, ft_halves b, ft_halves yes, 
 #endif
 }
 
+/* Both give b where a is NaN. */
+#if FT_LANES == 16
+#define ft_least_of _mm512_min_pd
+#define ft_greatest_of _mm512_max_pd
+#elif FT_LANES == 8
+#define ft_least_of _mm256_min_pd
+#define ft_greatest_of _mm256_max_pd
+#else
+FT_INLINE ft_halves ft_least_of(ft_halves a, ft_halves b) { return ft_pick_if_at_most(a, b, a, b); }
+FT_INLINE ft_halves ft_greatest_of(ft_halves a, ft_halves b) {
+    return ft_pick_if_at_most(b, a, a, b);
+}
+#endif
+
 FT_INLINE ft_ints ft_lane_numbers(void) {
     ft_ints numbers = {0};
     FT_UNROLLED FT_EACH_LANE FT_LANE(numbers, lane) = lane;
     return numbers;
 }
 
-/* Stores 1 for each lane of a mask that is set, and 0 for the others. */
-FT_INLINE void ft_store_marks(uint16_t *marks, ft_ints mask) {
+FT_INLINE int32_t ft_last_lane(ft_ints a) { return FT_LANE(a, FT_LANES - 1); }
+
+/* Stores the low half of each lane. */
+FT_INLINE void ft_store_narrow(uint16_t *p, ft_ints a) {
 #if FT_LANES > 1
     typedef uint16_t narrow __attribute__((vector_size(2 * FT_LANES)));
-    narrow ones = __builtin_convertvector(mask & 1, narrow);
-    memcpy(marks, &ones, sizeof ones);
+    narrow halves = __builtin_convertvector(a, narrow);
+    memcpy(p, &halves, sizeof halves);
 #else
-    *marks = mask & 1;
+    *p = (uint16_t)a;
 #endif
 }
 
@@ -179,6 +229,16 @@ FT_INLINE ft_ints ft_count_bits(ft_ints a) { /* in pairs, then fours, then bytes
 
 FT_INLINE ft_ints ft_plus_if_in(ft_ints total, ft_ints sets, uint32_t bit, int32_t value) {
     return ft_plus(total, ft_equal(sets & (int32_t)bit, ft_splat_int((int32_t)bit)) & value);
+}
+
+FT_INLINE ft_ints ft_plus_if_less(ft_ints total, ft_ints a, ft_ints b, int32_t value) {
+    return ft_plus(total, ft_less_ints(a, b) & value);
+}
+
+FT_INLINE int32_t ft_largest_int(ft_ints a) {
+    int32_t largest = INT32_MIN;
+    FT_UNROLLED FT_EACH_LANE largest = FT_LANE(a, lane) > largest ? FT_LANE(a, lane) : largest;
+    return largest;
 }
 
 FT_INLINE float ft_largest_lane(ft_floats a) {
