@@ -1,12 +1,14 @@
-r"""Run scikit-learn's own tree tests against another implementation.
+r"""Run scikit-learn's own tests of trees or forests against another implementation.
 
     SWAP_MODULE=fasttree python -m pytest -p swap_plugin --pyargs \
         sklearn.tree.tests.test_tree sklearn.tree.tests.test_export \
         sklearn.tree.tests.test_monotonic_tree sklearn.tree.tests.test_split
 
 SWAP_MODULE   module providing DecisionTreeClassifier and DecisionTreeRegressor
+SWAP_FORESTS  if set, the module's four forests are swapped in instead, for
+              sklearn.ensemble.tests.test_forest and sklearn.tree.tests.test_monotonic_tree
 SWAP_XFAIL    comma-separated test functions expected to fail (strictly); `name[flag]` stands
-              for the cases in which the parameter `flag` is true
+              for the cases in which the parameter `flag` is true, and `name[id]` for one case
 
 The names below are those of scikit-learn 1.9 and 1.10.
 """
@@ -14,11 +16,20 @@ The names below are those of scikit-learn 1.9 and 1.10.
 import functools
 import importlib
 import os
+import subprocess
+import sys
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
-CLASSES = ("DecisionTreeClassifier", "DecisionTreeRegressor")
+TREES = ("DecisionTreeClassifier", "DecisionTreeRegressor")
+FORESTS = (
+    *("RandomForestClassifier", "RandomForestRegressor"),
+    *("ExtraTreesClassifier", "ExtraTreesRegressor"),
+)
+SWAPS_FORESTS = bool(os.environ.get("SWAP_FORESTS"))
+CLASSES = FORESTS if SWAPS_FORESTS else TREES
 
 INTERNALS = {
     # Private helpers only; the estimator under test plays no part.
@@ -45,10 +56,37 @@ EXTRA_TREE_ONLY = {
     "test_regression_extra_tree_missing_values_toy",
 }
 
+# These have no parameter that names a forest, and build none of the four in their body.
+NO_FOREST_PREFIXES = ("test_random_trees", "test_random_hasher")
+
 FOREIGN_PREFIXES = ("ExtraTree", "RandomForest")
+if SWAPS_FORESTS:
+    FOREIGN_PREFIXES = ("RandomTreesEmbedding", "DecisionTree", "ExtraTreeC", "ExtraTreeR")
 
 _patch = pytest.MonkeyPatch()
 _dropped = Counter()
+
+
+def run_swapped(modules, failing, folder, *, forests=False):
+    """Run scikit-learn's test modules on fasttree, and return the output if all went as expected.
+
+    It takes another process, since the plugin rebinds scikit-learn's classes, and another folder,
+    since this project's pytest settings are not scikit-learn's.
+    """
+    search_path = [str(Path(__file__).parent), *filter(None, [os.environ.get("PYTHONPATH")])]
+    environment = os.environ | {
+        "PYTHONPATH": os.pathsep.join(search_path),
+        "SWAP_MODULE": "fasttree",
+        "SWAP_FORESTS": "1" * forests,
+        "SWAP_XFAIL": ",".join(failing),
+    }
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "swap_plugin", "-p", "no:cacheprovider"]
+    command += ["--pyargs", *modules]
+    run = subprocess.run(
+        command, cwd=folder, env=environment, capture_output=True, text=True, check=False
+    )
+    assert run.returncode == 0, run.stdout + run.stderr
+    return run.stdout
 
 
 def pytest_configure(config):
@@ -63,12 +101,14 @@ def pytest_configure(config):
     import sklearn.tree
 
     module = importlib.import_module(name)
+    home = sklearn.ensemble if SWAPS_FORESTS else sklearn.tree
     for attr in CLASSES:
         new = getattr(module, attr, None)
-        if new is None or new is getattr(sklearn.tree, attr):
+        if new is None or new is getattr(home, attr):
             raise pytest.UsageError(f"{name} has no {attr} of its own")
-        _patch.setattr(sklearn.tree, attr, new)
-        _patch.setattr(new, "fit", _with_split_details(new.fit))
+        _patch.setattr(home, attr, new)
+        if not SWAPS_FORESTS:
+            _patch.setattr(new, "fit", _with_split_details(new.fit))
 
 
 def pytest_unconfigure(config):
@@ -89,7 +129,7 @@ def _parameters(item):
 def _names(item):
     """The names by which SWAP_XFAIL may list a test."""
     flags = [name for name, value in _parameters(item).items() if isinstance(value, int) and value]
-    return {item.originalname, *(f"{item.originalname}[{flag}]" for flag in flags)}
+    return {item.name, item.originalname, *(f"{item.originalname}[{flag}]" for flag in flags)}
 
 
 def _with_split_details(fit):
@@ -105,11 +145,19 @@ def _with_split_details(fit):
     return detailed_fit
 
 
+def _tests_a_forest(item):
+    if item.module.__name__.endswith("test_forest"):
+        return not item.originalname.startswith(NO_FOREST_PREFIXES)
+    return any(getattr(each, "__name__", None) in FORESTS for each in _parameters(item).values())
+
+
 def _reason_to_drop(item):
     if item.originalname in INTERNALS:
         return "internals"
     if item.originalname in EXTRA_TREE_ONLY or any(map(_is_foreign, _parameters(item).values())):
-        return "extra trees and forests"
+        return "other estimators"
+    if SWAPS_FORESTS and not _tests_a_forest(item):
+        return "other estimators"
     return None
 
 
@@ -131,7 +179,7 @@ def pytest_collection_modifyitems(config, items):
     kept, dropped, modules = [], [], set()
     for item in items:
         module = getattr(item, "module", None)
-        if module is None or not module.__name__.startswith("sklearn.tree.tests."):
+        if module is None or not module.__name__.startswith("sklearn."):
             kept.append(item)
             continue
         modules.add(module)

@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import joblib
@@ -16,10 +17,11 @@ from scipy import sparse
 from fasttree import Tree
 from fasttree._core.records import LEAF, LEVEL, NO_BRANCH, NODE, Table
 from fasttree._core.threads import thread_count
+from fasttree._tree.packed import PackedTree
 from fasttree._tree.pruning import cut_back, pruning_path
 
 N_FEATURES = 5
-CODES = [0, 1, 2, 3, 63, 64, 1000, 65_533]  # of feature 0, where it is nominal
+CODES = [0, 1, 2, 3, 48, 49, 50, 64, 1000, 65_533]  # of feature 0, where it is nominal
 CUTS = [-np.inf, -1.0, 0.0, 0.1, 1.0, np.inf]
 KINDS = ["numeric", "subsets", "multiway"]
 
@@ -33,7 +35,9 @@ def random_tree(kind, n_splits=60, seed=0):
         node = open_nodes.pop(rng.integers(max(len(open_nodes) - 4, 0), len(open_nodes)))
         feature, threshold, n_branches = rng.integers(N_FEATURES), rng.choice(CUTS), 2
         if feature == 0 and kind != "numeric":
-            codes = np.sort(rng.choice(CODES, rng.integers(2, 8), replace=False))
+            codes = np.sort(
+                rng.choice(CODES[: rng.integers(6, 11)], rng.integers(2, 7), replace=False)
+            )
             threshold, n_branches = np.nan, len(codes) if kind == "multiway" else 2
             branches = rng.permutation(len(codes)) % n_branches
             levels += [(node, *level) for level in zip(codes, branches, strict=True)]
@@ -322,6 +326,45 @@ def test_a_tree_with_a_flipped_bit_is_refused_or_routes_as_it_reads(kind, array,
     except ValueError:
         return
     assert_array_equal(tree.apply(X), stops_of(tree, X))
+
+
+@given(st.sampled_from(KINDS), st.integers(0, 60), st.integers(0, 99))
+def test_packing_loses_nothing(kind, n_splits, seed):
+    tree, X = random_tree(kind, n_splits, seed), random_rows(20, seed)
+    for packed in PackedTree(tree), pickle.loads(pickle.dumps(PackedTree(tree))):
+        assert_array_equal(packed.apply(X), tree.apply(X))
+        assert packed.nodes.tobytes() == tree.nodes.tobytes()
+        assert not packed.nodes.flags.writeable
+
+
+def test_a_tree_packed_in_the_other_byte_order_is_read():
+    tree = random_tree("subsets")
+    words, other = (
+        tree.nodes.astype(NODE.newbyteorder()).view("V4"),
+        {"little": "big", "big": "little"},
+    )
+    every_word = b"".join(b"\xff\xff" + node.tobytes() for node in words.reshape(-1, 16))
+    packed = PackedTree(tree)
+    packed.__setstate__(
+        packed.__getstate__() | {"nodes": (every_word + bytes(4), other[sys.byteorder])}
+    )
+    assert packed.nodes.tobytes() == tree.nodes.tobytes()
+
+
+@given(st.data())
+def test_damaged_packed_nodes_are_refused_or_route_as_they_read(data):
+    packed, X = PackedTree(random_tree("subsets", 3)), random_rows(20)
+    state = packed.__getstate__()
+    content, byte_order = state["nodes"]
+    start = data.draw(st.integers(0, len(content)))
+    end = data.draw(st.sampled_from([start + 1, len(content)]))
+    content = content[:start] + data.draw(st.binary(max_size=2)) + content[end:]
+    try:
+        packed.__setstate__(state | {"nodes": (content, byte_order)})
+    except ValueError as error:
+        assert "Invalid tree" in str(error)  # noqa: PT017
+    else:
+        assert_array_equal(packed.apply(X), stops_of(packed, X))
 
 
 def test_thread_counts(monkeypatch):

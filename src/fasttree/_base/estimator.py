@@ -1,8 +1,8 @@
 """What every tree estimator does: fit through the engine, predict, and cut back."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
-from typing import Any, ClassVar, NamedTuple, Self
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -39,9 +39,6 @@ class BaseTree(BaseModel):
     A fit builds its whole result before `_adopt` stores it, so a failed or interrupted fit
     leaves the estimator as it was.
     """
-
-    # For each parameter that older stored models lack, the value that describes their fit.
-    _when_not_stored: ClassVar[Mapping[str, Any]] = {}
 
     tree_: Tree
     _fitted_limits: Limits  # `set_params` may since have changed the parameters
@@ -252,9 +249,6 @@ class BaseTree(BaseModel):
 
     def _route(self, X: Any) -> NDArray[np.intp]:
         return self._fitted_tree().route(self._read(X), self._thread_count())
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__({**self._when_not_stored, **state})
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "tree_")

@@ -30,6 +30,8 @@ class BaseModel(ABC, _Estimator):
 
     _constraints: ClassVar[Mapping[str, Constraint]]
     _nominal_integers: ClassVar[bool] = False
+    # For each parameter that older stored models lack, the value that describes their fit.
+    _when_not_stored: ClassVar[Mapping[str, Any]] = {}
 
     schema_: Schema
 
@@ -77,6 +79,9 @@ class BaseModel(ABC, _Estimator):
 
     def _read(self, X: Any) -> Table:
         return read_table(X, self.schema_, type(self).__name__)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__({**self._when_not_stored, **state})
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

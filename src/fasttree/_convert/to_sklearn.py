@@ -45,7 +45,7 @@ def to_sklearn(subject: NamedTree, own: Mapping[str, Any]) -> Any:
 
 
 def bare_tree(subject: NamedTree, own: Mapping[str, Any], kind: type[Any]) -> Any:
-    """That tree as the given class, without the encoding, which a forest's trees share."""
+    """That tree as the given class, without the encoding, which a forest does for its trees."""
     _check_features(subject)
     tree, twin = subject.tree, kind()
     copy_attributes(twin, own, ["max_features_"])

@@ -7,7 +7,6 @@ from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import sklearn.ensemble
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from sklearn.utils import check_random_state
@@ -70,21 +69,21 @@ class BaseForest(BaseModel):
         kept = self._members_to_keep()
         table, schema = self._read_training(X)
         targets, classes = self._read_targets(y, table.n_rows, sample_weight)
+        if len(kept) == self.n_estimators and (not self.oob_score or hasattr(self, "oob_score_")):
+            return self
         if kept:
             table = table_as_before(X, table, schema, self.schema_, type(self).__name__)
             targets = targets_as_before(targets, classes, self._class_lists(), self.n_outputs_)
             schema, classes = self.schema_, self._class_lists()
         if self.oob_score:
             self._check_out_of_bag(kept, targets)
-        sampling = Sampling(table.n_rows)
         if self.bootstrap:
             sampling = Sampling.bootstrap(targets, self.max_samples)
+        else:
+            sampling = Sampling.of(targets, None)
 
         members = kept + self._new_members(table, schema, targets, classes, sampling, len(kept))
-        if self.oob_score:
-            out_of_bag = self._out_of_bag(members, table, targets)
-        else:
-            out_of_bag = self._oob_attributes() if members == kept else {}
+        out_of_bag = self._out_of_bag(members, table, targets) if self.oob_score else {}
         return self._adopt(members, schema, classes, out_of_bag)
 
     def apply(self, X: Any) -> NDArray[np.intp]:
@@ -169,12 +168,13 @@ class BaseForest(BaseModel):
         self._require_alike("to_sklearn")
         kind = next(each for each in type(self).__mro__ if each.__module__.startswith("sklearn."))
         members = [(member._named_tree(), vars(member)) for member in self.estimators_]
-        twin = to_sklearn_forest(getattr(sklearn.ensemble, kind.__name__), vars(self), members)
-        if len(samplings := {vars(each).get("_sampling") for each in self.estimators_}) == 1 and (
-            sampling := samplings.pop()
-        ):
-            vars(twin).update(sampling.sklearn_attributes())
-        return twin
+        # scikit-learn's forests can tell their samples only if all were drawn in one way.
+        samplings = {vars(member).get("_sampling") for member in self.estimators_}
+        sampling = samplings.pop() if len(samplings) == 1 else None
+        own = {name: value for name, value in vars(self).items() if not name.startswith("_")}
+        if sampling is not None:
+            own |= sampling.sklearn_attributes() | {"bootstrap": sampling.n_draws is not None}
+        return to_sklearn_forest(kind, own, members)
 
     # Fitting
 
@@ -251,6 +251,8 @@ class BaseForest(BaseModel):
         fitted.update(
             out_of_bag, estimators_=members, estimator_=self._template(), _cache=PanelCache()
         )
+        if sampling := vars(members[-1]).get("_sampling"):
+            fitted |= sampling.sklearn_attributes()
         for name in {"feature_names_in_", "oob_score_", self._oob_name} - fitted.keys():
             self.__dict__.pop(name, None)
         self.__dict__.update(fitted)
@@ -273,11 +275,15 @@ class BaseForest(BaseModel):
         truth, predicted = targets.values.T.copy(), self._oob_decisions(value)
         if len(targets.values) == 1:
             truth, predicted = truth[:, 0], predicted[:, 0]
-        return {"oob_score_": score(truth, predicted), self._oob_name: self._oob_layout(value)}
+        return self._oob_from(score(truth, predicted), value)
 
-    def _oob_attributes(self) -> dict[str, Any]:
-        names = "oob_score_", self._oob_name
-        return {name: getattr(self, name) for name in names if hasattr(self, name)}
+    def _oob_from(self, score: float, value: NDArray[np.float64]) -> dict[str, Any]:
+        return {"oob_score_": score, self._oob_name: self._oob_layout(value)}
+
+    def _oob_value(self) -> NDArray[np.float64]:
+        """The inverse of `_oob_layout`."""
+        laid_out: NDArray[np.float64] = getattr(self, self._oob_name)
+        return laid_out.reshape(len(laid_out), -1, self.n_outputs_).swapaxes(1, 2)
 
     @staticmethod
     @abstractmethod

@@ -4,8 +4,9 @@ import math
 import threading
 from collections.abc import Sequence
 from concurrent.futures import CancelledError
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, fields
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
@@ -14,7 +15,7 @@ from numpy.typing import NDArray
 
 from fasttree._base.limits import cut_back
 from fasttree._core.progress import Progress, progress_bar
-from fasttree._core.records import Rules, Targets
+from fasttree._core.records import Rules, SparseRows, Table, Targets
 from fasttree._core.threads import for_each, thread_count
 from fasttree._forest.sampling import Sampling, balancing_weights
 from fasttree._tree import Tree, growth
@@ -35,6 +36,15 @@ class Recipe:
     sampling: Sampling
     ccp_alpha: float
     balances_samples: bool
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _received, (self.shared.table, *(getattr(self, f.name) for f in fields(self)[1:]))
+
+    def __sizeof__(self) -> int:
+        """Roughly. Dask sends a large argument to each worker once, and not with every task."""
+        data = self.shared.table.data
+        arrays = [data] if isinstance(data, np.ndarray) else data
+        return sum(array.nbytes for array in (*arrays, self.targets.values))
 
     def grow(self, seed: int, n_threads: int = 1, progress: Progress | None = None) -> Tree:
         """Grow the member with this seed."""
@@ -58,6 +68,16 @@ class Recipe:
     @cached_property
     def _every_row(self) -> NDArray[np.int32]:
         return np.arange(self.sampling.n_rows, dtype=np.int32)
+
+
+def _received(table: Table, *others: Any) -> Recipe:
+    """A recipe on a worker. Dask leaves arrays where they fell in its message, unaligned."""
+    data, align = table.data, partial(np.require, requirements="A")
+    if isinstance(data, SparseRows):
+        data = SparseRows(*map(align, data))
+    else:
+        data = [*map(align, data)] if isinstance(data, list) else align(data)
+    return Recipe(SharedTable(table._replace(data=data)), *others)
 
 
 def grow_trees(

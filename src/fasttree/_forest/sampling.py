@@ -30,8 +30,14 @@ class Sampling:
     """How a fit drew its members' rows."""
 
     n_rows: int
-    n_draws: int | None = None  # with replacement; None if each member has every row
-    weights: NDArray[np.float64] | None = None  # to which a row's chance is proportional
+    n_draws: int | None  # with replacement; None if each member has every row
+    weights: NDArray[np.float64] | None  # to which a row's chance of being drawn is proportional
+
+    @classmethod
+    def of(cls, targets: Targets, n_draws: int | None) -> Self:
+        """With a copy of the weights, which may be the caller's."""
+        weights = targets.weights
+        return cls(targets.n_rows, n_draws, None if weights is None else weights.copy())
 
     @classmethod
     def bootstrap(cls, targets: Targets, max_samples: float | None) -> Self:
@@ -58,10 +64,24 @@ class Sampling:
                 f"max_samples={max_samples} asks for more than {MAX_ROWS:,} rows a tree. A float "
                 "is a share of the total weight, and an int is a number of rows."
             )
-        return cls(n_rows, int(n_draws), None if weights is None else weights.copy())
+        return cls.of(targets, int(n_draws))
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Sampling) or self._sizes != other._sizes:
+            return False
+        if self.weights is None or other.weights is None:
+            return self.weights is other.weights
+        return self.weights is other.weights or np.array_equal(self.weights, other.weights)
+
+    def __hash__(self) -> int:
+        return hash(self._sizes)
+
+    @property
+    def _sizes(self) -> tuple[int, int | None]:
+        return self.n_rows, self.n_draws
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Sampling, (self.n_rows, self.n_draws, self.weights)
+        return Sampling, (*self._sizes, self.weights)
 
     def rows(self, seed: int) -> NDArray[np.int32]:
         """The rows that a member drew, in the order of the draws."""
@@ -80,12 +100,11 @@ class Sampling:
         return np.bincount(self._rows_at(points), minlength=self.n_rows)
 
     def sklearn_attributes(self) -> dict[str, Any]:
-        """What scikit-learn's forest needs in order to draw the same rows again."""
+        """What scikit-learn's forests keep of it, and tools that draw the same rows again read."""
         return {
-            "bootstrap": self.n_draws is not None,
             "_n_samples": self.n_rows,
             "_n_samples_bootstrap": self.n_draws,
-            "_sample_weight": None if self.weights is None else self.weights.copy(),
+            "_sample_weight": self.weights,
         }
 
     def _rows_at(self, points: NDArray[np.float64]) -> NDArray[np.intp]:
@@ -103,7 +122,7 @@ class Sampling:
 def sampling_of(member: object) -> Sampling:
     """How a member's rows were drawn. It carries that along, into whichever forest it is put."""
     sampling = getattr(member, "_sampling", None)
-    if not isinstance(sampling, Sampling):
+    if not isinstance(sampling, Sampling) or type(getattr(member, "random_state", None)) is not int:
         raise UnknownSampleError(
             "estimators_ holds a tree that no forest grew as it is, so its sample is unknown."
         )

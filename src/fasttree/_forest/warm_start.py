@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.sparse import issparse
 
 from fasttree._base import Classes
@@ -53,5 +52,5 @@ def targets_as_before(
         positions = class_positions(classes, earlier, "y")
     except ValueError as error:
         raise ValueError(f"warm_start cannot add classes. {error} {_ADVICE}") from None
-    codes: list[NDArray[Any]] = [*map(np.take, positions, targets.values)]
+    codes = [places[own] for places, own in zip(positions, targets.values, strict=True)]
     return Targets(np.array(codes, np.int32), tuple(map(len, earlier)), targets.weights)

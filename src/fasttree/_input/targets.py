@@ -31,8 +31,22 @@ _MOST_BYTES_NEEDED = 4 * 2**30
 _MOST_BYTES_RISKED = 16 * 2**30
 
 _MISSING_Y = "Input y contains NaN or another missing value. Drop the rows that have no target."
-_NO_COUNTS = "The weighted sum of y is not positive, as Poisson regression needs."
 _INFINITE_Y = "Input y contains infinity or a value too large for dtype('float64')."
+
+# scikit-learn's tests of trees and of forests each match some of the words of these three.
+_NEGATIVE_COUNTS = "Some value(s) of y are negative which is not allowed for Poisson regression."
+_NO_COUNTS = (
+    "Sum of y is not strictly positive which is necessary for Poisson regression. If y is not "
+    "positive in any row that has weight, there is no Poisson rate to fit."
+)
+_SPARSE_Y = (
+    "Sparse data was passed for y, but dense data is required: even a sparse multilabel-indicator "
+    "for y is not supported. Use y.toarray()."
+)
+
+
+class SparseTargetError(TypeError, ValueError):
+    """Both, as scikit-learn's trees raise the one and its forests the other."""
 
 
 def read_labels(
@@ -103,7 +117,7 @@ def read_values(
     if not np.isfinite(values).all():
         raise ValueError(_MISSING_Y if np.isnan(values).any() else _INFINITE_Y)
     if poisson and (values < 0).any():
-        raise ValueError("Some values of y are negative, which Poisson regression does not allow.")
+        raise ValueError(_NEGATIVE_COUNTS)
     if poisson and not values.any():
         raise ValueError(_NO_COUNTS)
     _check_length(values.shape[1], n_rows)
@@ -176,7 +190,7 @@ def _outputs(y: Any, n_rows: int | None, *, keep_types: bool) -> list[Any]:
     if y is None:
         raise ValueError("Fitting a tree requires y to be passed, but the target y is None.")
     if issparse(y):
-        raise TypeError("Sparse data was passed for y, but dense data is required.")
+        raise SparseTargetError(_SPARSE_Y)
     source = open_source(y, "y", keep_types=keep_types)
     shape = source.shape
     if len(shape) not in (1, 2) or 0 in shape[1:]:

@@ -1,0 +1,65 @@
+"""scikit-learn's common checks and its own forest tests, run on our forests."""
+
+import inspect
+
+import pytest
+import sklearn.ensemble
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from forests import FORESTS
+from swap_plugin import run_swapped
+
+MODULES = ["sklearn.ensemble.tests.test_forest", "sklearn.tree.tests.test_monotonic_tree"]
+
+# docs/differences.md gives the reason for each.
+FAILING_ON_1_9 = ["test_oob_not_computed_twice", "test_mse_criterion_object_segfault_smoke_test"]
+FAILING_ON_1_10 = [
+    *FAILING_ON_1_9,
+    "test_categorical_absolute_error_unsupported",
+    "test_extratrees_high_cardinality_categorical",
+    "test_warm_start_with_categorical_features_raises",
+    "test_invalid_categorical",
+    "test_no_sparse_with_categorical",
+    "test_fit_categorical_raw_labels_are_reencoded",
+    "test_categorical_from_dtype_propagated_to_trees",
+    "test_fit_categorical_missing_and_unknown_values[RandomForestRegressor]",
+]
+# For each release, the tests that must fail and the summary of the run.
+EXPECTED = {
+    "1.9": (FAILING_ON_1_9, "380 passed, 170 deselected, 6 xfailed"),
+    "1.10": (FAILING_ON_1_10, "383 passed, 170 deselected, 47 xfailed"),
+}
+
+
+@pytest.mark.unsanitized
+def test_scikit_learns_forest_tests_pass(tmp_path):
+    failing, summary = EXPECTED[".".join(sklearn.__version__.split(".")[:2])]
+    assert summary in run_swapped(MODULES, failing, tmp_path, forests=True)
+
+
+def checks_that_must_fail(forest):
+    """As they do for scikit-learn's forests."""
+    names = (f"check_sample_weight_equivalence_on_{form}_data" for form in ("dense", "sparse"))
+    return dict.fromkeys(names, "repeated rows are drawn otherwise") if forest.bootstrap else {}
+
+
+@parametrize_with_checks(
+    [kind(5) for kind in FORESTS], expected_failed_checks=checks_that_must_fail
+)
+@pytest.mark.filterwarnings("default")
+@pytest.mark.unsanitized
+def test_common_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("kind", FORESTS)
+def test_a_forest_has_its_parents_parameters_and_none_of_its_public_methods(kind):
+    parent = getattr(sklearn.ensemble, kind.__name__)
+    assert issubclass(kind, parent)
+    ours, theirs = kind().get_params(), parent().get_params()
+    assert ours == theirs | {"categorical_features": "from_dtype", "level_penalty": 1.25}
+    assert next(iter(inspect.signature(kind).parameters)) == "n_estimators"
+    generic = ("_", "get_", "set_")  # what scikit-learn builds for any estimator
+    for name in dir(parent):
+        owner = next(base for base in kind.__mro__ if name in vars(base))
+        assert name.startswith(generic) or owner.__module__.startswith("fasttree."), name
