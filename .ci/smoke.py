@@ -23,6 +23,11 @@ for kind in fasttree.DecisionTreeClassifier, fasttree.ID3Classifier:
         fasttree.save(model, Path(folder, "tree.json"))
         assert fasttree.load(Path(folder, "tree.json")).score(X, y) == 1
 assert fasttree.TreeSearchCV(fasttree.DecisionTreeClassifier()).fit(X, y).best_score_ > 0.9
+forest = fasttree.RandomForestClassifier(oob_score=True, random_state=0).fit(X, y)
+with tempfile.TemporaryDirectory() as folder:
+    fasttree.save(forest, Path(folder, "forest.npz"))
+    assert fasttree.load(Path(folder, "forest.npz")).score(X, y) == 1
+assert forest.to_sklearn().score(X, y) == 1
 
 # Large enough for bins and threads.
 X = np.random.default_rng(0).standard_normal((100_000, 10), dtype=np.float32)

@@ -1,4 +1,4 @@
-"""Finding the fitted tree inside a Pipeline or a search."""
+"""Finding the fitted tree or forest inside a Pipeline or a search."""
 
 from typing import Any
 
@@ -6,12 +6,43 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from fasttree._base import BaseTree
+from fasttree._forest import BaseForest
 
 
 def unwrap(model: Any) -> tuple[BaseTree, list[Any]]:
     """The fitted tree in a model, and the transformers that rows pass on their way to it."""
+    estimator, transformers = _innermost(model)
+    return _one_tree(estimator), transformers
+
+
+def whole_model(model: Any, caller: str) -> BaseTree | BaseForest:
+    """The fitted tree or forest, unless `caller` would silently leave out earlier steps."""
+    estimator, transformers = _innermost(model)
+    if transformers:
+        raise ValueError(
+            f"{caller} cannot include the Pipeline's {type(transformers[0]).__name__}. "
+            "Fit the tree on the raw columns, or pass pipeline[-1] for the tree alone."
+        )
+    return estimator
+
+
+def whole_tree(model: Any, caller: str) -> BaseTree:
+    """Like `whole_model`, for a caller that takes no forest."""
+    return _one_tree(whole_model(model, caller))
+
+
+def _one_tree(estimator: BaseTree | BaseForest) -> BaseTree:
+    if isinstance(estimator, BaseForest):
+        raise TypeError(
+            f"Expected one tree, but this {type(estimator).__name__} has "
+            f"{len(estimator.estimators_):,}. Pass one of them, as forest.estimators_[i]."
+        )
+    return estimator
+
+
+def _innermost(model: Any) -> tuple[BaseTree | BaseForest, list[Any]]:
     transformers: list[Any] = []
-    while not isinstance(model, BaseTree):
+    while not isinstance(model, BaseTree | BaseForest):
         if isinstance(model, Pipeline):
             *earlier, model = (step for _, step in model.steps)
             transformers += [step for step in earlier if hasattr(step, "transform")]
@@ -28,14 +59,3 @@ def unwrap(model: Any) -> tuple[BaseTree, list[Any]]:
             )
     check_is_fitted(model)
     return model, transformers
-
-
-def whole_tree(model: Any, caller: str) -> BaseTree:
-    """The fitted tree in a model, unless `caller` would silently leave out earlier steps."""
-    estimator, transformers = unwrap(model)
-    if transformers:
-        raise ValueError(
-            f"{caller} cannot include the Pipeline's {type(transformers[0]).__name__}. "
-            "Fit the tree on the raw columns, or pass pipeline[-1] for the tree alone."
-        )
-    return estimator

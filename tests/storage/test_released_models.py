@@ -3,6 +3,7 @@
 import json
 import pickle
 from datetime import date
+from itertools import product
 
 import pytest
 from matplotlib.figure import Figure
@@ -10,27 +11,30 @@ from sklearn.base import clone
 
 import fasttree
 
-from stored_models import NAMES, STORED, answers, table
+from stored_models import FORESTS, STORED, TREES, answers, table
 
 VERSIONS = sorted(folder.name for folder in STORED.iterdir())
+FILES = [
+    *product(["version_1"], TREES, ["json", "pickle"]),
+    *product(["version_2"], TREES + FORESTS, ["json", "npz", "pickle"]),
+]
 
 
 def opened(version, name, suffix):
     path = STORED / version / f"{name}.{suffix}"
-    return fasttree.load(path) if suffix == "json" else pickle.loads(path.read_bytes())
+    return pickle.loads(path.read_bytes()) if suffix == "pickle" else fasttree.load(path)
 
 
-@pytest.mark.parametrize("suffix", ["json", "pickle"])
-@pytest.mark.parametrize("name", NAMES)
-@pytest.mark.parametrize("version", VERSIONS)
+@pytest.mark.parametrize(("version", "name", "suffix"), FILES)
 def test_a_stored_model_answers_as_it_did(version, name, suffix, tmp_path):
     model = opened(version, name, suffix)
     expected = json.loads((STORED / version / f"{name}_answers.json").read_text())
     assert answers(model) == expected
     assert repr(clone(model)) == repr(model)
-    assert fasttree.export_text(model)
-    fasttree.save(model, tmp_path / "again.json")
-    assert answers(fasttree.load(tmp_path / "again.json")) == expected
+    assert all(map(fasttree.export_text, getattr(model, "estimators_", [model])))
+    for again in "again.json", "again.npz":
+        fasttree.save(model, tmp_path / again)
+        assert answers(fasttree.load(tmp_path / again)) == expected
     assert answers(pickle.loads(pickle.dumps(model))) == expected
 
 

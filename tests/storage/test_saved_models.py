@@ -16,8 +16,15 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 import fasttree
-from fasttree import DecisionTreeClassifier, DecisionTreeRegressor, load, save
+from fasttree import (
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    RandomForestClassifier,
+    load,
+    save,
+)
 
+from forests import FORESTS, fingerprint, frame_problem
 from view_tables import (
     ESTIMATORS,
     chain,
@@ -33,6 +40,11 @@ def path(tmp_path_factory):
     return tmp_path_factory.mktemp("models") / "model.json"
 
 
+@pytest.fixture(params=[".json", ".npz"])
+def either_path(path, request):
+    return path.with_suffix(request.param)
+
+
 @pytest.fixture(scope="module")
 def texts(path):
     X = mixed_frame(["float64", "text", "ordered", "zoned", "boolean"], n=40)
@@ -40,6 +52,9 @@ def texts(path):
     for estimator in ESTIMATORS:
         save(fit_to_noise(estimator, X, max_depth=3), path)
         found.append(path.read_text())
+    forest = RandomForestClassifier(3, max_depth=2, max_samples=4, oob_score=True, random_state=0)
+    save(forest.fit(X[:12], np.arange(12) % 2, np.arange(12.0)), path)
+    found.append(path.read_text())
     return found
 
 
@@ -57,7 +72,8 @@ def resealed(document):
 
 @pytest.mark.parametrize("estimator", ESTIMATORS)
 @pytest.mark.parametrize("n_outputs", [1, 2])
-def test_round_trip_is_bit_identical(estimator, n_outputs, path):
+def test_round_trip_is_bit_identical(estimator, n_outputs, either_path):
+    path = either_path
     model = fit_to_noise(estimator, mixed_frame(), n_outputs, min_samples_leaf=2)
     loaded, content = reloaded(model, path), path.read_bytes()
     new = with_unseen_levels(mixed_frame(seed=1))
@@ -68,7 +84,8 @@ def test_round_trip_is_bit_identical(estimator, n_outputs, path):
     assert_array_equal(loaded.apply(new), model.apply(new))
     assert_array_equal(loaded.predict(new), model.predict(new), strict=True)
     assert loaded.pruned(max_depth=2).to_dict() == model.pruned(max_depth=2).to_dict()
-    json.loads(content, parse_constant=pytest.fail)
+    if path.suffix == ".json":
+        json.loads(content, parse_constant=pytest.fail)
     save(loaded, path)
     assert path.read_bytes() == content
 
@@ -89,9 +106,9 @@ def test_round_trip_is_bit_identical(estimator, n_outputs, path):
         np.array([2**70, 2**70 + 1]),
     ],
 )
-def test_labels_keep_their_types(labels, path):
+def test_labels_keep_their_types(labels, either_path):
     X = [[0], [1]]
-    predicted = reloaded(DecisionTreeClassifier().fit(X, labels), path).predict(X)
+    predicted = reloaded(DecisionTreeClassifier().fit(X, labels), either_path).predict(X)
     assert_array_equal(predicted, labels, strict=True)
     assert [*map(type, predicted)] == [*map(type, labels)]
 
@@ -158,15 +175,16 @@ def test_hostile_text_deep_trees_and_searches(path):
     assert_array_equal(reloaded(search, path).predict(X), search.predict(X))
 
 
-def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
-    model, path = chain(3)[0], tmp_path / "model.json"
+@pytest.mark.parametrize("name", ["model.json", "model.npz"])
+def test_a_failed_save_leaves_the_old_file(name, tmp_path, monkeypatch):
+    model, path = chain(3)[0], tmp_path / name
     path.write_text("old")
 
     def full_disk(descriptor):
         raise OSError(28, "No space left on device")
 
     monkeypatch.setattr(os, "fsync", full_disk)
-    with pytest.raises(OSError, match=r"No space.*model\.json"):
+    with pytest.raises(OSError, match=f"No space.*{name}"):
         save(model, path)
     assert [*tmp_path.iterdir()] == [path]
     assert path.read_text() == "old"
@@ -235,6 +253,7 @@ def test_fuzzed_bytes_are_refused_or_harmless(texts, path, data):
 ODD_VALUES = [
     *(None, True, -2, -1, 0, 1, 2, 3, 65535, 2**31, 10**30, -2.0, 0.0, 0.5, 9.5, 1e308, -1e308),
     *("", "inf", "-inf", "nominal", "ordered", "number", "ns", "U", "i8", "ID3Classifier"),
+    *("DecisionTreeRegressor", "ExtraTreesClassifier"),
     *([], [[]], [[1], 2], {}, {"dict": [[[], 1]]}, {"dict": 1}, {"float": "inf"}),
 ]
 
@@ -245,13 +264,13 @@ def places(part):
     return [place for key in keys for place in [(part, key), *places(part[key])]]
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(4))
 def test_fuzzed_content_with_a_valid_checksum_is_refused_or_usable(texts, path, seed):
     random = np.random.default_rng(seed)
     X = mixed_frame(["float64", "text", "ordered", "zoned", "boolean"], n=10)
     n_refused = 0
     for _ in range(400):
-        document = json.loads(texts[seed % 3])
+        document = json.loads(texts[seed])
         options = places(document)
         container, key = options[random.integers(len(options))]
         if random.random() < 0.15:
@@ -264,8 +283,41 @@ def test_fuzzed_content_with_a_valid_checksum_is_refused_or_usable(texts, path, 
         except ValueError:
             n_refused += 1
             continue
-        assert fasttree.export_text(model)
-        assert fasttree.export_sql(model, output="leaf")
+        for tree in getattr(model, "estimators_", [model]):
+            assert fasttree.export_text(tree)
+            assert fasttree.export_sql(tree, output="leaf")
         with suppress(ValueError):  # the edit may have renamed a column
             assert len(model.predict(X)) == len(X)
     assert 200 < n_refused < 400
+
+
+@pytest.mark.parametrize("kind", FORESTS)
+@pytest.mark.parametrize("n_outputs", [1, 2])
+def test_a_forest_comes_back_whole_and_can_grow_on(kind, n_outputs, either_path):
+    X, y = frame_problem(kind, 60, n_outputs=n_outputs, n_classes=2)
+    forest = kind(
+        5, max_depth=3, bootstrap=True, max_samples=12, warm_start=True, random_state=0
+    ).fit(X, y)
+    forest.set_params(n_estimators=8, oob_score=lambda *_: np.nan).fit(X, y, np.arange(60.0))
+    loaded, content = reloaded(forest, either_path), either_path.read_bytes()
+    assert type(loaded) is kind
+    assert loaded.get_params() == forest.get_params() | {"oob_score": True}
+    assert [tree.get_params() for tree in loaded] == [tree.get_params() for tree in forest]
+    assert fingerprint(loaded) == fingerprint(forest)
+    assert_array_equal(loaded.predict(X), forest.predict(X), strict=True)
+    for name in vars(forest).keys() - {"estimators_", "estimator_", "_cache", "oob_score"}:
+        np.testing.assert_equal(getattr(loaded, name), getattr(forest, name), err_msg=name)
+    assert_array_equal(loaded.estimators_samples_, forest.estimators_samples_)
+    save(loaded, either_path)
+    assert either_path.read_bytes() == content
+    grown = [each.set_params(n_estimators=9).fit(X, y) for each in (loaded, forest)]
+    assert fingerprint(grown[0]) == fingerprint(grown[1])
+
+
+def test_a_forest_is_saved_with_its_members_as_they_stand(either_path):
+    X, y = frame_problem(RandomForestClassifier)
+    forest = RandomForestClassifier(3, random_state=0).fit(X, y)
+    forest.estimators_[1:] = [forest[2].pruned(max_depth=1, merge_same_class=True)]
+    loaded = reloaded(forest, either_path)
+    assert fingerprint(loaded) == fingerprint(forest)
+    assert [tree.max_depth for tree in loaded] == [None, 1]

@@ -1,7 +1,7 @@
 """The models kept in `storage/stored` for each format version, and the table behind them.
 
 Run this file with a folder's name to store them with the installed release, beside its answers.
-A released folder is never written again.
+A file that is there already is never written again.
 """
 
 import json
@@ -17,7 +17,8 @@ import pandas as pd
 import fasttree
 
 STORED = Path(__file__).parents[1] / "storage" / "stored"
-NAMES = ["classifier", "regressor", "id3", "search"]
+TREES = ["classifier", "regressor", "id3", "search"]
+FORESTS = ["random_forest", "extra_trees"]
 
 
 def table():
@@ -52,7 +53,13 @@ def fitted_models():
     randomised = fasttree.DecisionTreeRegressor(splitter="random", random_state=0)
     grid = {"max_depth": [3, 5], "criterion": ["gini", "entropy"]}
     search = fasttree.TreeSearchCV(fasttree.DecisionTreeClassifier(), grid, cv=3)
+    forest = fasttree.RandomForestClassifier(
+        8, max_leaf_nodes=5, max_samples=30, oob_score=True, random_state=0
+    )
+    extra_trees = fasttree.ExtraTreesRegressor(2, max_depth=3, random_state=0)
     return {
+        "random_forest": forest.fit(X, labels, 1 + y % 2),
+        "extra_trees": extra_trees.fit(X, np.c_[y / 8, y % 5]),
         "classifier": weighted.fit(X, labels),
         "regressor": randomised.fit(X, y / 8),
         "id3": fasttree.ID3Classifier(criterion="gain_ratio").fit(X, labels),
@@ -63,13 +70,23 @@ def fitted_models():
 def answers(model):
     X, _ = table()
     tree = getattr(model, "best_estimator_", model)
-    return {"leaves": tree.apply(X).tolist(), "predictions": model.predict(X).tolist()}
+    found = {"leaves": tree.apply(X).tolist(), "predictions": model.predict(X).tolist()}
+    if hasattr(model, "oob_score_"):
+        found["samples"] = np.array(model.estimators_samples_).tolist()
+        found["out_of_bag"] = [model.oob_score_, model.oob_decision_function_.tolist()]
+    return found
 
 
 if __name__ == "__main__":
     folder = STORED / sys.argv[1]
     folder.mkdir(exist_ok=True)
-    for name, model in fitted_models().items():
-        fasttree.save(model, folder / f"{name}.json")
-        (folder / f"{name}.pickle").write_bytes(pickle.dumps(model, protocol=5))
-        (folder / f"{name}_answers.json").write_text(json.dumps(answers(model)) + "\n")
+    for name, fitted in fitted_models().items():
+        # Every form must hold the same model, whatever a fit would give today.
+        if not (pickled := folder / f"{name}.pickle").exists():
+            pickled.write_bytes(pickle.dumps(fitted, protocol=5))
+        model = pickle.loads(pickled.read_bytes())
+        for path in folder / f"{name}.json", folder / f"{name}.npz":
+            if not path.exists():
+                fasttree.save(model, path)
+        if not (path := folder / f"{name}_answers.json").exists():
+            path.write_text(json.dumps(answers(model)) + "\n")

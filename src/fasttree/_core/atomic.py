@@ -6,7 +6,7 @@ from pathlib import Path
 from uuid import uuid4
 
 
-def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
+def write_atomically(path: str | os.PathLike[str], content: bytes | memoryview) -> None:
     """Replace the file at `path` in one step, keeping its permissions and links to it."""
     if Path(path).exists() and not Path(path).is_file():
         Path(path).write_bytes(content)  # a pipe or a device must not be replaced

@@ -1,4 +1,4 @@
-"""A tree's arrays as the rows of a saved file, and back."""
+"""A model's arrays as the rows of a JSON file, and back."""
 
 import math
 from typing import Any
@@ -9,32 +9,35 @@ from numpy.typing import NDArray
 _WORDS = {None: math.nan, "inf": math.inf, "-inf": -math.inf}  # for what JSON has no number
 
 
-def to_rows(records: NDArray[Any], names: list[str]) -> list[list[Any]]:
-    """A list of the named fields for each record."""
-    cells = np.empty((len(records), len(names)), object)
-    for column, name in zip(cells.T, names, strict=True):
-        column[:] = numbers = records[name]
-        for word, number in _WORDS.items():
-            column[np.isnan(numbers) if word is None else numbers == number] = word
+def to_rows(array: NDArray[Any]) -> list[list[Any]]:
+    """A list of numbers for each record, or for each row of a matrix."""
+    if array.dtype.names is None:
+        cells = _cells(array)
+    else:
+        cells = np.column_stack([_cells(array[name]) for name in array.dtype.names])
     rows: list[list[Any]] = cells.tolist()
     return rows
 
 
 def from_rows(rows: Any, dtype: np.dtype[Any], part: str) -> NDArray[Any]:
     """The inverse of `to_rows`. Anything that it would not write is a ValueError."""
-    names = dtype.names or ()
-    _check_rows(rows, len(names), part)
+    if dtype.names is None:
+        width = len(rows[0]) if type(rows) is list and rows and type(rows[0]) is list else 1
+        _check_rows(rows, width, part)
+        cells = [cell for row in rows for cell in row]
+        return _numbers(cells, dtype, f"the {part}").reshape(len(rows), width)
+    _check_rows(rows, len(dtype.names), part)
     records = np.zeros(len(rows), dtype)
-    for name, cells in zip(names, zip(*rows, strict=True), strict=False):
-        records[name] = _numbers(cells, dtype[name], f"the {name} of the {part}")
+    for name, column in zip(dtype.names, zip(*rows, strict=True), strict=False):
+        records[name] = _numbers(column, dtype[name], f"the {name} of the {part}")
     return records
 
 
-def matrix_from_rows(rows: Any, width: int, part: str) -> NDArray[np.float64]:
-    """Rows of floats as an array."""
-    _check_rows(rows, width, part)
-    cells = [cell for row in rows for cell in row]
-    return _numbers(cells, np.dtype(float), f"the {part}").reshape(-1, width)
+def _cells(numbers: NDArray[Any]) -> NDArray[np.object_]:
+    cells = numbers.astype(object)
+    for word, number in _WORDS.items():
+        cells[np.isnan(numbers) if word is None else numbers == number] = word
+    return cells
 
 
 def _check_rows(rows: Any, width: int, part: str) -> None:

@@ -1,0 +1,123 @@
+"""A fitted tree from the parts of a saved file, checked since anyone can recompute a checksum."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.lib.recfunctions import require_fields
+from numpy.typing import NDArray
+
+from fasttree._base import BaseClassifier, BaseModel, BaseTree, Classes
+from fasttree._core.records import LEAF, LEVEL, NODE
+from fasttree._core.values import labels_from_data, labels_to_data
+from fasttree._id3 import ID3Classifier
+from fasttree._schema import Schema
+from fasttree._storage.parameters import estimator_to_data
+from fasttree._storage.versions import FIELDS, SAVED_LEVEL, SAVED_NODE
+from fasttree._tree import Tree
+
+
+def tree_to_data(model: BaseTree) -> dict[str, Any]:
+    """What a file says of a tree, besides its arrays and its training data."""
+    return estimator_to_data(model, model._fitted_limits) | {"merged": model._merged}
+
+
+def data_description(model: BaseModel) -> dict[str, Any]:
+    """What a file says of the training data."""
+    return {
+        "features": model.schema_.to_data(),
+        "classes": [labels_to_data(labels) for labels in model._class_lists() or ()] or None,
+        "n_outputs": int(model.n_outputs_),
+        "fields": FIELDS,
+    }
+
+
+def tree_arrays(tree: Tree) -> dict[str, NDArray[Any]]:
+    return {
+        "nodes": _with_fields(tree._records, SAVED_NODE),
+        "values": tree.value.reshape(tree.node_count, -1),
+        "levels": _with_fields(tree.levels, SAVED_LEVEL),
+    }
+
+
+class TreeReader(NamedTuple):
+    """What all the trees in a file share."""
+
+    schema: Schema
+    classes: Classes
+    n_outputs: int
+    is_nominal: NDArray[np.bool_]  # for each feature, as are the next two
+    is_ordered: NDArray[np.bool_]
+    n_levels: NDArray[np.intp]
+
+    @classmethod
+    def from_header(cls, header: Mapping[str, Any], model: BaseModel) -> Self:
+        schema, n_outputs = Schema.from_data(header["features"]), header["n_outputs"]
+        if type(n_outputs) is not int or not 0 < n_outputs < 2**31:
+            raise ValueError("n_outputs must be a positive integer")
+        if header["fields"] != FIELDS:
+            raise ValueError(f"the fields must be {FIELDS}")
+        kinds = np.array([feature.kind for feature in schema.features])
+        n_levels = np.array([len(feature.levels) for feature in schema.features])
+        classes = _classes(header["classes"], model, n_outputs)
+        return cls(schema, classes, n_outputs, kinds == "nominal", kinds == "ordered", n_levels)
+
+    def shaped(self, rows: NDArray[np.float64], part: str) -> NDArray[np.float64]:
+        """Rows of values in the shape (rows, outputs, classes)."""
+        width = max(map(len, self.classes)) if self.classes else 1
+        if len(rows) and rows.shape[1] != self.n_outputs * width:
+            raise ValueError(f"the {part} must be lists of {self.n_outputs * width} numbers")
+        return rows.reshape(-1, self.n_outputs, width)
+
+    def tree(self, model: BaseTree, arrays: Mapping[str, NDArray[Any]]) -> Tree:
+        """The tree that these arrays describe, which is to be `model`'s."""
+        if isinstance(model, BaseClassifier) != (self.classes is not None):
+            raise ValueError("its trees must be all classifiers or all regressors, as it is")
+        tree = Tree(
+            _with_fields(arrays["nodes"], NODE),
+            self.shaped(arrays["values"], "values"),
+            _with_fields(arrays["levels"], LEVEL),
+            n_features=self.schema.n_features,
+            n_classes=None if self.classes is None else tuple(map(len, self.classes)),
+            multiway=isinstance(model, ID3Classifier),
+        )
+        self._check_splits_suit(tree)
+        return tree
+
+    def fitted(self, model: BaseTree, tree: Tree, merged: Any) -> BaseTree:
+        if type(merged) is not bool:
+            raise ValueError("merged must be true or false")
+        return model._adopt(tree, self.schema, self.classes, merged=merged)
+
+    def _check_splits_suit(self, tree: Tree) -> None:
+        nodes = tree.nodes
+        splits = np.flatnonzero(nodes["feature"] != LEAF)
+        feature, threshold = nodes["feature"][splits], nodes["threshold"][splits]
+        if (np.isnan(threshold) != self.is_nominal[feature]).any():
+            raise ValueError("nominal features must be split by levels, and others by thresholds")
+        if (tree.levels["code"] >= self.n_levels[nodes["feature"][tree.levels["node"]]]).any():
+            raise ValueError("a split lists a level that its feature lacks")
+        is_cut = threshold < np.inf
+        is_between = (nodes["below"][splits] <= threshold) & (threshold < nodes["above"][splits])
+        if (is_cut & ~is_between).any():
+            raise ValueError("a threshold is not between the values below and above it")
+        in_order = (threshold >= 0) & (threshold < self.n_levels[feature] - 1)
+        if (is_cut & self.is_ordered[feature] & ~in_order).any():
+            raise ValueError("a threshold is outside the levels of its ordered feature")
+
+
+def _with_fields(records: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
+    converted: NDArray[Any] = records if records.dtype == dtype else require_fields(records, dtype)
+    return converted
+
+
+def _classes(data: Any, model: BaseModel, n_outputs: int) -> Classes:
+    if not isinstance(model, BaseClassifier):
+        if data is not None:
+            raise ValueError("a regressor has no classes")
+        return None
+    if not isinstance(data, list) or len(data) != n_outputs:
+        raise ValueError(
+            f"the classes must be a list with an entry for each of {n_outputs} outputs"
+        )
+    return [labels_from_data(labels) for labels in data]
