@@ -133,7 +133,7 @@ cdef inline int search_once(
     cdef const Table* table = &summary.problem.table
     cdef const int32_t* ordered = table.ordered_then_nominal
     cdef const int32_t* nominal = ordered + table.n_ordered
-    cdef intp candidate, n_ordered = table.n_ordered, n_nominal = table.n_nominal
+    cdef intp candidate, feature, n_ordered = table.n_ordered, n_nominal = table.n_nominal
     if method == ENTRIES:
         return search_entries(worker, summary, features, count, best)
     cdef Scratch mark = worker.scratch
@@ -144,8 +144,11 @@ cdef inline int search_once(
             if is_nominal(summary.problem, features[candidate]):
                 n_nominal += 1
                 by_kind[count - n_nominal] = features[candidate]
-            elif table.features[features[candidate]].index != DROPPED:
-                by_kind[n_ordered], n_ordered = features[candidate], n_ordered + 1
+            else:
+                by_kind[n_ordered] = feature = features[candidate]
+                n_ordered += (table.features[feature].index != DROPPED) & (
+                    summary.constant & bit_of(feature) == 0
+                )
         ordered, nominal = by_kind, by_kind + count - n_nominal
 
     # Whichever kind comes first gives the other a floor. Masks are cheap, and often find an ideal
@@ -318,7 +321,7 @@ cdef inline int mark_branches(
     elif cut.locator >= 0:
         mark_by_bins(worker, problem, node, cut, branches)
     else:
-        mark_by_values(worker, problem, node, cut, branches)
+        mark_by_values(worker, problem, node, cut)
     return 0
 
 

@@ -115,6 +115,7 @@ cdef struct Node:
     bint is_binned  # whether bins suit it
     bint has_codes  # whether its bin codes were moved with its rows, as they are if it is binned
     bint has_ranks_cached  # whether they have been fetched for it, or for an ancestor
+    uint64_t constant  # a bit for each of the first features that is known to be
     uint32_t members  # its rows, if it has masks
     Masks* masks
     Lists* lists

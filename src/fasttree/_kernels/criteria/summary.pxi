@@ -40,6 +40,7 @@ cdef struct Summary:
     double base  # gain = base + score(left) + score(right)
     double squares, most_squares  # the weighted squared deviations of all outputs, and of any one
     bint is_pure
+    uint64_t constant  # as in the node, with what its search has found
     # Regression. An output's value is centre + residual.
     double* centre
     double* residual
@@ -109,7 +110,7 @@ cdef int summarize(
     )
     summary.totals = take_doubles(worker, summary.width)
     summary.totals[ROWS] = summary.totals[WEIGHT] = n
-    summary.least_weight = 1
+    summary.least_weight, summary.constant = 1, node.constant
     if summary.weights and not (summary.labels and store.weights_are_whole):
         heavy = weigh_rows(summary)
     if summary.labels:

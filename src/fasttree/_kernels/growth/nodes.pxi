@@ -103,9 +103,10 @@ cdef inline int split(Task* task, Cut* cut, intp index, double cost) except -1 n
     for i in range(cut.n_branches):
         children[i] = Node(
             start=0, n_rows=0, depth=node.depth + 1, path=0, lower=node.lower, upper=node.upper,
-            is_binned=False, has_codes=False, has_ranks_cached=node.has_ranks_cached, members=0,
-            masks=NULL, lists=NULL, histogram=NULL, entries=NULL, n_children=0, parent=index,
-            parent_fragment=task.records.index, parent_cost=0 if gain_is_final else cost,
+            is_binned=False, has_codes=False, has_ranks_cached=node.has_ranks_cached,
+            constant=node.constant, members=0, masks=NULL, lists=NULL, histogram=NULL, entries=NULL,
+            n_children=0, parent=index, parent_fragment=task.records.index,
+            parent_cost=0 if gain_is_final else cost,
         )
     if node.masks:
         hand_down_masks(node, cut, branches, children)
@@ -138,6 +139,7 @@ cdef int examine(Task* task) except -1 nogil:
         task.gain = cost * share_gained(&summary, &cut)
         splits = gains_enough(task.gain, growth.root_impurity, growth.min_impurity_decrease)
     if splits:
+        task.node.constant = summary.constant
         split(task, &cut, index, cost)
     else:
         release(&task.node)

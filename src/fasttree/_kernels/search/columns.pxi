@@ -1,7 +1,7 @@
 # The search by SORTING, straight from X, with each feature as a job of its own.
 
 from libc.math cimport INFINITY, NAN
-from libc.stdint cimport int32_t, uint8_t, uint16_t
+from libc.stdint cimport int32_t, uint8_t
 
 from fasttree._kernels.runtime.columns cimport gather_spaced
 from fasttree._kernels.runtime.scratch cimport take, take_doubles
@@ -77,16 +77,21 @@ cdef int search_columns(
     return 0
 
 
-cdef int mark_by_values(
-    Worker* worker, const Problem* problem, const Node* node, Cut* cut, uint16_t* branches
-) except -1 nogil:
+cdef inline void mark_values(
+    const Table* table, const double* values, intp n, Cut* cut
+) noexcept nogil:
     """Also finds the values next to the threshold, which a random draw does not know."""
     cdef double beside[2]
-    read_threshold(problem, cut)
-    problem.table.loops.mark_values(
-        gather_node(worker, problem, node, cut.feature), node.n_rows, cut.threshold,
-        cut.choice.missing_branch == RIGHT, branches, beside,
+    table.loops.mark_values(
+        values, n, cut.threshold, cut.choice.missing_branch == RIGHT, cut.branches, beside
     )
-    cut.below = beside[LEFT] + 0.0
+    cut.below, cut.is_marked = beside[LEFT] + 0.0, True
     cut.above = beside[RIGHT] + 0.0 if cut.threshold < INFINITY else NAN
+
+
+cdef int mark_by_values(
+    Worker* worker, const Problem* problem, const Node* node, Cut* cut
+) except -1 nogil:
+    read_threshold(problem, cut)
+    mark_values(&problem.table, gather_node(worker, problem, node, cut.feature), node.n_rows, cut)
     return 0

@@ -9,6 +9,9 @@ from fasttree._kernels.runtime.hints cimport prefetch
 from fasttree._kernels.runtime.records cimport LevelRecord
 from fasttree._kernels.runtime.worker cimport intp
 
+cdef enum:
+    FEATURES_A_WORD = 64
+
 
 cdef struct Cut:
     intp feature  # negative until a cut is found
@@ -33,6 +36,16 @@ cdef inline void clear_cut(Cut* cut) noexcept nogil:
     cut.merit = cut.top_merit = -INFINITY
     cut.choice.lean, cut.is_unsettled, cut.left_rows = 0, False, 0
     cut.beside[LEFT] = -1
+
+
+cdef inline uint64_t bit_of(intp feature) noexcept nogil:
+    """0 for the features beyond a word."""
+    return <uint64_t>(feature < FEATURES_A_WORD) << <size_t>feature % FEATURES_A_WORD
+
+
+cdef inline void note_constant(Summary* summary, intp feature, bint is_constant) noexcept nogil:
+    """A descendant that draws such a feature need not read it."""
+    summary.constant |= bit_of(feature) * is_constant
 
 
 cdef inline bint goes_by_index(const Summary* summary) noexcept nogil:

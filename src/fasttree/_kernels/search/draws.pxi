@@ -10,7 +10,9 @@ from libc.stdint cimport UINT64_MAX, int32_t, uint16_t, uint64_t
 from fasttree._kernels.runtime.columns cimport Column, are_side_by_side
 from fasttree._kernels.runtime.hashing cimport mix
 from fasttree._kernels.runtime.hints cimport prefetch
-from fasttree._kernels.runtime.scratch cimport take, take_doubles, take_uint16s, take_zeros
+from fasttree._kernels.runtime.scratch cimport (
+    take, take_doubles, take_int32s, take_uint16s, take_zeros
+)
 from fasttree._kernels.runtime.worker cimport Scratch, Worker, intp, note_work
 from fasttree._kernels.vectors.loops cimport PADDING, Draws, Loops, Term
 
@@ -153,7 +155,8 @@ cdef int scan_drawn_cut(
     if summary.criterion.needs_ranks:
         cut.feature, cut.threshold, cut.beside[LEFT] = feature, threshold, -1
         cut.choice.missing_branch = LEFT if missing_go_left else RIGHT
-        mark_by_values(worker, summary.problem, summary.node, &cut, branches)
+        cut.branches = branches
+        mark_by_values(worker, summary.problem, summary.node, &cut)
         for row in range(summary.n_rows):
             n_right += branches[row]
         if n_right != sides[summary.width + ROWS]:
@@ -163,32 +166,33 @@ cdef int scan_drawn_cut(
     return 0
 
 
-cdef inline bint draw_cut(
+cdef inline bint note_range(Summary* summary, intp feature, intp lane, Draws* draws) noexcept nogil:
+    """Adds a lane to the live ones if its feature may have a cut, and says whether it did."""
+    cdef bint is_live = (draws.lowest[lane] < draws.highest[lane]) | (draws.n_missing[lane] > 0)
+    draws.live[draws.n_live] = lane
+    draws.n_live += is_live
+    note_constant(summary, feature, not is_live)
+    return is_live
+
+
+cdef inline void draw_cut(
     const Summary* summary, intp feature, intp lane, Draws* draws
 ) noexcept nogil:
-    """Draws a threshold in a lane's range, and says whether it may be a cut.
-
-    The missing values' branch is drawn too, unless they are all that a cut can part.
-    """
-    cdef bint varies = draws.lowest[lane] < draws.highest[lane]
-    draws.thresholds[lane] = draw_threshold(
-        summary, feature, draws.lowest[lane], draws.highest[lane]
-    )
-    if draws.n_missing[lane] == 0:
-        return varies
-    draws.has_missing, draws.missing_as[lane] = True, NAN  # which goes right
-    if varies and mix(feature_hash(summary.node, feature), 1) & 1 == LEFT:
-        draws.missing_as[lane] = -INFINITY
-    return True
+    """Draws a threshold, and the missing values' branch unless they are all that it can part."""
+    cdef double lowest = draws.lowest[lane], highest = draws.highest[lane]
+    draws.thresholds[lane] = draw_threshold(summary, feature, lowest, highest)
+    if draws.n_missing[lane]:
+        draws.has_missing, draws.missing_as[lane] = True, NAN  # which goes right
+        if lowest < highest and mix(feature_hash(summary.node, feature), 1) & 1 == LEFT:
+            draws.missing_as[lane] = -INFINITY
 
 
 cdef inline int draw_across(
-    Worker* worker, const Summary* summary, const int32_t* features, intp count, Draws* draws
+    Worker* worker, Summary* summary, const int32_t* features, intp count, Draws* draws
 ) except -1 nogil:
     """Draws and sums with a feature a lane. A node of several tiles is read twice."""
     cdef const Loops* loops = summary.problem.table.loops
     cdef intp n = summary.n_rows, tile_rows = n, first = 0, lane
-    cdef bint has_cuts = False
     if n * (draws.stride + summary.width) > CELLS_A_DRAWN_TILE:
         tile_rows = max(CELLS_A_DRAWN_TILE // (draws.stride + summary.width), 1)
     draws.tile = take_doubles(worker, tile_rows * draws.stride)
@@ -200,34 +204,38 @@ cdef inline int draw_across(
         loops.find_ranges(draws)
         first += tile_rows
     for lane in range(count):
-        has_cuts |= draw_cut(summary, features[lane], lane, draws)
+        note_range(summary, features[lane], lane, draws)
+    for lane in draws.live[:draws.n_live]:
+        draw_cut(summary, features[lane], lane, draws)
 
     cdef Term* terms = <Term*>take(worker, summary.width, sizeof(Term))
     cdef Scratch mark = worker.scratch
     first = 0
-    while has_cuts and first < n:
+    while draws.n_live and first < n:
         draws.n_rows = min(tile_rows, n - first)
         if tile_rows < n:
             fill_tile(worker, summary, features, count, first, draws)
         loops.sum_terms(draws, terms, list_terms(worker, summary, first, draws, terms))
         first, worker.scratch = first + tile_rows, mark
-    return has_cuts
+    return 0
 
 
 cdef int draw_along(
-    Worker* worker, const Summary* summary, const int32_t* features, intp count, Draws* draws
+    Worker* worker, Summary* summary, const int32_t* features, intp count, Draws* draws
 ) except -1 nogil:
     """Draws and sums with a row a lane, which reads each value once.
 
-    Features are read together if that spares fetching the rows of X for each.
+    Features are read together if that spares fetching the rows of X for each. If there is room
+    for all, they are left as the tile, `n_rows + PADDING` apart.
     """
     cdef const Table* table = &summary.problem.table
     cdef intp n = summary.n_rows, length = n + PADDING, n_terms = 0, first = 0, lane
     cdef intp together = 1 if table.is_mostly_coded else max(CELLS_READ_TOGETHER // n, 1)
-    cdef double* columns = take_doubles(worker, min(together, count) * length)
+    cdef bint keeps_all = together >= count or count * n <= CELLS_A_DRAWN_TILE
+    cdef double* columns = take_doubles(worker, (count if keeps_all else together) * length)
     cdef Term* terms = <Term*>take(worker, summary.width, sizeof(Term))
     cdef double* values
-    draws.n_rows = n
+    draws.n_rows, draws.tile = n, columns if keeps_all else NULL
     while first < count:
         together = min(together, count - first)
         read_features(worker, summary, features + first, together, 0, n, columns, 1, length)
@@ -236,11 +244,12 @@ cdef int draw_along(
             draws.n_missing[lane] = n - table.loops.find_range_along(
                 values, n, draws.lowest + lane, draws.highest + lane
             )
-            if draw_cut(summary, features[lane], lane, draws):
+            if note_range(summary, features[lane], lane, draws):
+                draw_cut(summary, features[lane], lane, draws)
                 n_terms = n_terms or list_terms(worker, summary, 0, draws, terms)
                 table.loops.sum_terms_along(draws, terms, n_terms, lane, values)
-        first += together
-    return n_terms > 0
+        first, columns = first + together, columns + keeps_all * together * length
+    return 0
 
 
 cdef inline void copy_sides(
@@ -263,23 +272,23 @@ cdef inline void offer_draw(
 
 
 cdef inline int offer_best_draws(
-    Worker* worker, const Summary* summary, const Draws* draws, const int32_t* features, intp count,
-    Cut* best, Shape shape
+    Worker* worker, const Summary* summary, const Draws* draws, const int32_t* features, Cut* best,
+    Shape shape
 ) except -1 nogil:
     """Where only gains count, two cuts matter: the best, and the first by priority of its ties."""
     cdef double fixed[2 * FIXED_WIDTH]
-    cdef intp width = width_of(summary, shape), lane, top = 0, first = 0
+    cdef intp width = width_of(summary, shape), lane, top = draws.live[0], first = top
     cdef double* sides = take_doubles(worker, 2 * width) if shape == ANY_SHAPE else &fixed[0]
-    cdef double* gains = take_doubles(worker, count)
+    cdef double* gains = take_doubles(worker, draws.stride)
     cdef double highest = NO_GAIN
     cdef uint64_t priority, first_priority = UINT64_MAX
-    for lane in range(count):
+    for lane in draws.live[:draws.n_live]:
         copy_sides(draws, lane, width, sides)
         gains[lane] = gain_of_sides(summary, sides, shape)
         top += (lane - top) & -<intp>(gains[lane] > highest)
         highest = max(highest, gains[lane])
     cdef double tied = least_tied(summary, max(highest, best.top_merit))
-    for lane in range(count):
+    for lane in draws.live[:draws.n_live]:
         priority = priority_of(summary, features[lane]) | -<uint64_t>(gains[lane] < tied)
         first += (lane - first) & -<intp>(priority < first_priority)
         first_priority = min(first_priority, priority)
@@ -292,13 +301,12 @@ cdef inline int offer_best_draws(
 
 
 cdef int offer_each_draw(
-    Worker* worker, Summary* summary, const Draws* draws, const int32_t* features, intp count,
-    Cut* best
+    Worker* worker, Summary* summary, const Draws* draws, const int32_t* features, Cut* best
 ) except -1 nogil:
     cdef double* sides = take_doubles(worker, 2 * summary.width)
     cdef Choice choice
     cdef intp lane
-    for lane in range(count):
+    for lane in draws.live[:draws.n_live]:
         copy_sides(draws, lane, summary.width, sides)
         if sides[ROWS] and sides[summary.width + ROWS]:
             scan_drawn_cut(
@@ -315,26 +323,33 @@ cdef int search_draws(
     """Lets one random cut of each feature compete."""
     cdef const Table* table = &summary.problem.table
     cdef intp n = summary.n_rows, width = summary.width, lanes = table.loops.double_width
-    cdef intp stride = count + lanes - 1 & -lanes
+    cdef intp stride = count + lanes - 1 & -lanes, lane
     cdef double* zeros = take_zeros(worker, (2 * width + 3) * stride)
     cdef Draws draws = Draws(
         tile=NULL, n_rows=0, stride=stride, lowest=take_doubles(worker, stride),
         highest=take_doubles(worker, stride), n_missing=zeros, thresholds=zeros + stride,
-        missing_as=zeros + 2 * stride, has_missing=False, width=width, sums=zeros + 3 * stride,
+        missing_as=zeros + 2 * stride, has_missing=False, live=take_int32s(worker, count),
+        n_live=0, width=width, sums=zeros + 3 * stride,
     )
     cdef bint goes_along = (
         n >= ROWS_DRAWN_ALONG_FROM * min(count, lanes) and not fills_lanes(table, features, count)
         and (n * width <= CELLS_READ_TOGETHER or summary.n_outputs == 1)
     )
-    if not (
-        draw_along(worker, summary, features, count, &draws) if goes_along
-        else draw_across(worker, summary, features, count, &draws)
-    ):
+    if goes_along:
+        draw_along(worker, summary, features, count, &draws)
+    else:
+        draw_across(worker, summary, features, count, &draws)
+    if draws.n_live == 0:
         return 0
     if summary.criterion.needs_ranks or summary.problem.rules.monotonic:
-        return offer_each_draw(worker, summary, &draws, features, count, best)
-    if summary.shape == ONE_SQUARED_ERROR:
-        return offer_best_draws(worker, summary, &draws, features, count, best, ONE_SQUARED_ERROR)
-    if summary.shape == TWO_CLASSES:
-        return offer_best_draws(worker, summary, &draws, features, count, best, TWO_CLASSES)
-    return offer_best_draws(worker, summary, &draws, features, count, best, ANY_SHAPE)
+        offer_each_draw(worker, summary, &draws, features, best)
+    elif summary.shape == ONE_SQUARED_ERROR:
+        offer_best_draws(worker, summary, &draws, features, best, ONE_SQUARED_ERROR)
+    elif summary.shape == TWO_CLASSES:
+        offer_best_draws(worker, summary, &draws, features, best, TWO_CLASSES)
+    else:
+        offer_best_draws(worker, summary, &draws, features, best, ANY_SHAPE)
+    for lane in range(count if goes_along and draws.tile else 0):
+        if features[lane] == best.feature:  # whose values need not be read again
+            mark_values(table, draws.tile + lane * (n + PADDING), n, best)
+    return 0

@@ -68,7 +68,7 @@ cdef inline int start_rank_screen(
 
 
 cdef inline int screen_ranks(
-    Worker* worker, const Summary* summary, Screen* screen
+    Worker* worker, Summary* summary, Screen* screen
 ) except -1 nogil:
     """Places the rows by each candidate, bounds its cuts, and sets the rest of the screen."""
     cdef const Table* table = &summary.problem.table
@@ -87,6 +87,7 @@ cdef inline int screen_ranks(
         note_work(worker, n)
     for candidate in range(screen.n_features):
         screen.ceilings[candidate] = 0
+        note_constant(summary, screen.features[candidate], places[candidate].count == 0)
         if places[candidate].count == 0:
             continue
         if tables.channels == NULL:  # which a node with only constant draws never needs

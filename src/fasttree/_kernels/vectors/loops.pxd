@@ -156,6 +156,8 @@ cdef struct Draws:
     double* thresholds
     double* missing_as  # what stands for a missing value: -inf to go left, or NaN
     bint has_missing  # in any lane
+    int32_t* live  # the lanes whose feature is not constant
+    intp n_live
     intp width  # of a side's sums
     double* sums  # an array for each of the left side's, and then for each of the right's
 
