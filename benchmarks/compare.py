@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -76,7 +77,7 @@ def measure_in(packages: Path, workload: Workload, allowed: Budget) -> Measureme
 
     if not Path(fasttree.__file__).is_relative_to(packages):
         raise ImportError(f"Expected fasttree from {packages}, but got {fasttree.__file__}.")
-    return FASTTREE.measure(workload, allowed)
+    return replace(FASTTREE, is_compared=False).measure(workload, allowed)
 
 
 def compare(workload: Workload, base: Path, head: Path, allowed: Budget) -> Comparison:

@@ -1,9 +1,12 @@
 """Times one model on one workload, in a process of its own. Linux only."""
 
 import multiprocessing
+import pickle
 import signal
 import subprocess
+import tempfile
 from collections.abc import Callable
+from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
 from time import perf_counter
@@ -11,8 +14,11 @@ from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 
+from benchmarks import forests
 from benchmarks.datasets import Data
-from benchmarks.workloads import Workload
+from benchmarks.workloads import FOREST_SECTIONS, USUAL_TREES, Workload
+
+MOST_ROWS_PREDICTED = 200_000  # by a forest
 
 
 class Measurement(TypedDict, total=False):
@@ -28,6 +34,11 @@ class Measurement(TypedDict, total=False):
     row_levels: int
     shape: tuple[int, int]
     choice: str
+    n_trees: int
+    memory: dict[str, int]
+    scores: list[float]
+    save: float
+    load: float
 
 
 class Budget(NamedTuple):
@@ -67,8 +78,13 @@ def training_error(predicted: Any, data: Data, *, classify: bool) -> float:
     return float(np.mean((predicted - y) ** 2) / np.var(y))
 
 
-def measure_model(model: Any, workload: Workload, budget: Budget) -> Measurement:
-    """Times the whole `fit` call of anything with scikit-learn's interface."""
+def measure_model(
+    model: Any, workload: Workload, budget: Budget, *, is_compared: bool = False
+) -> Measurement:
+    """Times the whole `fit` call of anything with scikit-learn's interface.
+
+    A forest that `is_compared` also has its predictions timed, and its memory and scores taken.
+    """
     data = workload.load()
     method = model.cost_complexity_pruning_path if workload.job == "pruning_path" else model.fit
     weights = {} if data.weights is None else {"sample_weight": data.weights}
@@ -84,6 +100,11 @@ def measure_model(model: Any, workload: Workload, budget: Budget) -> Measurement
     growth = proc_bytes("self/status", "VmHWM") - resident
     result = Measurement(fit=best_time(fit, first, budget.patience), shape=data.X.shape)
 
+    if workload.job == "saving":
+        return result | _time_saving(model, budget.patience)
+    if workload.section in FOREST_SECTIONS:
+        result["n_trees"] = workload.params["n_estimators"]
+        return result | _compare_forest(model, data, budget) if is_compared else result
     if workload.section == "scale":
         result["bytes_a_cell"] = growth / data.X.size
     if workload.section in {"headline", "scale"} and hasattr(model, "tree_"):
@@ -99,6 +120,27 @@ def measure_model(model: Any, workload: Workload, budget: Budget) -> Measurement
     return result
 
 
+def _compare_forest(model: Any, data: Data, budget: Budget) -> Measurement:
+    result = Measurement(scores=forests.held_out_scores(model, data))
+    twin = pickle.loads(pickle.dumps(model))  # predicting would spoil the first figure of memory
+    result["memory"] = forests.memory(model, data.X)
+    result["predict"] = _time_predict(twin, data.X[:MOST_ROWS_PREDICTED], budget.patience / 2)
+    if len(twin) == USUAL_TREES:
+        result["predict_one"] = _time_predict(twin, data.X[:1], budget.patience / 10)
+    return result
+
+
+def _time_saving(model: Any, patience: float) -> Measurement:
+    import fasttree
+
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "forest.npz")
+        save, load = partial(fasttree.save, model, path), partial(fasttree.load, path)
+        return Measurement(
+            save=best_time(save, timed(save), patience), load=best_time(load, timed(load), patience)
+        )
+
+
 def _time_predict(model: Any, X: Any, patience: float) -> float:
     def predict() -> None:
         model.predict(X)
@@ -110,7 +152,7 @@ def isolated(measure: Callable[[], Measurement], limit: float) -> Measurement:
     """Runs a measurement in a new process, so that no peer inherits another's heap or threads."""
     context = multiprocessing.get_context("forkserver")
     # Not fasttree: each process chooses its copy and its instruction set before importing it.
-    context.set_forkserver_preload([__name__, "sklearn.compose", "sklearn.tree"])
+    context.set_forkserver_preload([__name__, "sklearn.compose", "sklearn.ensemble"])
     receiver, sender = context.Pipe(duplex=False)
     process = context.Process(target=_send_result, args=(measure, sender))
     with sender:

@@ -1,4 +1,4 @@
-"""One adapter a library, each set up to grow the same tree on one thread.
+"""One adapter a library, each set up to grow the same tree or forest on one thread.
 
 Libraries are imported by the process that times them, so only those selected need be installed.
 """
@@ -19,7 +19,7 @@ from benchmarks import shapes
 from benchmarks.measure import Budget, Measurement, measure_model
 from benchmarks.numpy_tree import NumpyTree
 from benchmarks.textbook_id3 import TextbookID3
-from benchmarks.workloads import SECTIONS, Workload
+from benchmarks.workloads import FOREST_SECTIONS, SECTIONS, Workload
 
 GRID = {"max_depth": range(2, 15), "min_samples_leaf": range(3, 20)}
 
@@ -34,6 +34,7 @@ class Peer:
     sections: Collection[str] = tuple(section for section in SECTIONS if section != "scale")
     exact: bool = True  # its training error should agree with fasttree's
     by_default: bool = True
+    is_compared: bool = False  # on a forest's predictions, memory and scores
 
     def can_run(self, workload: Workload) -> bool:
         capable = self.handles is None or workload.needs <= set(self.handles)
@@ -43,7 +44,8 @@ class Peer:
         return metadata.version(self.package) if self.package else None
 
     def measure(self, workload: Workload, budget: Budget) -> Measurement:
-        return measure_model(self.build(workload), workload, budget)
+        model = self.build(workload)
+        return measure_model(model, workload, budget, is_compared=self.is_compared)
 
 
 class ScikitLearn(Peer):
@@ -54,6 +56,16 @@ class ScikitLearn(Peer):
             data = shapes.one_hot(workload.load())
             workload = replace(workload, load=lambda: data)
         return super().measure(workload, budget)
+
+
+class OneDal(Peer):
+    """It hands what it cannot do to scikit-learn, whose time must not pass for its own."""
+
+    def measure(self, workload: Workload, budget: Budget) -> Measurement:
+        model = self.build(workload)
+        result = measure_model(model, workload, budget)
+        fitted_itself = hasattr(model, "_onedal_estimator")
+        return result if fitted_itself else Measurement(failed="a fallback to scikit-learn")
 
 
 class Rpart(Peer):
@@ -87,12 +99,19 @@ def _tree(library: Any, workload: Workload, **settings: Any) -> Any:
     return kind(random_state=0, **workload.params, **settings)
 
 
+def _forest(library: Any, workload: Workload, **settings: Any) -> Any:
+    family = "ExtraTrees" if workload.job == "extra_trees" else "RandomForest"
+    kind = getattr(library, family + ("Classifier" if workload.classify else "Regressor"))
+    return kind(random_state=0, **workload.params, **settings)
+
+
 def _fasttree_tree(workload: Workload, n_jobs: int = 1, **settings: Any) -> Any:
     import fasttree
 
     if workload.job == "id3":
         return fasttree.ID3Classifier(n_jobs=n_jobs)
-    return _tree(fasttree, workload, n_jobs=n_jobs, **settings)
+    make = _forest if "n_estimators" in workload.params else _tree
+    return make(fasttree, workload, n_jobs=n_jobs, **settings)
 
 
 def _fasttree(workload: Workload) -> Any:
@@ -119,8 +138,10 @@ def _fasttree_reading(workload: Workload) -> Any:
 
 
 def _scikit_learn(workload: Workload) -> Any:
-    from sklearn import compose, model_selection, pipeline, preprocessing, tree
+    from sklearn import compose, ensemble, model_selection, pipeline, preprocessing, tree
 
+    if workload.section in FOREST_SECTIONS:
+        return _forest(ensemble, workload, n_jobs=1)
     model = _tree(tree, workload)
     if workload.job == "grid_search":
         return model_selection.GridSearchCV(model, GRID, cv=5)
@@ -136,7 +157,16 @@ def _scikit_learn(workload: Workload) -> Any:
 def _snap_ml(workload: Workload) -> Any:
     import snapml
 
-    return _tree(snapml, workload, use_histograms=False, n_jobs=1)
+    if workload.job != "forest":
+        return _tree(snapml, workload, use_histograms=False, n_jobs=1)
+    max_features = "sqrt" if workload.classify else None  # scikit-learn's defaults
+    return _forest(snapml, workload, use_histograms=False, max_features=max_features, n_jobs=1)
+
+
+def _one_dal(workload: Workload) -> Any:
+    from sklearnex import ensemble
+
+    return _forest(ensemble, workload, n_jobs=1)
 
 
 def _numpy(workload: Workload) -> Any:
@@ -229,7 +259,7 @@ def _lightgbm(workload: Workload) -> Any:
 def _on_threads(n_jobs: int) -> Peer:
     build = partial(_fasttree_tree, n_jobs=n_jobs)
     name, title = f"fasttree-{n_jobs}-threads", f"fasttree, {n_jobs} threads"
-    return Peer(name, title, build, sections=["headline"])
+    return Peer(name, title, build, sections=["headline", "forests"])
 
 
 def _with_vectors(name: str) -> Peer:
@@ -239,18 +269,20 @@ def _with_vectors(name: str) -> Peer:
 
 LIMITED = ("fit", "max_depth", "weights")
 PLAIN = (*LIMITED, "full_tree")
+FOREST = ("forest", "n_estimators", "full_tree", "many_classes")
 SCIKIT_LEARN = (
     *PLAIN,
+    *(*FOREST, "extra_trees"),
     *("many_classes", "outputs", "nan", "sparse", "frame", "pruning_path", "grid_search"),
     *("entropy", "poisson", "absolute_error", "max_features", "max_leaf_nodes"),
     *("nominal", "splitter", "class_weight", "min_samples_leaf"),
 )
-SNAP_ML = (*PLAIN, "many_classes", "max_features", "min_samples_leaf")
+SNAP_ML = (*PLAIN, *FOREST, "max_features", "min_samples_leaf")
 NUMPY = (*PLAIN, "many_classes", "outputs", "nan")
 PATH_SEARCH = ("path_search", "full_tree", "min_samples_split", "min_samples_leaf")
 optional = partial(Peer, by_default=False)
 
-FASTTREE = Peer("fasttree", "fasttree", _fasttree, sections=tuple(SECTIONS))
+FASTTREE = Peer("fasttree", "fasttree", _fasttree, sections=tuple(SECTIONS), is_compared=True)
 OTHERS = [
     Peer("fasttree-one-fit", "fasttree, one fit", _fasttree_tree, PATH_SEARCH),
     Peer(
@@ -261,7 +293,15 @@ OTHERS = [
         sections=["frames"],
         exact=False,
     ),
-    ScikitLearn("scikit-learn", "scikit-learn", _scikit_learn, SCIKIT_LEARN, "scikit-learn"),
+    ScikitLearn(
+        "scikit-learn",
+        "scikit-learn",
+        _scikit_learn,
+        SCIKIT_LEARN,
+        "scikit-learn",
+        is_compared=True,
+    ),
+    OneDal("onedal", "oneDAL (binned)", _one_dal, FOREST, "scikit-learn-intelex", exact=False),
     Peer("snapml", "Snap ML exact", _snap_ml, SNAP_ML, "snapml"),
     Peer("numpy", "pure NumPy", _numpy, NUMPY, "numpy", sections=["headline", "tables"]),
     Peer("textbook-id3", "textbook ID3", _textbook_id3, ("id3", "full_tree")),

@@ -34,6 +34,12 @@ def coded(path: Path, step: int = 1) -> Data:
     return Data(np.ascontiguousarray(X.to_numpy(np.float32)), y)
 
 
+def without_gaps(path: Path, step: int = 1) -> Data:
+    """The same with each gap as a value below its column's, for libraries that take no NaN."""
+    X, y, *_ = coded(path, step)
+    return Data(np.where(np.isnan(X), np.nanmin(X, axis=0, initial=0) - 1, X), y)
+
+
 def training_part(path: Path) -> Data:
     X, y, *_ = frame(path)
     X_train, X_test, y_train, y_test = train_test_split(

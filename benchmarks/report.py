@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from statistics import fmean, stdev
 
 from matplotlib.figure import Figure as Picture
 
 from benchmarks import targets
 from benchmarks.results import ERROR_TOLERANCE, Figure, Results
-from benchmarks.workloads import SECTIONS
+from benchmarks.workloads import FOREST_SECTIONS, SECTIONS
 
 LEGEND = f"""\
 Each time is the whole call on one thread unless stated: the best of several runs, or one run of a
@@ -15,6 +16,9 @@ slow fit. In brackets is that time over fasttree's. The training error is the sh
 or of unexplained variance; "error" marks a peer whose own differs by more than {ERROR_TOLERANCE};
 Snap ML's target leaves out the fits in which its error is the higher, since it grew a lesser tree.
 An empty cell was not run, or is beyond what that library offers."""
+COSTS_LEGEND = """\
+A score is accuracy or R²: its mean and standard deviation over seeds. Memory is that after the fit,
+after the first prediction, and pickled."""
 SUMMARY_SECTIONS = {"headline": "Synthetic tables", "tables": "Real tables"}
 SUMMARY_PEERS = ("fasttree", "numpy", "snapml", "scikit-learn")
 
@@ -65,8 +69,8 @@ def _peers_in(results: Results, names: list[str], step: str = "fit") -> list[str
     ]
 
 
-def _means(results: Results, section: str, peers: Sequence[str]) -> list[str]:
-    means = (results.mean_ratio(section, peer) for peer in peers)
+def _means(results: Results, section: str, peers: Sequence[str], step: str = "fit") -> list[str]:
+    means = (results.mean_ratio(section, peer, step=step) for peer in peers)
     return [figure_text(mean) if mean else "" for mean in means]
 
 
@@ -86,7 +90,7 @@ def summary_table(results: Results) -> str:
 def _times_table(results: Results, section: str, step: str = "fit") -> str:
     names = results.names(section)
     peers = _peers_in(results, names, step)
-    details = {"Rows x columns": "shape"}
+    details = {"Rows x columns": "shape", "Trees": "n_trees"}
     if step == "fit":
         details |= {"Training error": "error", "Peak bytes a cell": "bytes_a_cell"}
     details = {
@@ -101,16 +105,39 @@ def _times_table(results: Results, section: str, step: str = "fit") -> str:
             *(cell(results, name, peer, step) for peer in peers),
         ]
         for name in names
+        if step == "fit" or any(cell(results, name, peer, step) for peer in peers)
     ]
-    if section in SUMMARY_SECTIONS and step == "fit":
-        rows.append(["Geometric mean", *[""] * len(details), *_means(results, section, peers)])
+    has_mean = section in FOREST_SECTIONS or (section in SUMMARY_SECTIONS and step == "fit")
+    if has_mean and any(means := _means(results, section, peers, step)):
+        rows.append(["Geometric mean", *[""] * len(details), *means])
     return _table(["Workload", *details, *(results.peers[peer]["title"] for peer in peers)], rows)
 
 
 def _detail(value: object) -> str:
     if isinstance(value, list | tuple):
         return " x ".join(f"{length:,}" for length in value)
+    if isinstance(value, int):
+        return str(value)
     return "" if value is None else f"{value:.4f}"
+
+
+def _costs_table(results: Results) -> str:
+    """Each forest's held-out score and memory."""
+    peers = [peer for peer in ("fasttree", "scikit-learn") if peer in results.peers]
+    rows = []
+    for name in targets.forest_names(results):
+        found = [results.get(name, peer) for peer in peers]
+        scores = [
+            f"{fmean(each['scores']):.4f} ± {stdev(each['scores']):.4f}" if "scores" in each else ""
+            for each in found
+        ]
+        sizes = [
+            " / ".join(number(size / 1e6) for size in each.get("memory", {}).values())
+            for each in found
+        ]
+        rows.append([f"`{name}`", *scores, *sizes])
+    titles = (f"{what}, {peer}" for what in ("Score", "MB") for peer in peers)
+    return _table(["Workload", *titles], rows)
 
 
 def _blocks(results: Results) -> Iterator[str]:
@@ -141,6 +168,15 @@ def _blocks(results: Results) -> Iterator[str]:
         for step, rows in ("predict", "all training rows"), ("predict_one", "one row"):
             yield f"## Predicting {rows}"
             yield _times_table(results, "headline", step)
+    for section in filter(results.names, FOREST_SECTIONS):
+        for step, rows in ("predict", "many rows"), ("predict_one", "one row"):
+            if _peers_in(results, results.names(section), step):
+                yield f"## {SECTIONS[section].title}: predicting {rows}"
+                yield _times_table(results, section, step)
+    if targets.forest_names(results):
+        yield "## Forests: held-out scores and memory"
+        yield COSTS_LEGEND
+        yield _costs_table(results)
 
 
 def chart(results: Results) -> Picture:

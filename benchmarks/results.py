@@ -90,9 +90,11 @@ class Results:
             return None
         return Figure(longer / shorter, "timed_out" in self.get(name, slow))
 
-    def mean_ratio(self, section: str, slow: str, fast: str = "fasttree") -> Figure | None:
+    def mean_ratio(
+        self, section: str, slow: str, fast: str = "fasttree", step: str = "fit"
+    ) -> Figure | None:
         """The geometric mean of `ratio`, if it is known for the whole of a section."""
-        ratios = [r for name in self.names(section) if (r := self.ratio(name, slow, fast))]
+        ratios = [r for name in self.names(section) if (r := self.ratio(name, slow, fast, step))]
         if len(ratios) != self.section_sizes.get(section):
             return None
         return Figure(geometric_mean(r.value for r in ratios), any(r.or_more for r in ratios))

@@ -1,9 +1,12 @@
 """Holds the measurements against the project's targets."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from math import inf, sqrt
+from statistics import fmean, variance
 from typing import NamedTuple
 
 from benchmarks.results import Figure, Results
+from benchmarks.workloads import FOREST_SECTIONS, SECTIONS
 
 # Geometric means over the headline fits. Floors for single workloads are in workloads.py.
 HEADLINE = {"scikit-learn": 75, "snapml": 15}
@@ -16,6 +19,19 @@ SNAP_ML = 5
 SNAP_ML_ON_SMALL_TABLES = 3
 SMALL_TABLE_ROWS = 4_000
 PEAK_BYTES_A_CELL = 3.5
+
+# Geometric means over the tables, by section and peer.
+FOREST_FITS = {
+    ("forests", "scikit-learn"): 12,
+    ("forests", "onedal"): 5,
+    ("extra", "scikit-learn"): 5,
+}
+ONE_DAL_ON_EVERY_TABLE = 2
+FOREST_SECOND_THREAD = 1.85
+FOREST_PREDICT, FOREST_PREDICT_ONE = 5, 50
+# Two means of five seeds differ by 0.63 deviations or so, which makes this three standard errors.
+SEED_DEVIATIONS = 2
+SAVING_SECONDS = 2
 
 
 class Check(NamedTuple):
@@ -36,7 +52,8 @@ class Check(NamedTuple):
 def checks(results: Results) -> list[Check]:
     """Every target for which there are measurements."""
     parts = (_headline, _real_tables, _floors, _snap_ml, _reading, _search, _scale)
-    return [check for part in parts for check in part(results) if check.figure]
+    found = (check for part in (*parts, _forest_times, _forest_costs) for check in part(results))
+    return [check for check in found if check.figure]
 
 
 def faults(results: Results) -> Iterator[str]:
@@ -44,7 +61,7 @@ def faults(results: Results) -> Iterator[str]:
     for name, row in results.rows.items():
         for peer, measurement in row["peers"].items():
             is_ours = peer.startswith("fasttree")
-            if "failed" in measurement and (is_ours or peer == row["reference"]):
+            if "failed" in measurement and (is_ours or peer in {row["reference"], "onedal"}):
                 yield f"`{name}`: {peer} failed with {measurement['failed']}."
             if "timed_out" in measurement and is_ours:
                 yield f"`{name}`: {peer} ran out of time."
@@ -83,23 +100,32 @@ def _floors(results: Results) -> Iterator[Check]:
 
 
 def _snap_ml(results: Results) -> Iterator[Check]:
-    """Every fit has this target, so only the closest and any misses are listed."""
-    met = []
-    for name in results.rows:
+    found = []
+    for name, row in results.rows.items():
+        if row["section"] in FOREST_SECTIONS:
+            continue
         ratio = results.ratio(name, "snapml", "fasttree")
         # With a higher training error, Snap ML stopped short of the tree that was asked for.
         if ratio is None or results.excess_error(name, "snapml") < 0:
             continue
         n_rows, _ = results.get(name, "fasttree")["shape"]
         target = SNAP_ML if n_rows >= SMALL_TABLE_ROWS else SNAP_ML_ON_SMALL_TABLES
-        check = Check(f"`{name}` beside Snap ML exact", ratio, target)
-        if check.met:
-            met.append((ratio.value / target, check))
+        found.append(Check(f"`{name}` beside Snap ML exact", ratio, target))
+    yield from _misses_and_closest(found)
+
+
+def _misses_and_closest(found: Iterable[Check]) -> Iterator[Check]:
+    """For a target that many workloads have."""
+    margins = []
+    for check in found:
+        if check.figure and check.met:
+            share = check.figure.value / check.target
+            margins.append((-share if check.at_most else share, check))
         else:
             yield check
-    if met:
-        _, closest = min(met)
-        yield closest._replace(what=f"{closest.what}, the closest of {len(met)} that meet it")
+    if margins:
+        _, closest = min(margins)
+        yield closest._replace(what=f"{closest.what}, the closest of {len(margins)} that meet it")
 
 
 def _reading(results: Results) -> Iterator[Check]:
@@ -126,3 +152,60 @@ def _scale(results: Results) -> Iterator[Check]:
         if name.endswith("-tenfold") and "row_levels" in ours and "row_levels" in base:
             growth = (ours["fit"] / ours["row_levels"]) / (base["fit"] / base["row_levels"])
             yield Check(f"`{name}`, time per row and level", Figure(growth), 1.5, at_most=True)
+        for step in "save", "load":
+            if (seconds := results.seconds(name, "fasttree", step)) is not None:
+                what = f"`{name}`, {step} as an archive"
+                yield Check(what, Figure(seconds), SAVING_SECONDS, " s", at_most=True)
+
+
+def _forest_times(results: Results) -> Iterator[Check]:
+    for (section, peer), target in FOREST_FITS.items():
+        if mean := results.mean_ratio(section, peer):
+            what = f"{SECTIONS[section].title} beside {results.peers[peer]['title']}"
+            yield Check(what, mean, target)
+    names = results.names("forests")
+    ratios = {name: results.ratio(name, "onedal", "fasttree") for name in names}
+    yield from _misses_and_closest(
+        Check(f"`{name}` beside oneDAL", ratio, ONE_DAL_ON_EVERY_TABLE)
+        for name, ratio in ratios.items()
+    )
+    second_thread = results.mean_ratio("forests", "fasttree", "fasttree-2-threads")
+    yield Check("Random forests, two threads beside one", second_thread, FOREST_SECOND_THREAD)
+    for section in FOREST_SECTIONS:
+        many = results.mean_ratio(section, "scikit-learn", step="predict")
+        what = f"{SECTIONS[section].title}, predict many rows, beside scikit-learn"
+        yield Check(what, many, FOREST_PREDICT)
+    yield from _misses_and_closest(
+        Check(
+            f"`{name}`, predict one row, beside scikit-learn",
+            results.ratio(name, "scikit-learn", "fasttree", "predict_one"),
+            FOREST_PREDICT_ONE,
+        )
+        for name in forest_names(results)
+    )
+
+
+def _forest_costs(results: Results) -> Iterator[Check]:
+    memory, scores = [], []
+    for name in forest_names(results):
+        ours, theirs = results.get(name, "fasttree"), results.get(name, "scikit-learn")
+        if "memory" not in ours or "memory" not in theirs:
+            continue
+        share = max(size / theirs["memory"][when] for when, size in ours["memory"].items())
+        what = f"`{name}`, memory over scikit-learn's"
+        memory.append(Check(what, Figure(share), 1, at_most=True))
+        what = f"`{name}`, held-out score below scikit-learn's"
+        shortfall = Figure(_in_deviations(theirs["scores"], ours["scores"]))
+        scores.append(Check(what, shortfall, SEED_DEVIATIONS, " deviations", at_most=True))
+    yield from _misses_and_closest(memory)
+    yield from _misses_and_closest(scores)
+
+
+def forest_names(results: Results) -> list[str]:
+    return [name for section in FOREST_SECTIONS for name in results.names(section)]
+
+
+def _in_deviations(some: list[float], others: list[float]) -> float:
+    """How far the first mean is above the second, in standard deviations between seeds."""
+    lead, deviation = fmean(some) - fmean(others), sqrt((variance(some) + variance(others)) / 2)
+    return lead / deviation if deviation else inf if lead > 0 else 0

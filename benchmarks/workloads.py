@@ -26,9 +26,14 @@ SECTIONS = {
     "variants": Section("Options"),
     "shapes": Section("Odd shapes", limit=10),
     "search": Section("Pruning and search"),
+    "forests": Section("Random forests", patience=0.5),
+    "extra": Section("Extra trees", patience=0.5),
     "scale": Section("Memory and scale"),
 }
-Job = Literal["fit", "id3", "pruning_path", "grid_search", "path_search"]
+FOREST_SECTIONS = ("forests", "extra")
+Job = Literal[
+    "fit", "id3", "pruning_path", "grid_search", "path_search", "forest", "extra_trees", "saving"
+]
 Trait = Literal["frame", "many_classes", "nan", "nominal", "outputs", "sparse", "weights"]
 
 ANY_SHAPE_FLOOR = 5
@@ -37,6 +42,9 @@ HIGHER_FLOORS = {"flights": 25, "fashion_mnist": 25, "flights-frame": 10, "adult
 # Smaller real tables time little but the call, and larger ones keep the peers busy for minutes.
 FEWEST_REAL_ROWS = 2_000
 MOST_USUAL_CELLS = 10_000_000
+# A forest has the default 100 trees, or on a table so large that the peers need minutes, fewer.
+USUAL_TREES, FEW_TREES = 100, 10
+FEW_TREES_ABOVE_CELLS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -83,7 +91,7 @@ def matches(patterns: Sequence[str], *names: str) -> bool:
 def catalogue(shrink: int, folder: Path | None, *, huge: bool = False) -> list[Workload]:
     """The workloads, with their rows divided by `shrink`, in the order of SECTIONS."""
     parts = _headline, _variants, _odd_tables, _odd_options, _nominal, _other_jobs, _scale
-    found = [workload for part in parts for workload in part(shrink)]
+    found = [workload for part in (*parts, _made_up_forests) for workload in part(shrink)]
     for path in sorted(folder.glob("*.parquet")) if folder else []:
         found += _real_table(path, shrink)
     found.sort(key=lambda workload: list(SECTIONS).index(workload.section))
@@ -240,6 +248,23 @@ def _scale(shrink: int) -> Iterator[Workload]:
         yield from workload.for_both_tasks()
 
 
+def _forests(table: Workload, n_cells: int) -> Iterator[Workload]:
+    """Both kinds of forest on a table. Other draws give other training errors."""
+    params = {"n_estimators": FEW_TREES if n_cells > FEW_TREES_ABOVE_CELLS else USUAL_TREES}
+    base = replace(table, params=params, compare_errors=False)
+    yield replace(base, section="forests", name=f"forest-{table.name}", job="forest")
+    yield replace(base, section="extra", name=f"extra-{table.name}", job="extra_trees")
+
+
+def _made_up_forests(shrink: int) -> Iterator[Workload]:
+    for name, n_rows in ("classes", 200_000), ("regression", 100_000):
+        table = Workload("forests", name, partial(datasets.regression, n_rows // shrink))
+        yield from _forests(table.with_classes() if name == "classes" else table, 20 * n_rows)
+    # A tree has two nodes for each of the 63% of the rows that it draws.
+    load, params = partial(datasets.regression, 16_000 // shrink), {"n_estimators": USUAL_TREES}
+    yield Workload("scale", "two-million-nodes", load, params=params, job="saving")
+
+
 def _real_table(path: Path, shrink: int) -> Iterator[Workload]:
     X, y, *_ = real_tables.frame(path)
     name, classify = path.stem, not real_tables.is_regression(y)
@@ -248,6 +273,8 @@ def _real_table(path: Path, shrink: int) -> Iterator[Workload]:
     case = partial(Workload, classify=classify, huge=X.size > MOST_USUAL_CELLS)
     if len(X) >= FEWEST_REAL_ROWS:
         traits: tuple[Trait, ...] = ("many_classes",) if classify and y.nunique() > 2 else ()
+        filled = partial(real_tables.without_gaps, path, step)
+        yield from _forests(case("forests", name, filled, traits=traits, huge=False), X.size)
         if X.select_dtypes("number").isna().any(axis=None):
             traits += ("nan",)
         yield case("tables", name, coded, HIGHER_FLOORS.get(name, REAL_TABLE_FLOOR), traits=traits)

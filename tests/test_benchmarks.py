@@ -137,6 +137,29 @@ def test_a_real_table_is_timed_as_an_array_and_as_a_frame(tmp_path):
 
 @linux_only
 @pytest.mark.unsanitized
+def test_a_forest_is_timed_scored_weighed_and_saved(tmp_path):
+    arguments = (
+        "--quick",
+        "extra-classes",
+        "two-million-nodes",
+        "--peers",
+        "fasttree",
+        "scikit-learn",
+    )
+    rows = run_benchmark(tmp_path, *arguments)["rows"]
+    ours, theirs = rows["extra-classes"]["peers"].values()
+    assert ours["n_trees"] == theirs["n_trees"] == 10
+    assert np.mean(ours["scores"]) == pytest.approx(np.mean(theirs["scores"]), abs=0.03)
+    # scikit-learn's forest is its arrays, in memory and in a pickle alike.
+    assert theirs["memory"]["used"] == pytest.approx(theirs["memory"]["pickled"], rel=0.1)
+    assert ours["memory"]["fitted"] < ours["memory"]["used"] < theirs["memory"]["used"]
+    written = (tmp_path / "results.md").read_text(encoding="utf-8")
+    assert "Extra trees: predicting many rows" in written
+    assert "`two-million-nodes`, load as an archive" in written
+
+
+@linux_only
+@pytest.mark.unsanitized
 def test_a_fit_that_does_not_finish_fails_even_a_quick_run(tmp_path):
     arguments = "--quick", "regression-full", "--peers", "fasttree", "--limit", "0.000001"
     run_benchmark(tmp_path, *arguments, status=1)
@@ -183,7 +206,28 @@ def test_the_summary_has_a_mean_only_for_a_peer_that_ran_every_table():
 
 
 SMALL_FIT = took(1, "fasttree", shape=(3_999, 5))
+
+
+def costs(megabytes=1, score=0.8):
+    """A forest beside scikit-learn's, which takes 1 MB and scores 0.8 with a deviation of 0.01."""
+    ours = {"memory": {"used": megabytes}, "scores": [score - 0.01, score, score + 0.01]}
+    theirs = {"memory": {"used": 1}, "scores": [0.79, 0.8, 0.81]}
+    return results_of("extra", took(1, "fasttree", **ours) | took(9, **theirs))
+
+
 VERDICTS = {
+    "forests met": (
+        results_of("forests", took(12.1) | took(5.1, "onedal") | took(1, "snapml")),
+        True,
+    ),
+    "forests missed": (results_of("forests", took(11.9)), False),
+    "oneDAL on one table": (results_of("forests", took(1.9, "onedal"), took(99, "onedal")), False),
+    "no oneDAL": (results_of("forests", {"onedal": {"failed": "a fallback"}}), False),
+    "extra trees missed": (results_of("extra", took(4.9)), False),
+    "a forest's second thread": (results_of("forests", took(0.55, "fasttree-2-threads")), False),
+    "a forest like theirs": (costs(score=0.785), True),
+    "a worse forest": (costs(score=0.775), False),
+    "a larger forest": (costs(megabytes=1.01), False),
     "floor met": (results_of("shapes", took(5), floor=5), True),
     "floor missed": (results_of("shapes", took(4.9), floor=5), False),
     "floor missed in a quick run": (results_of("shapes", took(1), floor=5, shrink=50), True),
