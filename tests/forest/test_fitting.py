@@ -83,6 +83,19 @@ def test_a_seed_draws_the_rows_that_it_does_in_scikit_learn(class_weight, max_sa
     assert_array_equal(ours.estimators_samples_, theirs.estimators_samples_, strict=True)
 
 
+@pytest.mark.parametrize("n_rows", [1, 2, 3, 64, 65, 624, 1_025])
+@pytest.mark.parametrize("n_draws", [1, 624, 2_000])
+def test_a_member_weighs_each_row_as_often_as_numpy_draws_it(n_rows, n_draws):
+    rows = np.arange(n_rows)
+    for member in RandomForestRegressor(2, max_samples=n_draws, random_state=n_rows).fit(
+        rows[:, None], rows
+    ):
+        drawn = np.random.RandomState(member.random_state).randint(n_rows, size=n_draws)
+        distinct, counts = np.unique(drawn, return_counts=True)
+        leaves = member.apply(distinct[:, None])
+        assert_array_equal(member.tree_.weighted_n_node_samples[leaves], counts)
+
+
 def test_where_nothing_ties_the_forest_is_scikit_learns():
     X, y = numeric_problem(RandomForestRegressor, 1_000)
     options = {"min_samples_leaf": 20, "oob_score": True, "random_state": 0}
@@ -149,7 +162,7 @@ def test_a_function_scores_the_classes_by_their_positions():
 
 
 def test_verbose_shows_a_bar_and_changes_nothing(capsys):
-    X, y = numeric_problem(RandomForestRegressor, 600)
+    X, y = numeric_problem(RandomForestRegressor, 2_000)
     quiet = RandomForestRegressor(7, n_jobs=2, random_state=0).fit(X, y)
     assert capsys.readouterr() == ("", "")
     assert fingerprint(clone(quiet).set_params(verbose=True).fit(X, y)) == fingerprint(quiet)

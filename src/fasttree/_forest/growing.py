@@ -17,13 +17,14 @@ from fasttree._base.limits import cut_back
 from fasttree._core.progress import Progress, progress_bar
 from fasttree._core.records import Rules, SparseRows, Table, Targets
 from fasttree._core.threads import for_each, thread_count
+from fasttree._forest.bootstrap import drawn_rows
 from fasttree._forest.sampling import Sampling, balancing_weights
 from fasttree._tree import Tree, growth
 from fasttree._tree.packed import PackedTree
 from fasttree._tree.samples import Sample, SharedTable
 
 # A smaller tree spends most of its time in Python, where threads only get in each other's way.
-_THREADS_FROM_ROWS = 500
+_THREADS_FROM_CELLS = 1 << 13
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,13 +58,11 @@ class Recipe:
         """The distinct rows that a member draws, each weighted by how often it does."""
         if self.sampling.n_draws is None:
             return self._every_row, self.targets
-        counts = self.sampling.counts(seed)
-        rows = np.flatnonzero(counts > 0)
-        values, weights = self.targets.values.take(rows, axis=1), counts[rows].astype(np.float64)
-        targets = Targets(values, self.targets.n_classes, weights)
+        rows, weights = drawn_rows(self.sampling.counts(seed))
+        targets = Targets(self.targets.values.take(rows, axis=1), self.targets.n_classes, weights)
         if self.balances_samples:
             targets = targets._replace(weights=balancing_weights(targets))
-        return rows.astype(np.int32), targets
+        return rows, targets
 
     @cached_property
     def _every_row(self) -> NDArray[np.int32]:
@@ -88,7 +87,9 @@ def grow_trees(
     with progress_bar(len(seeds), "trees", shown=verbose) as progress:
         if getattr(backend, "uses_threads", False) or effective_n_jobs(n_jobs) == 1:
             return _grow_on_threads(recipe, seeds, thread_count(n_jobs), progress)
-        return _grow_on_workers(recipe, seeds, n_jobs, progress)
+        return_as = "generator" if backend.supports_return_generator else "list"
+        parallel = Parallel(n_jobs, batch_size=1, return_as=return_as)
+        return _grow_on_workers(recipe, seeds, parallel, progress)
 
 
 def _grow_on_threads(
@@ -96,7 +97,8 @@ def _grow_on_threads(
 ) -> list[Tree]:
     trees: dict[int, Tree] = {}
     stopping, reporting = threading.Event(), threading.Lock()
-    if recipe.sampling.n_rows < _THREADS_FROM_ROWS:
+    n_rows = recipe.sampling.n_draws or recipe.sampling.n_rows
+    if n_rows * recipe.shared.table.n_features < _THREADS_FROM_CELLS:
         n_threads = 1
 
     def check_in(_rows_done: float) -> None:
@@ -126,13 +128,13 @@ def _team_size(index: int, n_trees: int, n_threads: int) -> int:
 
 
 def _grow_on_workers(
-    recipe: Recipe, seeds: Sequence[int], n_jobs: int | None, progress: Progress | None
+    recipe: Recipe, seeds: Sequence[int], parallel: Parallel, progress: Progress | None
 ) -> list[Tree]:
     """One batch for each of the backend's cores, since each batch may have to prepare the table."""
-    batches = np.array_split(seeds, min(effective_n_jobs(n_jobs), len(seeds)))
+    batches = np.array_split(seeds, min(effective_n_jobs(parallel.n_jobs), len(seeds)))
     tasks = (delayed(_grow_on_threads)(recipe, batch.tolist()) for batch in batches)
     trees: list[Tree] = []
-    for grown in Parallel(n_jobs, batch_size=1)(tasks):
+    for grown in parallel(tasks):
         trees += grown
         if progress is not None:
             progress(len(trees))

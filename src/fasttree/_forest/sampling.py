@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree._core.records import MAX_ROWS, Targets
+from fasttree._forest.bootstrap import count_draws
 
 _FEW_DRAWS = 10  # as in scikit-learn, which warns below this or the cube root of the rows
 
@@ -91,13 +92,15 @@ class Sampling:
             return _generator(seed).randint(self.n_rows, size=self.n_draws, dtype=np.int32)
         return self._rows_at(_generator(seed).random_sample(self.n_draws)).astype(np.int32)
 
-    def counts(self, seed: int) -> NDArray[np.intp]:
+    def counts(self, seed: int) -> NDArray[np.int32]:
         """How often a member drew each row."""
-        if self.weights is None or self.n_draws is None:
-            return np.bincount(self.rows(seed), minlength=self.n_rows)
+        if self.n_draws is None:
+            return np.ones(self.n_rows, np.int32)
+        if self.weights is None:
+            return count_draws(seed, self.n_rows, self.n_draws)
         points = _generator(seed).random_sample(self.n_draws)
         points.sort()  # which makes the search several times faster
-        return np.bincount(self._rows_at(points), minlength=self.n_rows)
+        return np.bincount(self._rows_at(points), minlength=self.n_rows).astype(np.int32)
 
     def sklearn_attributes(self) -> dict[str, Any]:
         """What scikit-learn's forests keep of it, and tools that draw the same rows again read."""
