@@ -17,6 +17,7 @@ from fasttree._information import (
     information_gain,
     joint_entropy,
 )
+from fasttree._lookahead import LookaheadTreeClassifier, LookaheadTreeRegressor
 from fasttree._search import TreeSearchCV
 from fasttree._storage.files import load, save
 from fasttree._tree import Tree
@@ -37,6 +38,8 @@ __all__ = [
     "ExtraTreesClassifier",
     "ExtraTreesRegressor",
     "ID3Classifier",
+    "LookaheadTreeClassifier",
+    "LookaheadTreeRegressor",
     "RandomForestClassifier",
     "RandomForestRegressor",
     "Split",

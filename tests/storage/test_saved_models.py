@@ -113,6 +113,18 @@ def test_labels_keep_their_types(labels, either_path):
     assert [*map(type, predicted)] == [*map(type, labels)]
 
 
+@pytest.mark.parametrize(
+    "kind", [fasttree.LookaheadTreeClassifier, fasttree.LookaheadTreeRegressor]
+)
+def test_a_lookahead_tree_comes_back_as_one(kind, either_path):
+    X, y = frame_problem(kind, 80)
+    model = kind(max_depth=2).fit(X, y)
+    loaded = reloaded(model, either_path)
+    assert repr(loaded) == repr(model)
+    assert loaded.tree_.nodes.tobytes() == model.tree_.nodes.tobytes()
+    assert_array_equal(loaded.predict(X), model.predict(X), strict=True)
+
+
 def test_parameters_survive(path):
     model = DecisionTreeClassifier(
         class_weight={np.int64(0): 2.5, 1: 1},

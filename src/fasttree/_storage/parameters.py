@@ -16,6 +16,7 @@ from fasttree._forest import (
     RandomForestRegressor,
 )
 from fasttree._id3 import ID3Classifier
+from fasttree._lookahead import LookaheadTreeClassifier, LookaheadTreeRegressor
 from fasttree._storage.headers import encode
 from fasttree._storage.versions import saved_parameters
 
@@ -26,6 +27,8 @@ _ESTIMATORS: dict[str, Any] = {
         DecisionTreeClassifier,
         DecisionTreeRegressor,
         ID3Classifier,
+        LookaheadTreeClassifier,
+        LookaheadTreeRegressor,
         RandomForestClassifier,
         RandomForestRegressor,
         ExtraTreesClassifier,
