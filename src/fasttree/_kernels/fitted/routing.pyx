@@ -58,8 +58,9 @@ cdef class Router:
             n_words = self.pack(
                 nodes, levels, &child_starts[0] if multiway else NULL, &next_child[0], &depths[0]
             )
-        maps = maps.base[:n_words + 1].copy()
-        self.tree.maps = &maps[0]
+        if levels.shape[0]:  # masks leave most of the room unused
+            maps = maps.base[:n_words + 1].copy()
+            self.tree.maps = &maps[0]
         self.memory = forks.base, node_ids.base, maps.base
 
     cdef Py_ssize_t pack(
