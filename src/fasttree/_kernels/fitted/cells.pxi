@@ -80,17 +80,19 @@ cdef Number ZERO  # static, so all its bytes are zero
 
 
 cdef inline const char* cell_at(
-    Cells cells, Py_ssize_t row, Py_ssize_t feature, bint look_ahead
+    Cells cells, Py_ssize_t row, const Fork* fork, bint look_ahead
 ) noexcept nogil:
-    """Where a row's feature is. With `look_ahead`, a later row's may be prefetched."""
+    """Where a row's value for a fork is. With `look_ahead`, a later row's may be prefetched."""
     cdef const char* cell
-    cdef Py_ssize_t stride
+    cdef Py_ssize_t stride, feature = feature_of(fork)
+    # Clearing the fork's low bits leaves four times its feature, which saves two shifts.
+    cdef size_t quarters = fork.feature_and_missing & ~<uint32_t>MISSING_MASK
     if Cells is FloatRows:
-        return cells.data + row * cells.row_stride + feature * sizeof(float)
+        return cells.data + row * cells.row_stride + quarters * (sizeof(float) >> MISSING_BITS)
     elif Cells is DoubleRows:
-        return cells.data + row * cells.row_stride + feature * sizeof(double)
+        return cells.data + row * cells.row_stride + quarters * (sizeof(double) >> MISSING_BITS)
     elif Cells is ProbeRows:
-        return cells.data + row * cells.row_stride + feature * sizeof(Probe)
+        return cells.data + row * cells.row_stride + quarters * (sizeof(Probe) >> MISSING_BITS)
     elif Cells is Picked:
         return cells.columns[feature].data + cells.rows[row] * cells.columns[feature].stride
     else:

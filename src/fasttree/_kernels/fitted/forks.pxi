@@ -48,6 +48,10 @@ cdef inline uint32_t* entry_for(LevelMap* map, uint32_t code) noexcept nogil:
     return &entries[place]
 
 
+cdef inline Py_ssize_t feature_of(const Fork* fork) noexcept nogil:
+    return fork.feature_and_missing >> MISSING_BITS
+
+
 cdef inline int bit_of(double code) noexcept nogil:
     """The place of a level's code in a mask."""
     return <int>code if 0 <= code < MASKED_CODES else MASKED_CODES

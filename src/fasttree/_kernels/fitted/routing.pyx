@@ -165,7 +165,7 @@ cdef class Router:
                     size -= 1
                     place, share = stack[size], shares[size]
                     fork, node = &self.tree.forks[place], self.tree.node_ids[place]
-                    column = grid_columns[fork.feature_and_missing >> MISSING_BITS]
+                    column = grid_columns[feature_of(fork)]
                     if fork.first_child == place:
                         means[point] += share * values[node]
                     elif column >= 0:

@@ -5,7 +5,7 @@ cdef enum:
     STEPS_PER_CHECK = 3  # between looks for lanes that have arrived
     TOP_LANES = 16  # enough to hide the waits on the second-level cache
     CACHED_DEPTH = 14  # the levels above it fit in that cache
-    CACHED_FORKS = 1 << 16  # and so does the whole of a tree up to this size
+    CACHED_FORKS = 1 << 18  # the whole of a tree up to this size is at least in the next
 
 
 cdef struct Forks:
@@ -20,12 +20,11 @@ cdef inline Py_ssize_t step(
     Forks tree, Cells cells, Py_ssize_t row, Py_ssize_t place, bint look_ahead
 ) noexcept nogil:
     cdef const Fork* fork = &tree.forks[place]
-    cdef Py_ssize_t feature = <size_t>fork.feature_and_missing >> MISSING_BITS
-    cdef const char* cell = cell_at(cells, row, feature, look_ahead)
+    cdef const char* cell = cell_at(cells, row, fork, look_ahead)
     cdef Test test = fork.test
     if Cells is ProbeRows:
         test.bits &= (<const Probe*>cell).keeps
-    return child_for(fork, tree.maps, number_in(cells, cell, feature), test.threshold)
+    return child_for(fork, tree.maps, number_in(cells, cell, feature_of(fork)), test.threshold)
 
 
 cdef inline void step_four(
