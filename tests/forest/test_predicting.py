@@ -126,6 +126,8 @@ def test_predictions_follow_every_change_to_the_list():
         assert_is_mean_of_members(forest, X)
         assert not np.array_equal(forest.predict(X), before)
     assert not hasattr(forest, "estimators_samples_")
+    forest.estimators_ = np.array(forest.estimators_, object)[[4, 0]]
+    assert_is_mean_of_members(forest, X)
 
 
 def test_trees_of_other_levels_and_fewer_classes_vote_rightly(tmp_path):

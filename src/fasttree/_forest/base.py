@@ -226,7 +226,7 @@ class BaseForest(BaseModel):
         template = self._template()
         template.random_state = 0  # or making its rules would draw from NumPy's global generator
         rules = template._rules(table, targets)
-        check_class_memory(targets, rules, self.n_estimators)
+        check_class_memory(targets, rules, int(self.n_estimators))
         # Skipping the seeds of the trees that are kept makes a warm start equal a single fit.
         generator = check_random_state(self.random_state)
         seeds = generator.randint(SEED_LIMIT, size=self.n_estimators)[n_kept:].tolist()

@@ -48,7 +48,7 @@ def _groups_of(
         if group is own:
             groups.append(own)
         group.positions.append(position)
-    if not members:
+    if len(members) == 0:
         raise ValueError("This forest has no trees: its estimators_ is empty.")
     return [group for group in groups if group.positions]
 
