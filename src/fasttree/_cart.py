@@ -5,13 +5,14 @@ identity and nothing else: every method that touches a tree is defined here or i
 """
 
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import sklearn.tree
 from numpy.typing import ArrayLike, NDArray
+from sklearn.base import is_classifier
 
-from fasttree._base import BaseRegressor, BaseTree, BaseTreeClassifier, Classes
+from fasttree._base import BaseTree, BaseTreeClassifier, BaseTreeRegressor, Classes
 from fasttree._base.regressor import current_criterion
 from fasttree._convert.to_sklearn import to_sklearn
 from fasttree._core.parameters import (
@@ -25,6 +26,7 @@ from fasttree._core.parameters import (
     seed_of,
 )
 from fasttree._core.records import CRITERIA, Rules, Table, Targets
+from fasttree._input.frames import is_dask
 from fasttree._input.table import read_grid
 from fasttree._schema import Schema
 from fasttree._tree import Tree
@@ -51,6 +53,39 @@ class BaseCart(BaseTree):
             If scikit-learn cannot represent the tree, or would route training values differently.
         """
         return to_sklearn(self._named_tree(), vars(self))
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any) -> Self:
+        if not is_dask(X):
+            return super()._fit(X, y, sample_weight)
+        from fasttree._distributed.fitting import fit_tree
+        from fasttree._distributed.parts import Reading
+
+        reading = Reading(
+            self.categorical_features,
+            keep_identifiers=self._keeps_identifiers(),
+            has_classes=is_classifier(self),
+            class_weight=getattr(self, "class_weight", None),
+            is_poisson=self.criterion == "poisson",
+        )
+        self._check_suits_dask()
+        execution = {"n_threads": self._thread_count(), "verbose": self.verbose}
+        tree, layout = fit_tree(X, y, sample_weight, reading, self._rules, **execution)
+        return self._finish_fit(tree, layout.schema, layout.classes)
+
+    def _check_suits_dask(self) -> None:
+        if self.criterion in ("absolute_error", "quantile"):
+            setting = f"criterion={self.criterion!r}"
+            reason = "a median or other quantile cannot be found from sums over partitions"
+        elif self.splitter == "random":
+            setting, reason = "splitter='random'", "only the best cut is searched for by sums"
+        elif self.monotonic_cst is not None and np.any(self.monotonic_cst):
+            setting, reason = "monotonic_cst", "the bounds on sums do not allow for constraints"
+        else:
+            return
+        raise ValueError(
+            f"A Dask table cannot be fitted with {setting}: {reason}. If the table fits in memory, "
+            "pass X.compute() and y.compute()."
+        )
 
     def _keeps_identifiers(self) -> bool:
         return bool(self.level_penalty == 0)
@@ -180,7 +215,7 @@ class DecisionTreeClassifier(BaseCart, BaseTreeClassifier, sklearn.tree.Decision
         self._store_arguments(locals())
 
 
-class DecisionTreeRegressor(BaseCart, BaseRegressor, sklearn.tree.DecisionTreeRegressor):
+class DecisionTreeRegressor(BaseCart, BaseTreeRegressor, sklearn.tree.DecisionTreeRegressor):
     """An exact binary decision tree for numbers, and a drop-in for scikit-learn's.
 
     Parameters
@@ -241,22 +276,6 @@ max_features_, is_categorical_
     ) -> None:
         criterion = current_criterion(criterion)
         self._store_arguments(locals())
-
-    def predict(self, X: Any, check_input: bool = True) -> NDArray[np.float64]:
-        """Predict the value of each row's leaf.
-
-        Parameters
-        ----------
-        X, check_input
-            As for `apply`.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,) or (n_samples, n_outputs)
-            The predictions.
-        """
-        nodes, value = self._route(X), self.tree_.value
-        return value.take(nodes) if self.n_outputs_ == 1 else value[:, :, 0].take(nodes, axis=0)
 
     def _compute_partial_dependence_recursion(
         self, grid: NDArray[Any], target_features: NDArray[np.intp]

@@ -22,7 +22,8 @@ Invariants
 
 Sequences come from BINS in large nodes, from sorted LISTS in smaller ones and from MASKS in the
 smallest; from the table's RANKS where a node draws few features; from a sparse X's ENTRIES; from a
-nominal feature's levels; or, when none of those applies, from SORTING the column.
+nominal feature's levels; from SUMS over the parts of a table; or, when none of those applies, from
+SORTING the column.
 """
 
 from cython cimport floating
@@ -66,6 +67,7 @@ include "_kernels/search/levels.pxi"
 include "_kernels/search/subsets.pxi"
 include "_kernels/search/subset_screen.pxi"
 include "_kernels/search/entries.pxi"
+include "_kernels/search/sums.pxi"
 include "_kernels/search/audit.pxi"
 
 
@@ -136,6 +138,8 @@ cdef inline int search_once(
     cdef intp candidate, feature, n_ordered = table.n_ordered, n_nominal = table.n_nominal
     if method == ENTRIES:
         return search_entries(worker, summary, features, count, best)
+    if method == SUMS:
+        return search_sums(worker, summary, features, count, best)
     cdef Scratch mark = worker.scratch
     cdef int32_t* by_kind
     if count < table.n_features:
@@ -193,7 +197,7 @@ cdef int search_drawn_features(
     cdef intp n_drawn = 0, n_searched = 0, other
     cdef int32_t* swaps = take_int32s(worker, n)
     cdef uint64_t bits
-    while best.feature < 0 and n_drawn < n and not best.wants_lists:
+    while best.feature < 0 and n_drawn < n and not best.gave_up:
         bits = mix(summary.node.path + 1, n_drawn) >> 32
         other = swaps[n_drawn] = n_drawn + <intp>(bits * (n - n_drawn) >> 32)
         features[n_drawn], features[other] = features[other], features[n_drawn]
@@ -233,6 +237,16 @@ cdef int search_by_gain_ratio(
     if chosen >= 0:
         search_features(worker, summary, method, features + chosen, 1, best)
     return 0
+
+
+cdef inline int search_by_rules(
+    Worker* worker, Summary* summary, Method method, int32_t* features, intp count, Cut* best
+) except -1 nogil:
+    if summary.problem.rules.gain_ratio:
+        return search_by_gain_ratio(worker, summary, method, features, count, best)
+    if summary.problem.rules.max_features < count:
+        return search_drawn_features(worker, summary, method, features, count, best)
+    return search_features(worker, summary, method, features, count, best)
 
 
 cdef inline int prepare_method(Worker* worker, const Summary* summary, Node* node) except -1 nogil:
@@ -285,17 +299,12 @@ cdef int find_cut(
     best.levels = <LevelRecord*>take(worker, problem.table.max_levels, sizeof(LevelRecord))
     best.branches = take_uint16s(worker, node.n_rows + PADDING)
     while True:
-        method, best.wants_lists = <Method>prepare_method(worker, summary, node), False
+        method, best.gave_up = <Method>prepare_method(worker, summary, node), False
         if rarely(problem.methods.counts != NULL):
             problem.methods.counts.nodes[<intp>method] += 1
         clear_cut(best)
-        if problem.rules.gain_ratio:
-            search_by_gain_ratio(worker, summary, method, features, count, best)
-        elif problem.rules.max_features < count:
-            search_drawn_features(worker, summary, method, features, count, best)
-        else:
-            search_features(worker, summary, method, features, count, best)
-        if not best.wants_lists:
+        search_by_rules(worker, summary, method, features, count, best)
+        if not best.gave_up:
             break
         node.is_binned = False
     if method != BINS and not node.lists:
@@ -331,6 +340,7 @@ include "_kernels/growth/fragments.pxi"
 include "_kernels/growth/recording.pxi"
 include "_kernels/growth/nodes.pxi"
 include "_kernels/growth/loops.pxi"
+include "_kernels/growth/summed.pxi"
 
 
 def split_node(

@@ -370,7 +370,7 @@ def test_what_is_not_yet_a_table_is_refused_with_what_to_pass():
     with duckdb.connect() as database:
         lazy = pl.LazyFrame({"a": [1]})
         for query in (lazy, narwhals.from_native(lazy), database.sql("SELECT 1 AS a")):
-            with pytest.raises(TypeError, match=r"collect\(\) in polars, df\(\) in DuckDB"):
+            with pytest.raises(TypeError, match=r"collect\(\) in polars or df\(\) in DuckDB"):
                 DecisionTreeRegressor().fit(query, [1])
     with pytest.raises(TypeError, match="not a RecordBatchReader"):
         DecisionTreeRegressor().fit(pa.table({"a": [1]}).to_reader(), [1])

@@ -3,7 +3,7 @@
 from fasttree._base.classifier import BaseClassifier, BaseTreeClassifier
 from fasttree._base.estimator import BaseTree, Training
 from fasttree._base.model import BaseModel, Classes
-from fasttree._base.regressor import BaseRegressor
+from fasttree._base.regressor import BaseRegressor, BaseTreeRegressor
 
 __all__ = [
     "BaseClassifier",
@@ -11,6 +11,7 @@ __all__ = [
     "BaseRegressor",
     "BaseTree",
     "BaseTreeClassifier",
+    "BaseTreeRegressor",
     "Classes",
     "Training",
 ]

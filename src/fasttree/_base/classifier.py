@@ -6,9 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import Tags
 
+from fasttree._base.dask_tables import lazy_on_dask
 from fasttree._base.estimator import BaseTree
 from fasttree._base.model import BaseModel, Classes
 from fasttree._core.records import Targets
+from fasttree._input.frames import is_dask
 from fasttree._input.targets import label_codes, read_labels, read_weights
 from fasttree._tree.tree import likeliest
 
@@ -16,6 +18,7 @@ from fasttree._tree.tree import likeliest
 class BaseClassifier(BaseModel):
     """What follows from a subclass's `predict` and `predict_proba`."""
 
+    @lazy_on_dask
     def predict_log_proba(self, X: Any) -> NDArray[np.float64] | list[NDArray[np.float64]]:
         """Predict the natural logarithm of each class's probability, with -inf for zero.
 
@@ -46,6 +49,10 @@ class BaseClassifier(BaseModel):
         float
             The accuracy, from 0 to 1.
         """
+        if is_dask(X):
+            from fasttree._distributed.predictions import accuracy
+
+            return accuracy(self, X, y, sample_weight)
         predicted, classes = self.predict(X), self._class_lists()
         n_rows = len(predicted)
         truth = label_codes(y, classes, n_rows)
@@ -89,6 +96,7 @@ class BaseTreeClassifier(BaseClassifier, BaseTree):
     A subclass lists `ClassifierMixin`, or a class that has it, after this one.
     """
 
+    @lazy_on_dask
     def predict(self, X: Any, check_input: bool = True) -> NDArray[Any]:
         """Predict each row's likeliest class, the first in `classes_` on a tie.
 
@@ -108,6 +116,7 @@ class BaseTreeClassifier(BaseClassifier, BaseTree):
             return self._labels(likeliest(value.take(nodes, axis=0)))
         return self._labels(self.tree_.winners).take(nodes, axis=0)
 
+    @lazy_on_dask
     def predict_proba(
         self, X: Any, check_input: bool = True
     ) -> NDArray[np.float64] | list[NDArray[np.float64]]:

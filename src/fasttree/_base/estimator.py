@@ -10,6 +10,7 @@ from sklearn import get_config
 from sklearn.base import clone
 from sklearn.utils import Bunch
 
+from fasttree._base.dask_tables import lazy_on_dask
 from fasttree._base.limits import Limits, cut_back, obstacle_to_cutting
 from fasttree._base.model import BaseModel, Classes, data_attributes
 from fasttree._core.parameters import row_count, size_limit
@@ -53,6 +54,7 @@ class BaseTree(BaseModel):
         ----------
         X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
             The features. Missing values, text, categories and dates need no preparation.
+            `DecisionTreeClassifier` and `DecisionTreeRegressor` also take a Dask table.
         y : array-like of shape (n_samples,) or (n_samples, n_outputs)
             The labels or values to predict.
         sample_weight : float or array-like of shape (n_samples,), optional
@@ -66,17 +68,22 @@ class BaseTree(BaseModel):
             The fitted estimator.
         """
         self._check_parameters(vars(self))
+        return self._fit(X, y, sample_weight)
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any) -> Self:
         table, schema = self._read_training(X)
         targets, classes = self._read_targets(y, table.n_rows, sample_weight)
         return self._fit_converted(Training(table, schema, targets, classes))
 
+    @lazy_on_dask
     def apply(self, X: Any, check_input: bool = True) -> NDArray[np.intp]:
         """Find the node at which each row ends.
 
         Parameters
         ----------
         X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
-            The rows. Named columns are matched by name.
+            The rows. Named columns are matched by name. For a Dask table, the result is a lazy
+            Dask Array.
         check_input : bool, default=True
             Accepted for scikit-learn's sake. Input is always checked.
 
@@ -212,9 +219,12 @@ class BaseTree(BaseModel):
 
     def _fit_converted(self, training: Training) -> Self:
         tree = self._grow(training.table, training.targets)
+        return self._finish_fit(tree, training.schema, training.classes)
+
+    def _finish_fit(self, tree: Tree, schema: Schema, classes: Classes) -> Self:
         if self.ccp_alpha > 0:
             tree = cut_back(tree, ccp_alpha=self.ccp_alpha)
-        return self._adopt(tree, training.schema, training.classes)
+        return self._adopt(tree, schema, classes)
 
     def _grow(self, rows: Table | Sample, targets: Targets) -> Tree:
         rules = self._rules(table_of(rows), targets)

@@ -1,13 +1,17 @@
-"""What every model of numbers does: read its targets, and score its predictions."""
+"""What every model of numbers does: read its targets, predict, and score."""
 
 import warnings
 from typing import Any
 
-from numpy.typing import ArrayLike
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 from sklearn.metrics import r2_score
 
+from fasttree._base.dask_tables import lazy_on_dask
+from fasttree._base.estimator import BaseTree
 from fasttree._base.model import BaseModel, Classes
 from fasttree._core.records import Targets
+from fasttree._input.frames import is_dask
 from fasttree._input.targets import read_values, read_weights
 
 
@@ -27,6 +31,10 @@ class BaseRegressor(BaseModel):
         float
             1 for perfect predictions, and 0 for those no better than the mean of y.
         """
+        if is_dask(X):
+            from fasttree._distributed.predictions import r2
+
+            return r2(self, X, y, sample_weight)
         predicted = self.predict(X)
         truth = read_values(y, len(predicted)).values.T
         weights = read_weights(sample_weight, len(predicted))
@@ -35,6 +43,27 @@ class BaseRegressor(BaseModel):
     def _read_targets(self, y: Any, n_rows: int, sample_weight: Any) -> tuple[Targets, Classes]:
         poisson = self.criterion == "poisson"
         return read_values(y, n_rows, sample_weight, poisson=poisson), None
+
+
+class BaseTreeRegressor(BaseRegressor, BaseTree):
+    """Predictions from the values in a tree's nodes."""
+
+    @lazy_on_dask
+    def predict(self, X: Any, check_input: bool = True) -> NDArray[np.float64]:
+        """Predict the value of each row's leaf.
+
+        Parameters
+        ----------
+        X, check_input
+            As for `apply`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_outputs)
+            The predictions.
+        """
+        nodes, value = self._route(X), self.tree_.value
+        return value.take(nodes) if self.n_outputs_ == 1 else value[:, :, 0].take(nodes, axis=0)
 
 
 def current_criterion(criterion: str) -> str:

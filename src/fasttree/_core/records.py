@@ -34,6 +34,25 @@ NODE = np.dtype(
 # follow missing values in a binary tree, and stop at the node in a multiway tree.
 LEVEL = np.dtype([("node", "i4"), ("code", "u2"), ("branch", "u2")])
 
+# What a leaf's record holds in place of a split.
+NO_SPLIT = {
+    "threshold": LEAF,
+    "below": math.nan,
+    "above": math.nan,
+    "gain": 0,
+    "feature": LEAF,
+    "missing_branch": NO_BRANCH,
+    "saw_missing": 0,
+}
+
+
+def leaf_record(**figures: float) -> NDArray[Any]:
+    """The records of a tree of one leaf, with zeros for the figures that are not given."""
+    record = np.zeros(1, NODE)
+    for field, value in (NO_SPLIT | {"parent": -1} | figures).items():
+        record[field] = value
+    return record
+
 
 class Criterion(NamedTuple):
     """An impurity. On classes, squares give Gini's and the deviance gives entropy."""
@@ -82,6 +101,18 @@ class Targets(NamedTuple):
     @property
     def n_rows(self) -> int:
         return int(self.values.shape[1])
+
+    def at(self, places: NDArray[np.intp]) -> "Targets":
+        """Those of some of the rows."""
+        weights = None if self.weights is None else self.weights.take(places)
+        return Targets(self.values.take(places, axis=1), self.n_classes, weights)
+
+    @staticmethod
+    def joined(parts: "list[Targets]") -> "Targets":
+        """Those of several parts of a table, one after another."""
+        weights = [part.weights for part in parts if part.weights is not None]
+        values = np.concatenate([part.values for part in parts], axis=1)
+        return Targets(values, parts[0].n_classes, np.concatenate(weights) if weights else None)
 
 
 class Rules(NamedTuple):

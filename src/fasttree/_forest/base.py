@@ -12,6 +12,7 @@ from scipy import sparse
 from sklearn.utils import check_random_state
 
 from fasttree._base import BaseModel, BaseTree, Classes
+from fasttree._base.dask_tables import lazy_on_dask
 from fasttree._base.model import data_attributes
 from fasttree._cart import BaseCart
 from fasttree._convert.to_sklearn_forest import to_sklearn_forest
@@ -86,6 +87,7 @@ class BaseForest(BaseModel):
         out_of_bag = self._out_of_bag(members, table, targets) if self.oob_score else {}
         return self._adopt(members, schema, classes, out_of_bag)
 
+    @lazy_on_dask
     def apply(self, X: Any) -> NDArray[np.intp]:
         """Find the leaf at which each row ends in each tree.
 

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.metrics import accuracy_score
 
 from fasttree._base import BaseClassifier, Classes
+from fasttree._base.dask_tables import lazy_on_dask
 from fasttree._cart import LEVEL_PENALTY, DecisionTreeClassifier
 from fasttree._core.parameters import FOREST, FOREST_CLASS_WEIGHT, ClassWeight, Constraint
 from fasttree._core.records import Targets
@@ -30,6 +31,7 @@ class ForestClassifier(BaseClassifier, BaseForest):
         **FOREST,
     }
 
+    @lazy_on_dask
     def predict(self, X: Any) -> NDArray[Any]:
         """Predict each row's likeliest class, the first in `classes_` on a tie.
 
@@ -45,6 +47,7 @@ class ForestClassifier(BaseClassifier, BaseForest):
         """
         return self._labels(likeliest(self._mean_value(X)))
 
+    @lazy_on_dask
     def predict_proba(self, X: Any) -> NDArray[np.float64] | list[NDArray[np.float64]]:
         """Predict the mean of the trees' probabilities.
 

@@ -4,9 +4,8 @@ import math
 import threading
 from collections.abc import Sequence
 from concurrent.futures import CancelledError
-from dataclasses import dataclass, fields
-from functools import cached_property, partial
-from typing import Any
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
@@ -15,7 +14,7 @@ from numpy.typing import NDArray
 
 from fasttree._base.limits import cut_back
 from fasttree._core.progress import Progress, progress_bar
-from fasttree._core.records import Rules, SparseRows, Table, Targets
+from fasttree._core.records import Rules, Targets
 from fasttree._core.threads import for_each, thread_count
 from fasttree._forest.bootstrap import drawn_rows
 from fasttree._forest.sampling import Sampling, balancing_weights
@@ -37,9 +36,6 @@ class Recipe:
     sampling: Sampling
     ccp_alpha: float
     balances_samples: bool
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _received, (self.shared.table, *(getattr(self, f.name) for f in fields(self)[1:]))
 
     def __sizeof__(self) -> int:
         """Roughly. Dask sends a large argument to each worker once, and not with every task."""
@@ -67,16 +63,6 @@ class Recipe:
     @cached_property
     def _every_row(self) -> NDArray[np.int32]:
         return np.arange(self.sampling.n_rows, dtype=np.int32)
-
-
-def _received(table: Table, *others: Any) -> Recipe:
-    """A recipe on a worker. Dask leaves arrays where they fell in its message, unaligned."""
-    data, align = table.data, partial(np.require, requirements="A")
-    if isinstance(data, SparseRows):
-        data = SparseRows(*map(align, data))
-    else:
-        data = [*map(align, data)] if isinstance(data, list) else align(data)
-    return Recipe(SharedTable(table._replace(data=data)), *others)
 
 
 def grow_trees(

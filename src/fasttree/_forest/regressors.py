@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.metrics import r2_score
 
 from fasttree._base import BaseRegressor
+from fasttree._base.dask_tables import lazy_on_dask
 from fasttree._base.regressor import current_criterion
 from fasttree._cart import LEVEL_PENALTY, DecisionTreeRegressor
 from fasttree._core.parameters import FOREST, Constraint
@@ -30,6 +31,7 @@ class ForestRegressor(BaseRegressor, BaseForest):
         **FOREST,
     }
 
+    @lazy_on_dask
     def predict(self, X: Any) -> NDArray[np.float64]:
         """Predict the mean of the trees' predictions.
 

@@ -41,6 +41,13 @@ class Policy(NamedTuple):
     keep_identifiers: bool
 
 
+class Extent(NamedTuple):
+    """What the size of a column says of whether it is an identifier."""
+
+    n_distinct: int
+    n_filled: int
+
+
 def settle_column(cells: Cells, label: str, policy: Policy) -> Cells:
     """The cells with the content that their feature will have; text and categories are nominal."""
     content, role = cells.content, policy.role
@@ -64,8 +71,10 @@ def settle_column(cells: Cells, label: str, policy: Policy) -> Cells:
     return cells
 
 
-def learn_feature(cells: Cells, name: str | None, label: str, policy: Policy) -> Feature:
-    """The feature of a settled column."""
+def learn_feature(
+    cells: Cells, name: str | None, label: str, policy: Policy, extent: Extent | None = None
+) -> Feature:
+    """The feature of a settled column, or of some values that stand for one of this `extent`."""
     if cells.content in TEMPORAL:
         return time_feature(cells, name)
     if cells.content == "ordered":
@@ -75,9 +84,9 @@ def learn_feature(cells: Cells, name: str | None, label: str, policy: Policy) ->
     values = _used_values(cells)
     always_kept = MAX_LEVELS if policy.keep_identifiers else FEW_LEVELS
     if policy.role != "listed" and len(values) > always_kept:
-        n_filled = _count_filled(cells)
-        if is_identifier(len(values), n_filled):
-            _warn_of_identifier(label, len(values), n_filled)
+        extent = extent or Extent(len(values), _count_filled(cells))
+        if is_identifier(*extent):
+            _warn_of_identifier(label, *extent)
             return Feature(name, "nominal")
     return Feature(name, "nominal", tuple(sorted_values(_levels(values, label))))
 

@@ -151,6 +151,11 @@ class _Frame:
         return self.frame.iter_columns()
 
 
+def is_dask(data: Any) -> bool:
+    """Whether it is one of Dask's lazy collections, which NumPy would load whole without a word."""
+    return type(data) is not np.ndarray and hasattr(type(data), "__dask_graph__")
+
+
 def open_source(data: Any, name: str, *, keep_types: bool = False) -> Source:
     """Wraps dense data. With `keep_types`, integers in lists do not become floats."""
     if isinstance(data, np.ndarray):
@@ -159,6 +164,12 @@ def open_source(data: Any, name: str, *, keep_types: bool = False) -> Source:
         return _Array(_sequence_array(data, name, keep_types))
     if isinstance(data, narwhals.DataFrame | narwhals.LazyFrame | narwhals.Series):
         data = data.to_native()
+    if is_dask(data):
+        raise TypeError(
+            f"{name} is a Dask collection, but this call works on rows in memory. If they fit "
+            f"there, pass {name}.compute(). DecisionTreeClassifier and DecisionTreeRegressor can "
+            "fit a Dask table X as it is."
+        )
     pandas, pyarrow = get_pandas(), get_pyarrow()
     if pandas and isinstance(data, pandas.DataFrame):
         return _PandasFrame(data)
@@ -178,7 +189,7 @@ def open_source(data: Any, name: str, *, keep_types: bool = False) -> Source:
     if isinstance(wrapped, nw.LazyFrame):
         raise TypeError(
             f"{name} is a lazy frame or a database relation. Pass its rows as a data frame, as "
-            "from collect() in polars, df() in DuckDB or compute() in Dask."
+            "from collect() in polars or df() in DuckDB."
         )
     if name == "X" and isinstance(data, str | PathLike):
         raise ValueError(

@@ -15,7 +15,14 @@ from scipy.sparse import issparse
 from fasttree._core.records import MAX_FEATURES, MAX_ROWS, SparseRows, Table
 from fasttree._input.cells import FLOAT32, FLOAT64, native_floats
 from fasttree._input.columns import column_cells
-from fasttree._input.features import Policy, Role, convert_column, learn_feature, settle_column
+from fasttree._input.features import (
+    Extent,
+    Policy,
+    Role,
+    convert_column,
+    learn_feature,
+    settle_column,
+)
 from fasttree._input.frames import Source, open_source
 from fasttree._input.sparse import as_matrix, read_sparse
 from fasttree._schema import Feature, Schema
@@ -37,17 +44,17 @@ def read_training(
     `nominal_integers` applies ID3's rule to "from_dtype". `keep_identifiers` fits a column of
     distinct values as levels, if a feature can hold that many.
     """
-    from_dtype = isinstance(categorical_features, str) and categorical_features == "from_dtype"
+    from_dtype = _is_from_dtype(categorical_features)
     if issparse(X):
         _, n_features = _checked_shape(X.shape)
-        if not from_dtype and _listed(categorical_features, None, n_features):
+        if listed_columns(categorical_features, None, n_features):
             raise ValueError("Sparse X cannot have categorical_features. Pass a frame or array.")
         return Table(read_sparse(X, private=True), *X.shape), Schema.unnamed(n_features)
 
     source = open_source(X, "X", keep_types=nominal_integers or not from_dtype)
     n_rows, n_features = _checked_shape(source.shape)
-    names = _training_names(source.names)
-    listed = set() if from_dtype else _listed(categorical_features, names, n_features)
+    names = training_names(source.names)
+    listed = listed_columns(categorical_features, names, n_features)
     integers_may_be_levels = nominal_integers and from_dtype
     # A frame's integers would be lost among its floats in one array.
     if not listed and not (integers_may_be_levels and source.names is not None):
@@ -58,21 +65,39 @@ def read_training(
                 return _numeric_table(numbers), Schema.unnamed(n_features, kind)
             return _numeric_table(numbers), Schema(tuple(Feature(name, kind) for name in names))
 
-    role: Role = "numeric" if categorical_features is None else "unlisted"
-    unlisted = Policy("from_dtype" if from_dtype else role, nominal_integers, keep_identifiers)
+    policy = unlisted_policy(categorical_features, nominal_integers, keep_identifiers)
+    columns, schema = learn_columns(source.columns(), names, policy, listed)
+    return Table(columns, n_rows, n_features, schema.n_levels), schema
+
+
+def unlisted_policy(choice: Any, nominal_integers: bool, keep_identifiers: bool) -> Policy:
+    """How to read the columns that this `categorical_features` does not list."""
+    role: Role = "numeric" if choice is None else "unlisted"
+    return Policy(
+        "from_dtype" if _is_from_dtype(choice) else role, nominal_integers, keep_identifiers
+    )
+
+
+def learn_columns(
+    raw_columns: Iterable[Any],
+    names: Sequence[str] | None,
+    unlisted: Policy,
+    listed: set[int],
+    extents: Sequence[Extent] | None = None,
+) -> tuple[list[NDArray[Any]], Schema]:
+    """Each column's numbers and feature. With `extents`, the columns stand for longer ones."""
     features, columns = [], []
-    for position, raw in enumerate(source.columns()):
+    for position, raw in enumerate(raw_columns):
         name = None if names is None else names[position]
-        label = _label(name, position)
+        label = column_label(name, position)
         policy = unlisted._replace(role="listed") if position in listed else unlisted
         cells = settle_column(column_cells(raw, label), label, policy)
-        feature = learn_feature(cells, name, label, policy)
+        feature = learn_feature(cells, name, label, policy, extents[position] if extents else None)
         features.append(feature)
         columns.append(
-            _all_missing(n_rows) if feature.is_left_out else convert_column(cells, feature, label)
+            _all_missing(len(raw)) if feature.is_left_out else convert_column(cells, feature, label)
         )
-    schema = Schema(tuple(features))
-    return Table(columns, n_rows, n_features, schema.n_levels), schema
+    return columns, Schema(tuple(features))
 
 
 def read_table(X: Any, schema: Schema, owner: str = "this model") -> Table:
@@ -172,7 +197,7 @@ def _convert(source: Source, schema: Schema) -> Table:
         if feature.is_left_out:
             columns.append(_all_missing(source.shape[0]))
         else:
-            label = _label(feature.name, position)
+            label = column_label(feature.name, position)
             columns.append(convert_column(column_cells(raw, label), feature, label))
     return Table(columns, source.shape[0], schema.n_features, schema.n_levels)
 
@@ -181,11 +206,12 @@ def _all_missing(n_rows: int) -> NDArray[np.float32]:
     return np.full(n_rows, np.nan, np.float32)
 
 
-def _label(name: str | None, position: int) -> str:
+def column_label(name: str | None, position: int) -> str:
+    """How messages name a column."""
     return f"Column {position if name is None else name!r}"
 
 
-def _training_names(names: Sequence[Any] | None) -> list[str] | None:
+def training_names(names: Sequence[Any] | None) -> list[str] | None:
     """The feature names. As in scikit-learn, only strings count as such."""
     if names is None:
         return None
@@ -246,9 +272,13 @@ def _warn_of_lone_names(has_names: bool, schema: Schema, owner: str) -> None:
     warnings.warn(message, UserWarning, stacklevel=2)
 
 
-def _listed(choice: Any, names: Sequence[str] | None, n_features: int) -> set[int]:
+def _is_from_dtype(choice: Any) -> bool:
+    return isinstance(choice, str) and choice == "from_dtype"
+
+
+def listed_columns(choice: Any, names: Sequence[str] | None, n_features: int) -> set[int]:
     """The positions of the columns that `categorical_features` lists."""
-    if choice is None:
+    if choice is None or _is_from_dtype(choice):
         return set()
     if isinstance(choice, Iterable) and not isinstance(choice, str | bytes | Mapping):
         items = list(choice)

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, datetime, time
 from numbers import Number, Real
 from typing import Any
@@ -53,13 +53,14 @@ def read_labels(
     y: Any, n_rows: int, sample_weight: Any = None, class_weight: Any = None
 ) -> tuple[Targets, list[NDArray[Any]]]:
     """Class codes and weights, and each output's sorted labels."""
-    outputs = [_encode_labels(column) for column in _outputs(y, n_rows, keep_types=True)]
+    outputs = [encode_labels(column) for column in read_outputs(y, n_rows, keep_types=True)]
     classes = [labels for _, labels in outputs]
     codes = outputs[0][0][None] if len(outputs) == 1 else np.stack([each for each, _ in outputs])
     n_classes = tuple(map(len, classes))
     weights = read_weights(sample_weight, n_rows)
     if class_weight is not None:
-        weights = _weigh_classes(class_weight, codes, classes, weights)
+        factors = class_factors(class_weight, map(np.bincount, codes), classes)
+        weights = weigh_classes(factors, codes, weights)
     if n_rows > 20 and max(n_classes) > round(n_rows / 2):
         warnings.warn(
             "The number of unique classes is greater than 50% of the number of samples. "
@@ -72,14 +73,14 @@ def read_labels(
 
 def label_codes(y: Any, classes: Sequence[NDArray[Any]], n_rows: int) -> NDArray[np.int32]:
     """Each label's position in its output's `classes`, or -1, in the shape (outputs, rows)."""
-    columns = _outputs(y, n_rows, keep_types=True)
+    columns = read_outputs(y, n_rows, keep_types=True)
     if len(columns) != len(classes):
         raise ValueError(f"y has {len(columns)} outputs, but the model has {len(classes)}.")
     positions = np.empty((len(classes), n_rows), np.int32)
     for output, (column, known) in enumerate(zip(columns, classes, strict=True)):
         # As objects, decimals can still equal the classes that a list of them gave.
         is_objects = isinstance(column.dtype, np.dtypes.ObjectDType)
-        codes, labels = _encode_labels(np.asarray(column) if is_objects else column)
+        codes, labels = encode_labels(np.asarray(column) if is_objects else column)
         positions[output] = recode(codes, _positions_among(labels, known), -1, np.int32)
     return positions
 
@@ -107,28 +108,36 @@ def _label_keys(labels: NDArray[Any]) -> list[Any]:
 
 
 def read_values(
-    y: Any, n_rows: int, sample_weight: Any = None, *, poisson: bool = False
+    y: Any, n_rows: int, sample_weight: Any = None, *, poisson: bool = False, is_part: bool = False
 ) -> Targets:
-    """Regression targets and weights."""
+    """Regression targets and weights. In a part of a table, all counts may be zero."""
     # As in scikit-learn, whose tests rely on it, Poisson's checks come before that of the length.
-    outputs = _outputs(y, None if poisson else n_rows, keep_types=False)
+    outputs = read_outputs(y, None if poisson else n_rows, keep_types=False)
     columns = [_quantities(column, "y") for column in outputs]
     values = columns[0][None] if len(columns) == 1 else np.stack(columns)
     if not np.isfinite(values).all():
         raise ValueError(_MISSING_Y if np.isnan(values).any() else _INFINITE_Y)
     if poisson and (values < 0).any():
         raise ValueError(_NEGATIVE_COUNTS)
-    if poisson and not values.any():
-        raise ValueError(_NO_COUNTS)
+    if poisson and not is_part:
+        check_counts(values)
     _check_length(values.shape[1], n_rows)
     weights = read_weights(sample_weight, n_rows)
-    if poisson and weights is not None and not values.any(where=weights > 0):
-        raise ValueError(_NO_COUNTS)
+    if poisson and weights is not None:
+        check_counts(values.max(axis=1, where=weights > 0, initial=0))
     return Targets(values, None, weights)
 
 
-def read_weights(sample_weight: Any, n_rows: int) -> NDArray[np.float64] | None:
-    """One finite weight a row, none negative and some positive; None for None."""
+def check_counts(values: NDArray[np.float64]) -> None:
+    """Refuses Poisson targets that are all zero."""
+    if not values.any():
+        raise ValueError(_NO_COUNTS)
+
+
+def read_weights(
+    sample_weight: Any, n_rows: int, *, is_part: bool = False
+) -> NDArray[np.float64] | None:
+    """One finite weight a row, none negative and, in a whole table, some positive."""
     if sample_weight is None:
         return None
     if isinstance(sample_weight, Number):
@@ -143,7 +152,7 @@ def read_weights(sample_weight: Any, n_rows: int) -> NDArray[np.float64] | None:
     if source.shape != (n_rows,):
         raise ValueError(f"sample_weight.shape == {source.shape}, expected {(n_rows,)}.")
     (column,) = source.columns()
-    return _checked_weights(_quantities(column, "sample_weight"), "sample_weight")
+    return _checked_weights(_quantities(column, "sample_weight"), "sample_weight", is_part)
 
 
 def check_class_memory(targets: Targets, rules: Rules, n_trees: int = 1) -> None:
@@ -151,7 +160,7 @@ def check_class_memory(targets: Targets, rules: Rules, n_trees: int = 1) -> None
     if targets.n_classes is None:
         return
     n_classes = max(targets.n_classes)
-    max_nodes = _most_nodes(rules, targets.n_rows)
+    max_nodes = most_nodes(rules, targets.n_rows)
     node_bytes = 8 * len(targets.n_classes) * n_classes
     needed = node_bytes * min(max_nodes, 2 * n_classes - 1)
     risked = node_bytes * min(max_nodes, 2 * targets.values.shape[1] - 1)
@@ -174,7 +183,8 @@ def check_class_memory(targets: Targets, rules: Rules, n_trees: int = 1) -> None
     )
 
 
-def _most_nodes(rules: Rules, n_rows: int) -> int:
+def most_nodes(rules: Rules, n_rows: int) -> int:
+    """A bound on the size of the tree."""
     leaves = min(n_rows // rules.min_samples_leaf, rules.max_leaf_nodes or n_rows)
     if rules.max_depth is not None and not rules.multiway:
         leaves = min(leaves, 1 << min(rules.max_depth, n_rows.bit_length()))
@@ -186,7 +196,8 @@ def _check_length(n_labels: int, n_rows: int) -> None:
         raise ValueError(f"Number of labels={n_labels} does not match number of samples={n_rows}.")
 
 
-def _outputs(y: Any, n_rows: int | None, *, keep_types: bool) -> list[Any]:
+def read_outputs(y: Any, n_rows: int | None, *, keep_types: bool) -> list[Any]:
+    """The columns of y."""
     if y is None:
         raise ValueError("Fitting a tree requires y to be passed, but the target y is None.")
     if issparse(y):
@@ -209,7 +220,8 @@ def _quantities(column: Any, label: str) -> NDArray[np.float64]:
     return np.ascontiguousarray(numbers, np.float64)
 
 
-def _encode_labels(column: Any) -> tuple[NDArray[np.int32], NDArray[Any]]:
+def encode_labels(column: Any) -> tuple[NDArray[np.int32], NDArray[Any]]:
+    """Each row's code, and the sorted labels."""
     if type(column) is np.ndarray and column.dtype.kind in "US":
         return _encode_array(column)
     cells = label_cells(column, "y")
@@ -266,23 +278,26 @@ def _check_whole(labels: NDArray[Any]) -> None:
         )
 
 
-def _checked_weights(weights: NDArray[np.float64], name: str) -> NDArray[np.float64]:
+def _checked_weights(weights: NDArray[np.float64], name: str, is_part: bool) -> NDArray[np.float64]:
     least, most = weights.min(), weights.max()
     if not (math.isfinite(least) and math.isfinite(most)):
         raise ValueError(f"Input {name} contains NaN or infinity.")
     if least < 0:
         raise ValueError(f"Negative values in {name} are not allowed; found {least}.")
-    if most == 0:
-        raise ValueError(f"Every row has weight zero under {name}; some must be positive.")
+    if most == 0 and not is_part:
+        raise no_weight_error(name)
     return weights
 
 
-def _weigh_classes(
-    class_weight: Any,
-    codes: NDArray[np.int32],
-    classes: list[NDArray[Any]],
-    weights: NDArray[np.float64] | None,
-) -> NDArray[np.float64]:
+def no_weight_error(name: str) -> ValueError:
+    """For a table in which no row counts."""
+    return ValueError(f"Every row has weight zero under {name}; some must be positive.")
+
+
+def class_factors(
+    class_weight: Any, counts: Iterable[NDArray[Any]], classes: list[NDArray[Any]]
+) -> list[NDArray[np.float64]]:
+    """Each class's weight in each output, given the classes' numbers of rows."""
     if isinstance(class_weight, list | tuple):
         choices = list(class_weight)
     elif isinstance(class_weight, str) or len(classes) == 1:
@@ -294,19 +309,30 @@ def _weigh_classes(
             "For multi-output, number of elements in class_weight should match number of outputs. "
             f"Got {len(choices)} for {len(classes)}."
         )
+    return list(map(_factors_of_output, choices, counts, classes))
+
+
+def weigh_classes(
+    factors: list[NDArray[np.float64]],
+    codes: NDArray[np.int32],
+    weights: NDArray[np.float64] | None,
+    *,
+    is_part: bool = False,
+) -> NDArray[np.float64]:
+    """The rows' weights times those of their classes."""
     name = "class_weight" if weights is None else "sample_weight times class_weight"
     product = np.ones(codes.shape[1]) if weights is None else weights.copy()
     with np.errstate(over="ignore", invalid="ignore"):
-        for choice, output, labels in zip(choices, codes, classes, strict=True):
-            product *= _class_factors(choice, output, labels)[output]
-    return _checked_weights(product, name)
+        for own, output in zip(factors, codes, strict=True):
+            product *= own[output]
+    return _checked_weights(product, name, is_part)
 
 
-def _class_factors(choice: Any, codes: NDArray[np.int32], labels: NDArray[Any]) -> NDArray[Any]:
+def _factors_of_output(choice: Any, counts: NDArray[Any], labels: NDArray[Any]) -> NDArray[Any]:
     if choice is None:
         return np.ones(len(labels))
     if isinstance(choice, str) and choice == "balanced":
-        return len(codes) / (len(labels) * np.bincount(codes))
+        return np.asarray(counts.sum() / (len(labels) * counts))
     if not isinstance(choice, Mapping):
         raise ValueError(f"class_weight takes a dict or 'balanced'. Got {choice!r:.80} instead.")
     for label, factor in choice.items():

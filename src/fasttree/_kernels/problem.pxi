@@ -11,7 +11,7 @@ cdef enum:
     RIGHT = 1
 
 cdef enum Method:  # where a node's sequences come from
-    SORTING, MASKS, LISTS, RANKS, BINS, ENTRIES, N_METHODS
+    SORTING, MASKS, LISTS, RANKS, BINS, ENTRIES, SUMS, N_METHODS
 
 
 cdef struct RowStore:
@@ -66,12 +66,21 @@ cdef struct Methods:
     Counts* counts  # NULL unless a test asks
 
 
+cdef struct CellSums:  # one feature of a node that is searched by SUMS
+    intp n_items, n_present  # the cells with rows, and those of them that are not of missing values
+    const double* low
+    const double* high
+    const double* sums  # a side's for each
+    bint may_hide_cuts, was_drawn
+
+
 cdef struct Problem:
     Table table
     RowStore store
     Criterion criterion
     Rules rules
     Methods methods
+    CellSums* cell_sums  # of each feature, in place of the rows; else NULL
 
 
 cdef struct Lists:  # sorted lists, for a subtree

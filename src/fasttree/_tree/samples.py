@@ -1,7 +1,7 @@
 """The rows on which a tree grows: which they are, and their targets and weights in a row store."""
 
 import threading
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,7 +32,7 @@ class SharedTable:
         self._lock = threading.Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return SharedTable, (self.table,)
+        return _received, (self.table,)
 
     @cached_property
     def has_repeats(self) -> bool:
@@ -49,6 +49,16 @@ class SharedTable:
                     return found
             self._prepared[needs] = PreparedTable(self.table, needs, loops, team)
             return self._prepared[needs]
+
+
+def _received(table: Table) -> SharedTable:
+    """On a worker. Dask leaves arrays where they fell in its message, unaligned."""
+    data, align = table.data, partial(np.require, requirements="A")
+    if isinstance(data, SparseRows):
+        data = SparseRows(*map(align, data))
+    else:
+        data = [*map(align, data)] if isinstance(data, list) else align(data)
+    return SharedTable(table._replace(data=data))
 
 
 class Sample(NamedTuple):

@@ -35,19 +35,25 @@ cdef double count_axes(const double* counts, intp n_classes, double weight) noex
     return max((spread / weight) ** 2 / (squares - 2 * cubes + squares * squares), 1.0)
 
 
-cdef Chance measure_chance(const Summary* summary) noexcept nogil:
-    """Outputs add up as if they moved together, which is the worst case."""
-    cdef double weight = summary.totals[WEIGHT], squares = 0, unit, axes
-    cdef Chance chance = Chance(n_rows=weight / summary.weight_scale, unit=0, unit_of_axes=0)
+cdef double count_effective_rows(const Summary* summary) noexcept nogil:
+    cdef double weight = summary.totals[WEIGHT], squares = 0
     cdef const double* repeats = summary.problem.store.counts
+    cdef intp row
+    if summary.weights == NULL or summary.problem.store.weights_are_counts:
+        return weight / summary.weight_scale
+    for row in range(summary.n_rows):
+        squares += weight_of(summary, row) ** 2 / (
+            repeats[summary.node.start + row] if repeats else 1
+        )
+    return weight * weight / squares
+
+
+cdef Chance chance_among(const Summary* summary, double effective_rows) noexcept nogil:
+    """Outputs add up as if they moved together, which is the worst case."""
+    cdef double weight = summary.totals[WEIGHT], unit, axes
+    cdef Chance chance = Chance(n_rows=effective_rows, unit=0, unit_of_axes=0)
     cdef const double* counts
-    cdef intp row, output, n_classes
-    if summary.weights and not summary.problem.store.weights_are_counts:
-        for row in range(summary.n_rows):
-            squares += weight_of(summary, row) ** 2 / (
-                repeats[summary.node.start + row] if repeats else 1
-            )
-        chance.n_rows = weight * weight / squares
+    cdef intp output, n_classes
     for output in range(summary.n_outputs):
         if summary.labels:
             counts = summary.totals + summary.first_slot[output]
@@ -61,7 +67,7 @@ cdef Chance measure_chance(const Summary* summary) noexcept nogil:
             chance.unit += unit
             chance.unit_of_axes += unit * 2 * (sqrt(axes) - 1)
         elif summary.criterion.is_deviance and mean_of(summary, output) > 0:
-            chance.unit += sum_squares(summary, output) / (2 * mean_of(summary, output))
+            chance.unit += summary.squares_by_output[output] / (2 * mean_of(summary, output))
     if summary.criterion.needs_ranks:  # for normal targets: 1 / (4 * density) over the mean |d|
         chance.unit = M_PI_4 * summary.bulk_cost
     elif summary.values:
@@ -99,7 +105,7 @@ cdef double chance_gain(
 ) noexcept nogil:
     """Beyond what it gives two levels. Level i's sums are those of group `groups[i]`."""
     if summary.chance.n_rows == 0:
-        summary.chance = measure_chance(summary)
+        summary.chance = chance_among(summary, count_effective_rows(summary))
     cdef double n = summary.chance.n_rows
     cdef double noise = (n * unexplained_share(summary, sums, groups, n_levels) + PRIOR_ROWS) / (
         max(n - n_levels, 0.0) + PRIOR_ROWS

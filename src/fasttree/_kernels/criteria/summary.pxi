@@ -39,6 +39,7 @@ cdef struct Summary:
     double bulk_cost  # the same without the size of outliers, if gains do not feel it
     double base  # gain = base + score(left) + score(right)
     double squares, most_squares  # the weighted squared deviations of all outputs, and of any one
+    double* squares_by_output  # kept only under Poisson
     bint is_pure
     uint64_t constant  # as in the node, with what its search has found
     # Regression. An output's value is centre + residual.
@@ -90,14 +91,13 @@ cdef inline double unit_for(double size) noexcept nogil:
     return size
 
 
-cdef int summarize(
-    Worker* worker, const Problem* problem, const Node* node, Summary* summary
-) except -1 nogil:
-    """Fills `summary`, whose arrays live in scratch memory."""
+cdef inline void describe_rows(
+    const Problem* problem, const Node* node, Summary* summary
+) noexcept nogil:
+    """Starts a summary with what needs no look at the rows."""
     cdef const RowStore* store = &problem.store
-    cdef intp n = node.n_rows, heavy = 0
     summary.problem, summary.node, summary.criterion = problem, node, problem.criterion
-    summary.n_rows, summary.n_outputs, summary.stride = n, store.n_outputs, store.n_rows
+    summary.n_rows, summary.n_outputs, summary.stride = node.n_rows, store.n_outputs, store.n_rows
     summary.labels = store.labels + node.start if store.labels else NULL
     summary.values = store.values + node.start if store.values else NULL
     summary.weights = store.weights + node.start if store.weights else NULL
@@ -108,6 +108,23 @@ cdef int summarize(
         store.n_classes if summary.labels
         else store.n_outputs * (2 if problem.criterion.needs_positive_sides else 1)
     )
+
+
+cdef inline Shape shape_of(const Summary* summary) noexcept nogil:
+    if summary.n_outputs > 1:
+        return ANY_SHAPE
+    if summary.labels:
+        return TWO_CLASSES if summary.width == CHANNELS + 2 else ANY_SHAPE
+    return ONE_POISSON if summary.criterion.is_deviance else ONE_SQUARED_ERROR
+
+
+cdef int summarize(
+    Worker* worker, const Problem* problem, const Node* node, Summary* summary
+) except -1 nogil:
+    """Fills `summary`, whose arrays live in scratch memory."""
+    cdef const RowStore* store = &problem.store
+    cdef intp n = node.n_rows, heavy = 0
+    describe_rows(problem, node, summary)
     summary.totals = take_doubles(worker, summary.width)
     summary.totals[ROWS] = summary.totals[WEIGHT] = n
     summary.least_weight, summary.constant = 1, node.constant
@@ -196,8 +213,7 @@ cdef inline int summarize_classes(Worker* worker, Summary* summary) except -1 no
         summary.first_slot[output + 1] = slot
     summary.width = slot
     summary.is_pure = slot - CHANNELS == summary.n_outputs
-    if summary.n_outputs == 1 and slot == CHANNELS + 2:
-        summary.shape = TWO_CLASSES
+    summary.shape = shape_of(summary)
     if not summary.is_pure:
         summary.base = summary.cost = -score(summary, summary.totals, ANY_SHAPE)
     return 0
@@ -221,13 +237,15 @@ cdef inline int summarize_values(Worker* worker, Summary* summary, intp heavy) e
     summary.scale = unit_for(spread)
     if summary.criterion.needs_ranks:
         return rank_targets(worker, summary)
-    if n_outputs == 1:
-        summary.shape = ONE_POISSON if summary.criterion.is_deviance else ONE_SQUARED_ERROR
+    summary.shape = shape_of(summary)
+    if summary.criterion.is_deviance:
+        summary.squares_by_output = take_doubles(worker, n_outputs)
     for output in range(n_outputs):
         squares = sum_squares(summary, output)
         summary.squares += squares
         summary.most_squares = max(summary.most_squares, squares)
         if summary.criterion.is_deviance:
+            summary.squares_by_output[output] = squares
             summary.cost += sum_deviance(summary, output)
         else:
             summary.cost = summary.squares

@@ -2,7 +2,6 @@
 
 from fasttree._core.records import Needs
 
-cimport cython
 from libc.math cimport log2
 from libc.stdint cimport int8_t, int32_t, uint64_t
 from libc.string cimport memcpy
@@ -27,7 +26,7 @@ cdef class Census:
     @property
     def nodes(self):
         """How many searches each method began."""
-        names = ["sorting", "masks", "lists", "ranks", "bins", "entries"]
+        names = ["sorting", "masks", "lists", "ranks", "bins", "entries", "sums"]
         return dict(zip(names, self.counts.nodes))
 
     @property
@@ -136,7 +135,6 @@ cdef int copy_codes(Worker* worker, void* context, intp _) except -1 nogil:
     return run_jobs(worker, copy_word_column, context, n_words, n_words * problem.store.n_rows)
 
 
-@cython.internal
 cdef class Plan:
     """Owns a `Problem`. Its row store takes over `rows`, the targets and `weights`."""
 
@@ -154,24 +152,31 @@ cdef class Plan:
         self.request, self.borrowed = request, [table, rows, labels, values, weights]
         self.problem.table = table.table
         store.n_rows, store.ids, store.keeps_ids = rows.shape[0], &rows[0], request.keeps_ids
-        if weights is not None:
-            store.weights = &weights[0]
-            store.weights_are_whole = are_whole(store.weights, store.n_rows)
+        self.read_targets(labels, values, weights, request.n_classes)
+        store.weights_are_whole = store.weights and are_whole(store.weights, store.n_rows)
         if request.counts is not None:
             counts = request.counts
             store.counts, store.weights_are_counts = &counts[0], &counts[0] == store.weights
-        if labels is None:
-            store.values, store.n_outputs = &values[0, 0], values.shape[0]
-        else:
-            store.labels, store.n_outputs = &labels[0, 0], labels.shape[0]
-            self.number_classes(request.n_classes)
         self.read_criterion(request.rules.criterion)
         self.read_rules(request.rules, request.start.depth)
-        self.read_leaf_limits(request.rules, None if weights is None else weights.base)
+        has_total = weights is not None and request.rules.min_weight_fraction_leaf
+        self.read_leaf_limits(request.rules, weights.base.sum() if has_total else store.n_rows)
         self.choose_methods(request.paths)
         if table.table.columns == NULL:
             return self.rename_sparse_rows()
         return self.find_codes(table, team)
+
+    cdef int read_targets(
+        self, int32_t[:, ::1] labels, double[:, ::1] values, double[::1] weights, n_classes
+    ) except -1:
+        cdef RowStore* store = &self.problem.store
+        if weights is not None:
+            store.weights = &weights[0]
+        if labels is None:
+            store.values, store.n_outputs = &values[0, 0], values.shape[0]
+            return 0
+        store.labels, store.n_outputs = &labels[0, 0], labels.shape[0]
+        return self.number_classes(n_classes)
 
     cdef int number_classes(self, n_classes) except -1:
         """Numbers the classes across outputs, so that each has a place of its own in a bin."""
@@ -211,19 +216,16 @@ cdef class Plan:
             self.borrowed.append(monotonic)
         return 0
 
-    cdef int read_leaf_limits(self, given, weights) except -1:
+    cdef int read_leaf_limits(self, given, double total_weight) except -1:
         """Where a row stands for several, limits on rows become limits on weight."""
         cdef Rules* rules = &self.problem.rules
         cdef intp n = self.problem.store.n_rows
         cdef bint are_counts = self.problem.store.weights_are_counts
         leaf = given.min_samples_leaf
         split = max(given.min_samples_split, 2 * leaf)
-        if given.min_weight_fraction_leaf:
-            rules.min_weight_leaf = (
-                given.min_weight_fraction_leaf * (n if weights is None else weights.sum())
-            )
-            if weights is not None and not are_counts:
-                rules.min_weight_leaf *= 1 - ROUNDING_OF_WEIGHTS
+        rules.min_weight_leaf = given.min_weight_fraction_leaf * total_weight
+        if self.problem.store.weights and not are_counts:
+            rules.min_weight_leaf *= 1 - ROUNDING_OF_WEIGHTS
         if are_counts:
             rules.min_weight_leaf = max(rules.min_weight_leaf, leaf)
             rules.min_weight_split, leaf, split = split, 1, 2

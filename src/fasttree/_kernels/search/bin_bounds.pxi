@@ -70,6 +70,15 @@ cdef inline double least_weight(const HistogramView* view) noexcept nogil:
     return NOISES_IN_A_LIGHT_SIDE * view.drift.weight_noise + LIGHTEST_SIDE
 
 
+cdef inline void set_bin_units(const HistogramView* view, Screen* screen) noexcept nogil:
+    cdef const Summary* summary = view.summary
+    screen.unit, screen.slack = screen_unit(summary) * summary.totals[WEIGHT], 0
+    if summary.labels:
+        screen.slack = (
+            GAIN_OF_A_LIGHT_SIDE * least_weight(view) * screen.unit * count_channels(summary)
+        )
+
+
 cdef inline intp first_branch_of(const Profile* profile) noexcept nogil:
     """The first branch worth trying for the missing values."""
     return LEFT if profile.n_missing else RIGHT

@@ -106,12 +106,8 @@ cdef int screen_bins(Worker* worker, const Summary* summary, Screen* screen) exc
     )
     bounds.screen, bounds.of_bins = screen, take_floats(worker, count * MAX_BINS)
     bounds.best_edges = take_floats(worker, count)
-    screen.bounds, screen.unit = bounds, screen_unit(summary) * summary.totals[WEIGHT]
-    if summary.labels:
-        screen.slack = (
-            GAIN_OF_A_LIGHT_SIDE * least_weight(&bounds.view) * screen.unit
-            * count_channels(summary)
-        )
+    screen.bounds = bounds
+    set_bin_units(&bounds.view, screen)
     run_jobs(worker, screen_some_features, bounds, count_groups(count, FEATURES_A_TALLY), work)
     for candidate in range(count):
         screen.highest = max(screen.highest, screen.ceilings[candidate])

@@ -19,7 +19,7 @@ cdef struct Cut:
     double merit, top_merit  # gain less penalty: its own, and the highest of any cut
     uint64_t priority
     bint is_unsettled  # a cut that lost a tie to an earlier leader may tie with this one
-    bint wants_lists  # the search by bins was given up
+    bint gave_up  # bins rule out too little, or cells must be divided first
     intp n_branches
     double threshold, below, above
     int32_t beside[2]  # the ids of rows with those two values, if they have yet to be read; else -1

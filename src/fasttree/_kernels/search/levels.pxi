@@ -105,32 +105,26 @@ cdef inline int branch_on_each(
     return 0
 
 
-cdef int search_levels(Worker* worker, Summary* summary, intp feature, Cut* best) except -1 nogil:
-    """Lets a nominal feature's best cut compete."""
+cdef inline int offer_levels(
+    Worker* worker, Summary* summary, Levels* levels, Cut* best
+) except -1 nogil:
+    """Lets the best cut compete, of levels that have been summed."""
     cdef const Rules* rules = &summary.problem.rules
-    cdef Scratch mark = worker.scratch
-    cdef Levels levels
     cdef intp level
-    if is_ideal(summary, best) and priority_of(summary, feature) > best.priority:
-        return 0
-    if has_one_level(summary, feature):
-        return 0
-    levels.floor = floor_under(summary, best)
-    levels.feature, levels.choice = feature, no_choice()
-    levels.limits = sequence_for(summary, feature, NULL, NULL)
-    find_levels(worker, summary, &levels)
+    levels.floor, levels.choice = floor_under(summary, best), no_choice()
+    levels.limits = sequence_for(summary, levels.feature, NULL, NULL)
     levels.branches = take_uint16s(worker, levels.count)
     if rules.multiway:
-        branch_on_each(worker, summary, &levels)
+        branch_on_each(worker, summary, levels)
     elif rules.random_splits:
-        draw_subset(worker, summary, &levels)
+        draw_subset(worker, summary, levels)
     else:
-        choose_subset(worker, summary, &levels)
+        choose_subset(worker, summary, levels)
         if rules.level_penalty and levels.count > 2 and levels.choice.gain >= levels.floor:
             levels.choice.penalty = rules.level_penalty * chance_gain(
                 summary, levels.sums, levels.groups, levels.count
             )
-    if takes_lead(summary, feature, &levels.choice, best):
+    if takes_lead(summary, levels.feature, &levels.choice, best):
         best.n_levels = levels.count - levels.has_missing
         for level in range(best.n_levels):
             best.levels[level] = LevelRecord(
@@ -141,6 +135,20 @@ cdef int search_levels(Worker* worker, Summary* summary, intp feature, Cut* best
             best.choice.missing_branch = levels.branches[levels.count - 1]
         if rules.multiway:
             best.n_branches = levels.count
+    return 0
+
+
+cdef int search_levels(Worker* worker, Summary* summary, intp feature, Cut* best) except -1 nogil:
+    """Lets a nominal feature's best cut compete."""
+    cdef Scratch mark = worker.scratch
+    cdef Levels levels
+    if is_ideal(summary, best) and priority_of(summary, feature) > best.priority:
+        return 0
+    if has_one_level(summary, feature):
+        return 0
+    levels.feature = feature
+    find_levels(worker, summary, &levels)
+    offer_levels(worker, summary, &levels, best)
     worker.scratch = mark
     return 0
 

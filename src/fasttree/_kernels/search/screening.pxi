@@ -138,7 +138,7 @@ cdef inline int search_screened(
     if rarely(summary.problem.methods.audits):
         audit_screen(worker, summary, &screen, method)
     if screen.is_loose:
-        best.wants_lists = True
+        best.gave_up = True
         return 0
     # Screens know nothing of most limits on a cut, so their estimate is only a hope. If the best
     # cut falls short of it, the second round has a floor that is certain.

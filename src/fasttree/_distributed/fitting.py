@@ -1,0 +1,233 @@
+"""Drives a fit from the client: a survey, rounds over the large nodes, and then the subtrees.
+
+A node is *large* while its rows would not fit in one task. The client sees only what the rounds
+leave open, and the tree.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import dask
+import numpy as np
+from dask.delayed import Delayed
+
+from fasttree._core.progress import Progress, progress_bar
+from fasttree._core.records import NODE, Rules, Table, Targets
+from fasttree._distributed.alignment import aligned_parts, whole_rows
+from fasttree._distributed.cells import ROWS, WEIGHT, Array
+from fasttree._distributed.parts import Layout, Part, Reading, Routes, learn_layout
+from fasttree._distributed.rounds import Decision, Job, Search, advance, first_query, next_query
+from fasttree._distributed.scheduling import Scheduler, constant, merged, task
+from fasttree._distributed.subtrees import grow_subtrees, grow_whole
+from fasttree._distributed.survey import Survey
+from fasttree._distributed.tallies import Answer, Query, Units, answer_queries, merge_answers
+from fasttree._distributed.top import Piece, TopNode, assemble, routes_to
+from fasttree._input.targets import check_class_memory, most_nodes, no_weight_error
+from fasttree._tree import Tree, growth, pruning
+from fasttree._tree.assembly import unit_of
+
+_MOST_BINS = 256
+_FEWEST_BINS = 16
+_ANSWERS_A_TASK = 4  # a task that merges answers, or searches them, holds about so many copies
+_LEAST_ROUND_BYTES = 4 << 20
+_ROUNDING_OF_WEIGHTS = 1e-11
+_SHARE_OF_ROUNDS = 0.8  # in the progress bar; the subtrees have the rest
+
+
+def fit_tree(
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    reading: Reading,
+    rules_for: Callable[[Table, Targets], Rules],
+    *,
+    n_threads: int,
+    verbose: bool,
+) -> tuple[Tree, Layout]:
+    """Grow the tree that the engine would grow on the whole table in memory."""
+    X, scheduler = whole_rows(X), Scheduler()
+    raw = aligned_parts(X, y, sample_weight)
+    layout, survey = learn_layout(X, raw, reading, has_weights=sample_weight is not None)
+    shape = np.broadcast_to(0, (layout.n_outputs, survey.n_rows))
+    targets = Targets(shape, layout.n_classes, None)
+    rules = rules_for(layout.table(layout.empty_part().columns), targets)
+    check_class_memory(targets, rules)
+    shared_layout = constant(layout)
+    parts = [task(Layout.convert, shared_layout, part) for part in raw]
+    with scheduler.cleaning_up(), progress_bar(survey.n_rows, "rows", shown=verbose) as progress:
+        fit = _Fit(scheduler, survey, Job(layout, rules, root_weight=1), progress)
+        return fit.grow(parts, 1 if scheduler.is_cluster else n_threads), layout
+
+
+class _Fit:
+    def __init__(
+        self, scheduler: Scheduler, survey: Survey, job: Job, progress: Progress | None
+    ) -> None:
+        self.scheduler, self.survey, self.job, self.progress = scheduler, survey, job, progress
+        task_bytes, layout = scheduler.task_bytes(), job.layout
+        node_bytes = NODE.itemsize + 8 * layout.n_outputs * max(layout.n_classes or (1,))
+        tree_bytes = node_bytes * most_nodes(job.rules, survey.n_rows) / survey.n_rows
+        self.most_rows = max(int(task_bytes / (layout.row_bytes + tree_bytes)), 1)
+        self.round_bytes = max(task_bytes // _ANSWERS_A_TASK, _LEAST_ROUND_BYTES)
+        self.root = TopNode(growth.root_of(job.rules), survey.n_rows)
+        self.searches: dict[TopNode, Search] = {}
+        self.small: list[TopNode] = []
+
+    def grow(self, parts: list[Delayed], n_threads: int) -> Tree:
+        if self.root.n_rows <= self.most_rows:
+            self.root.piece = task(grow_whole, self.job, n_threads, *parts).compute()
+            return assemble(self.root, self.job.layout)[0]
+        parts = self.scheduler.hold(parts)
+        self._start_root(parts)
+        self._search_large_nodes(parts)
+        self._grow_small_nodes(parts)
+        tree, _ = assemble(self.root, self.job.layout)
+        budget = self.job.rules.max_leaf_nodes
+        return tree if budget is None else pruning.cut_back(tree, max_leaf_nodes=budget)
+
+    def _start_root(self, parts: list[Delayed]) -> None:
+        """With weights, a pass first finds how many rows have any, and how much."""
+        survey, (layout, rules, _) = self.survey, self.job
+        factors = math.prod(each.max() for each in layout.factors or ())
+        weight_scale = 1 / unit_of(survey.highest[-1:] * factors) if layout.has_weights else 1
+        units = Units(survey.total / survey.n_rows, 1.0, weight_scale)
+        weight, is_even = float(survey.n_rows), True
+        if layout.has_weights:
+            query = Query(units, True, {}, {})
+            answer = self._ask(parts, [self.root], [query]).compute().get(0)
+            if answer is None:
+                raise no_weight_error("sample_weight times class_weight")
+            self.root.n_rows = int(answer.totals.cell[ROWS])
+            weight = answer.totals.cell[WEIGHT] / weight_scale
+            is_even = answer.totals.lowest[-1] == answer.totals.highest[-1]
+        if is_even:  # the engine then counts rows, with no allowance for rounding
+            least = math.ceil(rules.min_weight_fraction_leaf * self.root.n_rows)
+            rules = rules._replace(
+                min_samples_leaf=max(rules.min_samples_leaf, least), min_weight_fraction_leaf=0.0
+            )
+        else:  # a subtree whose weights happen to be equal would make no allowance of its own
+            rules = rules._replace(
+                min_weight_fraction_leaf=rules.min_weight_fraction_leaf * (1 - _ROUNDING_OF_WEIGHTS)
+            )
+        self.job = Job(layout, rules, weight)
+        self._admit(self.root, units)
+
+    def _admit(self, node: TopNode, units: Units) -> None:
+        """A node that cannot split needs only its totals, which spares moving its rows."""
+        rules = self.job.rules
+        may_split = node.n_rows >= max(rules.min_samples_split, 2 * rules.min_samples_leaf) and (
+            rules.max_depth is None or node.start.depth < rules.max_depth
+        )
+        if may_split and node.n_rows <= self.most_rows:
+            self.small.append(node)
+        else:
+            self.searches[node] = Search(node.start, node.n_rows, units, may_split)
+
+    def _search_large_nodes(self, parts: list[Delayed]) -> None:
+        bins, n_held = self._choose_bins(), self.root.n_rows
+        while self.searches:
+            n_wanted = sum(node.n_rows for node in self.searches)
+            if self.scheduler.is_cluster and 2 * n_wanted < n_held:  # later passes skip the rest
+                routes = constant(routes_to(list(self.searches), self.root, self.job.layout))
+                parts = self.scheduler.hold([task(_rows_in, part, routes) for part in parts])
+                n_held = n_wanted
+            asked = self._plan_round(bins, n_wanted)
+            searches, queries = zip(*asked.values(), strict=True)
+            answers = self._ask(parts, list(asked), list(queries))
+            results = task(_advance_all, searches, answers, self.job).compute()
+            for node, result in zip(asked, results, strict=True):
+                self._take(node, result)
+            self._drop_what_the_budget_rules_out()
+            self._report()
+
+    def _choose_bins(self) -> dict[int, Array]:
+        """Edges that share the sample evenly. A nominal feature has a cell for each level."""
+        layout = self.job.layout
+        room = self.round_bytes // (self.job.cell_bytes * layout.schema.n_features)
+        shares = np.linspace(0, 1, min(max(room, _FEWEST_BINS), _MOST_BINS) + 1)[1:-1]
+        bins = {}
+        for place, column in enumerate(layout.columns(self.survey.sample)):
+            feature, values = layout.schema.features[place], np.sort(column[~np.isnan(column)])
+            if feature.kind != "nominal":
+                edges = values[(shares * len(values)).astype(np.intp)] if len(values) else values
+                # A value that many rows share also gets an edge just below it, and a cell alone.
+                common = edges[1:][edges[1:] == edges[:-1]].astype(np.float64)
+                with np.errstate(over="ignore"):
+                    bins[place] = np.union1d(edges, np.nextafter(common, -np.inf))
+            elif not feature.is_left_out:
+                bins[place] = np.arange(len(feature.levels) - 1, dtype=np.float64)
+        return bins
+
+    def _plan_round(
+        self, bins: dict[int, Array], n_wanted: int
+    ) -> dict[TopNode, tuple[Search, Query]]:
+        """The queries of as many nodes as one round's answers have room for."""
+        asked: dict[TopNode, tuple[Search, Query]] = {}
+        room = self.round_bytes
+        for node, search in self.searches.items():
+            if search.totals is None:
+                planned, (query, n_bytes) = search, first_query(search, bins, self.job)
+            else:
+                allowance = self.round_bytes * node.n_rows // n_wanted
+                planned, query, n_bytes = next_query(search, allowance, self.round_bytes, self.job)
+            if n_bytes <= room or not asked:
+                asked[node], room = (planned, query), room - n_bytes
+        return asked
+
+    def _ask(self, parts: list[Delayed], nodes: list[TopNode], queries: list[Query]) -> Delayed:
+        routes = routes_to(nodes, self.root, self.job.layout)
+        shared = list(map(constant, (routes, queries, self.job.rules.criterion)))
+        return merged([task(answer_queries, part, *shared) for part in parts], merge_answers)
+
+    def _take(self, node: TopNode, result: Search | Decision) -> None:
+        if isinstance(result, Search):
+            self.searches[node] = replace(result, chosen={})
+            return
+        del self.searches[node]
+        node.piece = Piece(result.node, result.value, result.levels)
+        for branch, (n_rows, units) in enumerate(result.children):
+            node.children.append(TopNode(growth.child_of(node.start, branch), n_rows))
+            self._admit(node.children[-1], units)
+
+    def _drop_what_the_budget_rules_out(self) -> None:
+        """Splits that are found later can only push a node's parent further down the order."""
+        if (budget := self.job.rules.max_leaf_nodes) is None or not self.root.children:
+            return
+        tree, ids = assemble(self.root, self.job.layout)
+        is_needed = pruning.kept_splits(tree, max_leaf_nodes=budget)[tree.parents]
+        self.searches = {node: each for node, each in self.searches.items() if is_needed[ids[node]]}
+        self.small = [node for node in self.small if is_needed[ids[node]]]
+
+    def _report(self) -> None:
+        """A row is as far on as its node has shrunk towards the size of a task."""
+        if self.progress is not None:
+            whole = math.log(max(self.root.n_rows / self.most_rows, 2))
+            to_go = sum(
+                node.n_rows * math.log(max(node.n_rows / self.most_rows, 1)) / whole
+                for node in self.searches
+            )
+            self.progress(_SHARE_OF_ROUNDS * (self.survey.n_rows - to_go))
+
+    def _grow_small_nodes(self, parts: list[Delayed]) -> None:
+        if not self.small:
+            return
+        routes = routes_to(self.small, self.root, self.job.layout)
+        for_each_thread = sum(node.n_rows for node in self.small) // self.scheduler.n_threads
+        most_rows = min(self.most_rows, for_each_thread)
+        groups = grow_subtrees(parts, self.survey.lengths, routes, self.small, self.job, most_rows)
+        pieces = [piece for group in dask.compute(*groups) for piece in group]
+        for node, piece in zip(self.small, pieces, strict=True):
+            node.piece = piece
+
+
+def _rows_in(part: Part, routes: Routes) -> Part:
+    rows = [np.empty(0, np.intp), *(own for _, own in part.rows_by_node(routes))]
+    return part.at(np.concatenate(rows))
+
+
+def _advance_all(
+    searches: tuple[Search, ...], answers: dict[int, Answer], job: Job
+) -> list[Search | Decision]:
+    return [advance(search, answers.get(place), job) for place, search in enumerate(searches)]

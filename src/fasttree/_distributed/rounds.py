@@ -1,0 +1,212 @@
+"""Takes a large node from its first tally to its split, a round at a time.
+
+The first round tallies every feature by bins. Each later one divides the cells that may still hide
+the best cut: into finer cells if they have many rows, and otherwise into the rows themselves.
+"""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttree._core.records import LEAF, LEVEL, Rules, Start, Targets, leaf_record
+from fasttree._distributed.cells import HIGH, LOW, ROWS, WEIGHT, Array, Cells, Mask
+from fasttree._distributed.parts import Layout, changed_table_error
+from fasttree._distributed.search import Found, LargeNode, mended_units
+from fasttree._distributed.tallies import Answer, Query, Rows, Tally, Totals, Units
+from fasttree._kernels.fitted.weakest_link import gaining_enough
+
+_FEWEST_PIECES = 8
+_MOST_PIECES = 128
+
+
+class Job(NamedTuple):
+    """What every node of a fit shares. Limits on weight and gain are those of the whole tree."""
+
+    layout: Layout
+    rules: Rules
+    root_weight: float
+
+    def rules_for(self, weight: float) -> Rules:
+        """The rules as a subtree of this weight states them."""
+        rules, ratio = self.rules, self.root_weight / weight
+        return rules._replace(
+            min_weight_fraction_leaf=min(_scaled(rules.min_weight_fraction_leaf, ratio), 1.0),
+            min_impurity_decrease=_scaled(rules.min_impurity_decrease, ratio),
+        )
+
+    @property
+    def is_poisson(self) -> bool:
+        return self.layout.classes is None and self.rules.criterion.loss == "deviance"
+
+    @property
+    def cell_bytes(self) -> int:
+        n_classes, n_outputs = self.layout.n_classes, self.layout.n_outputs
+        return 8 * (4 + (sum(n_classes) if n_classes else (2 + self.is_poisson) * n_outputs))
+
+
+def _scaled(limit: float, ratio: float) -> float:
+    return limit * ratio if limit else 0.0
+
+
+@dataclass(frozen=True)
+class Search:
+    """A node whose split is not known yet. It stays small, since it travels by the client."""
+
+    start: Start
+    n_rows: int
+    units: Units
+    may_split: bool
+    totals: Totals | None = None
+    features: dict[int, Cells] = field(default_factory=dict)  # those that may still win
+    chosen: dict[int, Mask] = field(default_factory=dict)  # the cells that this round divides
+    additions: int = 0
+
+
+class Child(NamedTuple):
+    n_rows: int
+    units: Units
+
+
+class Decision(NamedTuple):
+    """A node as a tree of its own, but for its children, of which only a little is known."""
+
+    node: NDArray[Any]
+    value: Array
+    levels: NDArray[Any]
+    children: list[Child]
+
+
+def first_query(search: Search, bins: dict[int, Array], job: Job) -> tuple[Query, int]:
+    """A node's first query, and the bytes of its answer."""
+    edges = bins if search.may_split else {}
+    n_cells = sum(len(each) + 2 for each in edges.values()) + 1
+    return Query(search.units, True, edges, {}), n_cells * job.cell_bytes
+
+
+def next_query(search: Search, allowance: int, budget: int, job: Job) -> tuple[Search, Query, int]:
+    """Choose the cells to divide, the most promising first, and say how.
+
+    The answer should take no more than `allowance` bytes, and must not take more than `budget`.
+    """
+    features = {key: cells for key, cells in search.features.items() if cells.is_open.any()}
+    chosen = {key: cells.is_open for key, cells in features.items()}
+    n_rows = sum(int(cells.present[chosen[key], ROWS].sum()) for key, cells in features.items())
+    bounds = np.concatenate([cells.bounds[cells.is_open] for cells in features.values()])
+    room = max(allowance // job.cell_bytes, _FEWEST_PIECES * len(bounds))
+    room = min(room, max(budget // job.cell_bytes, _FEWEST_PIECES))
+    if n_rows <= room:
+        ranges = {key: _ranges(cells.present[chosen[key]]) for key, cells in features.items()}
+        query = Query(search.units, False, {}, ranges)
+        return replace(search, chosen=chosen), query, n_rows * job.cell_bytes
+    if len(bounds) > room // _FEWEST_PIECES:
+        is_taken = np.zeros(len(bounds), np.bool_)
+        is_taken[bounds.argsort(kind="stable")[-(room // _FEWEST_PIECES) :]] = True
+        ends = np.cumsum([np.count_nonzero(mask) for mask in chosen.values()])
+        for mask, own in zip(chosen.values(), np.split(is_taken, ends[:-1]), strict=True):
+            mask[mask] = own
+        chosen = {key: mask for key, mask in chosen.items() if mask.any()}
+    n_pieces = min(room // sum(map(np.count_nonzero, chosen.values())), _MOST_PIECES)
+    edges = {key: features[key].edges(mask, int(n_pieces)) for key, mask in chosen.items()}
+    n_bytes = sum(map(len, edges.values())) * job.cell_bytes
+    return replace(search, chosen=chosen), Query(search.units, False, edges, {}), n_bytes
+
+
+def _ranges(cells: Array) -> Array:
+    """The first cell's lowest value, and then edges that end each cell and each gap after it."""
+    edges = cells[:, [LOW, HIGH]].ravel()
+    with np.errstate(over="ignore"):
+        edges[2::2] = np.nextafter(edges[2::2], -np.inf)
+    return edges
+
+
+def advance(search: Search, answer: Answer | None, job: Job) -> Search | Decision:
+    """Use a round's answer: to decide the node, or to narrow down where its best cut may be."""
+    if answer is None:
+        raise changed_table_error()
+    totals, additions = search.totals or answer.totals, max(search.additions, answer.additions)
+    assert totals is not None
+    if search.totals is None:
+        if units := mended_units(totals, search.units, is_poisson=job.is_poisson):
+            return replace(search, units=units)
+        features = {feature: Cells.of(cells) for feature, cells in answer.cells.items()}
+    else:
+        features = dict(search.features)
+        for feature, chosen in search.chosen.items():
+            pieces = answer.cells.get(feature)
+            if pieces is None:
+                pieces = _cells_of_rows(answer.rows[feature], search.units, job)
+            features[feature] = features[feature].with_pieces(chosen, pieces)
+    for cells in features.values():
+        if cells.present[:, ROWS].sum() + cells.missing[0, ROWS] != search.n_rows:
+            raise changed_table_error()
+
+    additions += max((len(cells.present) for cells in features.values()), default=0)
+    rules = job.rules_for(totals.cell[WEIGHT] / search.units.weight_scale)
+    node = LargeNode(job.layout, rules, search.start, totals, search.units, additions)
+    found = None
+    while features and not node.is_pure:
+        found = node.search(features)
+        features, was_deferred = _narrowed(node, features, found, job.layout, rules)
+        if any(features[feature].is_open.any() for feature in found.drawn if feature in features):
+            return replace(search, totals=totals, features=features, additions=additions)
+        if not was_deferred:
+            break
+    return _decide(node, search, features, found, rules)
+
+
+def _cells_of_rows(parts: list[Rows], units: Units, job: Job) -> Array:
+    """A cell for each distinct value."""
+    values = np.concatenate([part.values for part in parts])
+    if len(values) == 0:
+        raise changed_table_error()
+    order = values.argsort()
+    values, targets = values[order], Targets.joined([part.targets for part in parts]).at(order)
+    return Tally(targets, job.rules.criterion, units).cells(values, np.unique(values)[:-1])
+
+
+def _narrowed(
+    node: LargeNode, features: dict[int, Cells], found: Found, layout: Layout, rules: Rules
+) -> tuple[dict[int, Cells], bool]:
+    """The features that may still win, and whether the search stopped for cells now ruled out."""
+    best, kept, was_deferred = found.node["feature"][0], {}, False
+    for feature, cells in features.items():
+        if feature not in found.drawn:
+            kept.update({feature: cells} if best == LEAF else {})  # it may yet be drawn
+        elif layout.schema.features[feature].kind == "nominal":
+            kept.update({feature: cells} if feature == best else {})
+        elif len(cells.present):
+            was_deferred |= bool(best == LEAF and cells.is_open.any())
+            narrowed = cells.narrowed(
+                node.bounds(cells, rules.min_weight_fraction_leaf), found.floor
+            )
+            if feature == best or narrowed.is_open.any() or len(narrowed.present) > 1:
+                kept[feature] = narrowed
+    return kept, was_deferred
+
+
+def _decide(
+    node: LargeNode, search: Search, features: dict[int, Cells], found: Found | None, rules: Rules
+) -> Decision:
+    figures = {"n_rows": search.n_rows, "weight": node.weight, "impurity": node.impurity}
+    leaf = Decision(leaf_record(**figures), node.value, np.empty(0, LEVEL), [])
+    if found is None or found.node["feature"][0] == LEAF:
+        return leaf
+    record, levels = found.node, found.levels.copy()
+    for name, figure in figures.items():
+        record[name] = figure
+    if not gaining_enough(record, rules.min_impurity_decrease)[0]:
+        return leaf
+    present, missing, _ = features[record["feature"][0]]
+    go_right = levels["branch"] == 1 if len(levels) else present[:, LOW] > record["threshold"][0]
+    sides = [np.zeros(missing.shape[1]), np.zeros(missing.shape[1])]
+    sides[0][ROWS:], sides[1][ROWS:] = (present[own, ROWS:].sum(0) for own in (~go_right, go_right))
+    if record["saw_missing"][0]:
+        sides[record["missing_branch"][0]][ROWS:] += missing[0, ROWS:]
+    else:  # as in the engine: the larger child, and the right one on a tie
+        record["missing_branch"] = sides[1][ROWS] >= sides[0][ROWS]
+    children = [
+        Child(int(side[ROWS]), search.units._replace(centre=node.centre_of(side))) for side in sides
+    ]
+    return Decision(record, node.value, levels, children)

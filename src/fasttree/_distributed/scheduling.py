@@ -1,0 +1,110 @@
+"""What a fit asks of whichever Dask scheduler is active."""
+
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import dask
+from dask.base import get_scheduler
+from dask.delayed import Delayed
+from dask.utils import parse_bytes
+
+TASK_BYTES_SETTING = "fasttree.task-bytes"
+
+# A task holds its rows several times over while they are joined, sorted and grown into a tree,
+# and shares its worker with the libraries and with results that have yet to be spilled.
+_TASKS_A_THREAD = 10
+_IDLE_WORKER_BYTES = 256 << 20
+_LEAST_TASK_BYTES = 8 << 20
+_MOST_TASK_BYTES = 1 << 30
+_TASK_BYTES_WITHOUT_LIMIT = 128 << 20
+
+_RESULTS_A_MERGE = 4
+
+
+def task(function: Callable[..., Any], *arguments: Any) -> Delayed:
+    """A call for Dask to make. Its arguments are results of other tasks, or plain values."""
+    call: Delayed = dask.delayed(function, pure=False)(*map(constant, arguments))
+    return call
+
+
+def constant(value: Any) -> Delayed:
+    """A value as one node of a graph, however many tasks use it. Dask does not look inside."""
+    return value if isinstance(value, Delayed) else dask.delayed(_Box(value), traverse=False).value
+
+
+class _Box:
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+
+def merged(results: Sequence[Delayed], merge: Callable[..., Any]) -> Delayed:
+    """Merge the results a few at a time, in a fixed order, so that sums do not depend on timing."""
+    while len(results) > 1:
+        starts = range(0, len(results), _RESULTS_A_MERGE)
+        results = [task(merge, *results[start : start + _RESULTS_A_MERGE]) for start in starts]
+    return results[0]
+
+
+class Scheduler:
+    """The active scheduler: a `distributed` cluster, or one of Dask's own on this machine."""
+
+    def __init__(self) -> None:
+        owner = getattr(get_scheduler(), "__self__", None)
+        self._client: Any = owner if hasattr(owner, "scheduler_info") else None
+        self._held: list[Any] = []
+
+    @property
+    def is_cluster(self) -> bool:
+        return self._client is not None
+
+    @property
+    def n_threads(self) -> int:
+        """How many tasks run at once."""
+        if self._client is None:
+            return int(dask.config.get("num_workers", None) or dask.system.CPU_COUNT)
+        return int(sum(self._client.nthreads().values())) or 1
+
+    def task_bytes(self) -> int:
+        """The most bytes of rows that one task may gather."""
+        if setting := dask.config.get(TASK_BYTES_SETTING, None):
+            return int(parse_bytes(setting))
+        workers = self._client.scheduler_info()["workers"].values() if self._client else ()
+        shares = [
+            (worker["memory_limit"] - _IDLE_WORKER_BYTES) // (worker["nthreads"] * _TASKS_A_THREAD)
+            for worker in workers
+            if worker["memory_limit"]
+        ]
+        share = min(shares, default=_TASK_BYTES_WITHOUT_LIMIT)
+        return int(min(max(share, _LEAST_TASK_BYTES), _MOST_TASK_BYTES))
+
+    def hold(self, parts: list[Delayed]) -> list[Delayed]:
+        """Keep the parts on a cluster's workers, which spill what does not fit.
+
+        The other schedulers cannot spill, so there the parts are computed anew for every pass.
+        """
+        if self._client is None:
+            return parts
+        from distributed import futures_of
+
+        parts = list(self._client.persist(parts))
+        self._held += futures_of(parts)
+        return parts
+
+    @contextmanager
+    def cleaning_up(self) -> Iterator[None]:
+        """Free the workers' memory and any files, even if a traceback keeps the parts alive."""
+        if self._client is None:
+            folder = dask.config.get("temporary-directory", None)
+            with (
+                tempfile.TemporaryDirectory(dir=folder, ignore_cleanup_errors=True) as own,
+                dask.config.set({"temporary-directory": own}),
+            ):
+                yield
+            return
+        try:
+            yield
+        finally:
+            for future in self._held:
+                future.release()

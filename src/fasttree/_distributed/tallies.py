@@ -1,0 +1,145 @@
+"""What a pass asks of each part about a large node, and the answers, which add up."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttree._core.records import Criterion, Targets
+from fasttree._distributed.cells import Array, add_cells
+from fasttree._distributed.parts import Part, Routes
+from fasttree._splitter import NodeRows, find_cells
+
+_ROWS_A_BLOCK = 4096  # that is summed by itself, unless the cells are too many for that
+_ROWS_A_CELL = 4
+_NO_EDGES = np.empty(0)
+
+
+class Units(NamedTuple):
+    """In which a node's sums are taken, so that nothing overflows, vanishes or cancels."""
+
+    centre: Array  # of each output: near its mean. Empty for classes
+    scale: float  # of the deviations from it; like the next, a power of two
+    weight_scale: float
+
+
+class Query(NamedTuple):
+    """What is wanted of one node."""
+
+    units: Units
+    wants_totals: bool
+    edges: dict[int, Array]  # for some features, those of the cells to tally
+    ranges: dict[int, Array]  # for others, edges of which every second cell's rows are wanted
+
+
+class Totals(NamedTuple):
+    """A node's rows as a whole. The extremes are each real output's, and then the weights'."""
+
+    cell: Array
+    lowest: Array
+    highest: Array
+    squared_weights: float
+    deviance: float  # about the centre, under Poisson
+
+    @classmethod
+    def merge(cls, parts: list[Self]) -> Self:
+        cells, lowest, highest, squared_weights, deviances = zip(*parts, strict=True)
+        extremes = np.min(lowest, axis=0), np.max(highest, axis=0)
+        return cls(add_cells(cells), *extremes, sum(squared_weights), sum(deviances))
+
+
+class Rows(NamedTuple):
+    """Some rows' values of one feature, and their targets."""
+
+    values: Array
+    targets: Targets
+
+
+class Answer(NamedTuple):
+    """To a query, from the parts that have rows of its node."""
+
+    totals: Totals | None
+    cells: dict[int, Array]
+    rows: dict[int, list[Rows]]
+    additions: int  # the most that any sum has been through, which bounds its rounding
+
+
+class Tally:
+    """Sums some rows of a node by the cells of any feature."""
+
+    def __init__(self, targets: Targets, criterion: Criterion, units: Units) -> None:
+        values, n_classes, weights = targets
+        self._weights = None if weights is None else weights * units.weight_scale
+        self._targets, self._criterion = targets, criterion
+        own = np.array(values, order="C")
+        labels, numbers = (None, own) if n_classes is None else (own, None)
+        self._rows = NodeRows(
+            labels, numbers, self._weights, n_classes, criterion, units.centre.copy(), units.scale
+        )
+        self.additions = 0
+
+    def cells(self, values: NDArray[np.floating], edges: Array) -> Array:
+        block = min(max(_ROWS_A_BLOCK, _ROWS_A_CELL * len(edges)), len(values))
+        self.additions = max(self.additions, block + len(values) // block)
+        return self._rows.tally(np.require(values, np.float64, ["C", "A"]), edges.copy(), block)
+
+    def totals(self) -> Totals:
+        values, n_classes, weights = self._targets
+        n_rows = self._targets.n_rows
+        numbers = [
+            *(values if n_classes is None else ()),
+            np.ones(1) if weights is None else weights,
+        ]
+        with np.errstate(over="ignore"):  # in units that are then mended
+            squares = n_rows if self._weights is None else np.square(self._weights).sum()
+        is_poisson = n_classes is None and self._criterion.loss == "deviance"
+        return Totals(
+            self.cells(np.zeros(n_rows), _NO_EDGES)[0],
+            np.array([each.min() for each in numbers]),
+            np.array([each.max() for each in numbers]),
+            float(squares),
+            self._rows.deviance() if is_poisson else 0.0,
+        )
+
+
+def answer_queries(
+    part: Part, routes: Routes, queries: list[Query], criterion: Criterion
+) -> dict[int, Answer]:
+    """One part's answer to each query whose node has rows in it."""
+    return {
+        place: _answer(part, rows, queries[place], criterion)
+        for place, rows in part.rows_by_node(routes)
+    }
+
+
+def _answer(part: Part, rows: NDArray[np.intp], query: Query, criterion: Criterion) -> Answer:
+    tally = Tally(part.targets.at(rows), criterion, query.units)
+    totals = tally.totals() if query.wants_totals else None
+    cells = {
+        feature: tally.cells(part.columns[feature].take(rows), edges)
+        for feature, edges in query.edges.items()
+    }
+    found = {}
+    for feature, edges in query.ranges.items():
+        values = part.columns[feature].take(rows).astype(np.float64, copy=False)
+        near = np.flatnonzero((edges[0] <= values) & (values <= edges[-1]))
+        within = near[find_cells(values[near], edges[1:].copy()) % 2 == 0]
+        found[feature] = [Rows(values[within], part.targets.at(rows[within]))]
+    return Answer(totals, cells, found, tally.additions)
+
+
+def merge_answers(*parts: dict[int, Answer]) -> dict[int, Answer]:
+    """The answers of several parts together."""
+    places = sorted(set().union(*parts))
+    return {place: _merge([part[place] for part in parts if place in part]) for place in places}
+
+
+def _merge(answers: list[Answer]) -> Answer:
+    first, totals = answers[0], [each.totals for each in answers if each.totals is not None]
+    with np.errstate(invalid="ignore", over="ignore"):  # in units that are then mended
+        return Answer(
+            Totals.merge(totals) if totals else None,
+            {key: add_cells([each.cells[key] for each in answers]) for key in first.cells},
+            {key: [rows for each in answers for rows in each.rows[key]] for key in first.rows},
+            max(each.additions for each in answers) + len(answers),
+        )
