@@ -23,6 +23,7 @@ from fasttree._storage.files import load, save
 from fasttree._tree import Tree
 from fasttree.export._explain import explain
 from fasttree.export._graphviz import export_graphviz
+from fasttree.export._report import leaf_report
 from fasttree.export._rules import export_rules
 from fasttree.export._sql import export_sql
 from fasttree.export._text import export_text
@@ -57,6 +58,7 @@ __all__ = [
     "gini",
     "information_gain",
     "joint_entropy",
+    "leaf_report",
     "load",
     "plot_decision_boundary",
     "plot_pruning",

@@ -16,6 +16,11 @@ _BADGE = "color:#111;padding:0 .45em;border:1px solid #8886;border-radius:.35em"
 _FAINT = "opacity:.7"
 
 
+def inert(text: str) -> str:
+    """Text as HTML. A dollar gets its own span, or MathJax would typeset what lies between two."""
+    return escape(text).replace("$", "<span>$</span>")
+
+
 def to_html(subject: NamedTree, title: str) -> str:
     """The top of a fitted tree as HTML, without scripts."""
     tree, wording = subject.tree, picture_wording(subject, decimals=3)
@@ -35,12 +40,12 @@ def to_html(subject: NamedTree, title: str) -> str:
         branch = "all rows"
         if condition:
             name, test = wording.name(condition.feature), wording.branch(condition)
-            branch = f"<b>{escape(name)}</b> {escape(test)}"
+            branch = f"<b>{inert(name)}</b> {inert(test)}"
         line = (
             f'{branch} <span style="{_BADGE};background:{captions.colour(node)}">'
-            f"{escape(wording.prediction(node))}</span> "
+            f"{inert(wording.prediction(node))}</span> "
             f'<span style="{_FAINT}">{escape(wording.support(node))}</span>'
-        ).replace("$", "<span>$</span>")  # or MathJax would typeset what lies between two
+        )
         if is_open:
             parts.append(
                 f"<details{' open' if depth < UNFOLDED_DEPTH else ''}>"

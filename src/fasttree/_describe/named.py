@@ -1,6 +1,6 @@
 """A tree with the names of its features and classes: all that a description reads."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import cached_property
 from numbers import Integral
 from typing import Any
@@ -78,10 +78,30 @@ class NamedTree:
         """What `predict` gives at a node for each output, as built-in values if possible."""
         if self.classes is None:
             return list(self.tree.value[node, :, 0].tolist())
+        winners = self.tree.winners[node].tolist()
+        return [labels[code] for labels, code in zip(self.labels, winners, strict=True)]
+
+    @cached_property
+    def labels(self) -> list[list[Any]]:
+        """Each output's classes, as built-in values if possible."""
         return [
-            labels[code] if labels.dtype.kind in "Mm" else labels.item(code)
-            for labels, code in zip(self.classes, self.tree.winners[node], strict=True)
+            list(labels) if labels.dtype.kind in "Mm" else labels.tolist()
+            for labels in self.classes or ()
         ]
+
+    def class_code(self, label: Any, argument: str, output: int = 0) -> int:
+        """The position of the class that an argument names. None names the second of two."""
+        if self.classes is None:
+            raise ValueError(f"{argument} is for classifiers: a regressor has no classes.")
+        labels = self.labels[output]
+        if label is None and len(labels) <= 2:
+            return len(labels) - 1
+        if not (isinstance(label, Hashable) and label in labels):
+            raise ValueError(
+                f"Choose the class whose probability you want: {argument} must be one of "
+                f"{labels!r:.200}. Got {label!r:.80} instead."
+            )
+        return labels.index(label)
 
     def chosen_output(self, target: int | None) -> int:
         """The output that a view of one output shows."""

@@ -1,10 +1,10 @@
 """Conditions and predictions in words."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from fasttree._describe.branches import Condition, Cut
+from fasttree._describe.branches import Condition, Cut, Visit
 from fasttree._describe.literals import (
     counted,
     cut_text,
@@ -74,6 +74,18 @@ class Wording:
         else:
             first = f"{name} {first}"
         return f"({' or '.join([first, *others])})" if others else first
+
+    def paths(self) -> Iterator[tuple[Visit, tuple[str, ...]]]:
+        """Visit the whole tree in pre-order, with a clause for each feature on the way there."""
+        path: list[dict[int, str]] = []
+        for visit, region in self.subject.branches.regions():
+            del path[visit.depth :]
+            clauses = {}
+            if visit.condition:  # which changes only its own feature's clause
+                feature = visit.condition.feature
+                clauses = path[-1] | {feature: self.clause(region[feature])}
+            path.append(clauses)
+            yield visit, tuple(clauses.values())
 
     def prediction(self, node: int) -> str:
         """A node's classes or values."""

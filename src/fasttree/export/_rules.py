@@ -1,7 +1,6 @@
 """A tree as a list of rules, one a leaf."""
 
 from collections.abc import Iterable
-from functools import cache
 from typing import Any, NamedTuple
 
 import narwhals as nw
@@ -133,15 +132,15 @@ def export_rules(
     leaf 4: a (100%, n = 1) if size > 2.5
     """
     subject = Subject(model, feature_names)
-    clause = cache(Wording(subject, decimals, show_missing=show_missing).clause)
+    wording = Wording(subject, decimals, show_missing=show_missing)
     rules, tree = RuleList(), subject.tree
     rule = WeightedRule if subject.is_weighted else Rule
-    for (node, _, _, is_open), region in subject.branches.regions():
+    for (node, _, _, is_open), conditions in wording.paths():
         if not is_open:
             rules.append(
                 rule(
                     node,
-                    tuple(map(clause, region.values())),
+                    conditions,
                     int(tree.n_node_samples[node]),
                     one_or_all(subject.predictions(node)),
                     subject.classes and one_or_all(tree.value[node].max(axis=1).tolist()),

@@ -149,15 +149,7 @@ def _result_writer(
         return lambda node: literal(subject.predictions(node)[chosen])
     if subject.classes is None:
         raise ValueError("output='probability' is for classifiers: a regressor has no classes.")
-    labels = list(subject.classes[chosen])
-    if class_label is None and len(labels) <= 2:
-        class_label = labels[-1]
-    if class_label not in labels:
-        raise ValueError(
-            "Choose the class whose probability you want: class_label must be one of "
-            f"{subject.classes[chosen]}. Got {class_label!r} instead."
-        )
-    code = labels.index(class_label)
+    code = subject.class_code(class_label, "class_label", chosen)
     return lambda node: sql.number(float(subject.tree.value[node, chosen, code]))
 
 

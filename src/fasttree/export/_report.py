@@ -1,0 +1,306 @@
+"""How each leaf of a tree does on some rows."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple, overload
+
+import narwhals as nw
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fasttree._describe.literals import counted, number_text, one_line
+from fasttree._describe.wording import Wording, percent
+from fasttree._input.targets import label_codes, read_values, read_weights
+from fasttree.export._intervals import CONFIDENCE, Estimates, Floats, means, rates
+from fasttree.export._subject import Subject
+from fasttree.export._tables import TextTable
+
+MOST_PRINTED = 60  # leaves; a longer report prints its largest
+_STATISTICS = {"absolute_error": "median", "quantile": "quantile"}  # that are not the mean
+
+
+class Leaf(NamedTuple):
+    """One leaf, and the given rows that end in it.
+
+    Attributes
+    ----------
+    node : int
+        The id that `apply` gives.
+    conditions : tuple of str
+        What a row must satisfy to end here. `rule` joins them.
+    event : label or None
+        The class whose rate is given; None for regression.
+    n_rows : int
+        The number of rows, less any of weight zero.
+    share : float
+        Their share of all the rows.
+    rate : float
+        The event's share of their weight or, for regression, their mean. NaN without rows.
+    low, high : float
+        A 95% confidence interval for `rate`.
+    lift : float
+        `rate` over the same figure for all the rows. NaN if that is zero.
+    train_rate : float
+        What the leaf learned, and predicts: the event's probability, or the value.
+    train_rows : int
+        The number of training rows in the node.
+    """
+
+    node: int
+    conditions: tuple[str, ...]
+    event: Any
+    n_rows: int
+    share: float
+    rate: float
+    low: float
+    high: float
+    lift: float
+    train_rate: float
+    train_rows: int
+
+    @property
+    def rule(self) -> str:
+        """The conditions, joined by "and"."""
+        return " and ".join(self.conditions) or "always"
+
+
+@dataclass(frozen=True, repr=False)
+class LeafReport(Sequence[Leaf]):
+    """A sequence of `Leaf`, in the order of the tree's branches, that prints as a table."""
+
+    _leaves: list[Leaf]
+    _title: str
+    _notes: list[str]
+    _decimals: int
+
+    def __len__(self) -> int:
+        return len(self._leaves)
+
+    def __iter__(self) -> Iterator[Leaf]:
+        return iter(self._leaves)
+
+    @overload
+    def __getitem__(self, index: int) -> Leaf: ...
+    @overload
+    def __getitem__(self, index: slice) -> "LeafReport": ...
+    def __getitem__(self, index: int | slice) -> "Leaf | LeafReport":
+        if isinstance(index, slice):
+            return replace(self, _leaves=self._leaves[index])
+        return self._leaves[index]
+
+    def __repr__(self) -> str:
+        return self._table().text()
+
+    def _repr_html_(self) -> str:
+        return self._table().html()
+
+    def to_frame(self, library: Any = "pandas") -> Any:
+        """Return a table with a row for each leaf.
+
+        Parameters
+        ----------
+        library : {"pandas", "polars", "pyarrow"}, default="pandas"
+            The kind of table.
+
+        Returns
+        -------
+        data frame
+            The fields of `Leaf`, with `rule` for `conditions`. Regression has no `event`.
+        """
+        names = ["rule" if name == "conditions" else name for name in Leaf._fields]
+        if all(leaf.event is None for leaf in self):
+            names.remove("event")
+        columns = {name: [getattr(leaf, name) for leaf in self] for name in names}
+        return nw.from_dict(columns, backend=library).to_native()
+
+    def _table(self) -> TextTable:
+        shown, notes = self._leaves, self._notes
+        if len(shown) > MOST_PRINTED:
+            largest = np.argsort([-leaf.n_rows for leaf in shown], kind="stable")[:MOST_PRINTED]
+            shown = [shown[position] for position in np.sort(largest)]
+            cut = f"These are the {len(shown)} largest of {len(self)} leaves. to_frame() has all."
+            notes = [cut, *notes]
+        events = {leaf.event for leaf in shown}
+        is_value, names_events = None in events, len(events) > 1
+        figure = partial(number_text, decimals=self._decimals) if is_value else percent
+        header = [
+            "node",
+            "rows",
+            "share",
+            *["class"] * names_events,
+            "mean" if is_value else "rate",
+        ]
+        rows = [([*header, f"{CONFIDENCE:.0%} interval", "lift", "train"], ["rule"])]
+        for leaf in shown:
+            low, high = _or_dash(figure, leaf.low), _or_dash(figure, leaf.high)
+            cells = [
+                str(leaf.node),
+                str(leaf.n_rows),
+                percent(leaf.share),
+                *[one_line(str(leaf.event))] * names_events,
+                _or_dash(figure, leaf.rate),
+                "-" if low == "-" else f"{low} to {high}",
+                _or_dash("{:.2f}".format, leaf.lift),
+                figure(leaf.train_rate),
+            ]
+            first, *others = leaf.conditions or (leaf.rule,)
+            rows.append((cells, [first, *(f"and {each}" for each in others)]))
+        return TextTable(self._title, rows, notes)
+
+
+def _or_dash(write: Callable[[float], str], number: float) -> str:
+    return write(number) if math.isfinite(number) else "-"
+
+
+def leaf_report(
+    model: Any,
+    X: Any,
+    y: ArrayLike,
+    *,
+    event: Any = None,
+    sample_weight: ArrayLike | None = None,
+    target: int | None = None,
+    feature_names: Iterable[str] | None = None,
+    decimals: int = 3,
+) -> LeafReport:
+    """Report how each leaf does on some rows, beside what it learned in training.
+
+    The intervals hold for rows that the fit has not seen. On its own rows a tree flatters itself.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted tree, or a Pipeline or search that ends in one.
+    X, y
+        The rows and their outcomes, as `model.score` takes them.
+    event : label, optional
+        The class whose rate to report. By default the second of two classes, and among more the
+        one that each leaf predicts.
+    sample_weight : array-like of shape (n_samples,), optional
+        How much each row matters. Only the ratios count, and rows of weight zero are left out.
+    target : int, optional
+        Which output to report, if there are several.
+    feature_names, decimals
+        As for `export_rules`.
+
+    Returns
+    -------
+    LeafReport
+        A `Leaf` for each leaf, even one that no row reaches, and for each node of a multiway tree
+        at which some rows stop. It prints as a table, and has a `to_frame` method.
+
+    Examples
+    --------
+    >>> from fasttree import DecisionTreeClassifier, leaf_report
+    >>> model = DecisionTreeClassifier().fit([[1], [2]], ["lost", "repaid"])
+    >>> X, y = [[1]] * 10 + [[2]] * 40, ["lost"] * 6 + ["repaid"] * 44
+    >>> leaf_report(model, X, y, event="lost", feature_names=["income"])
+    Rate of lost in 50 rows: 12%
+    node  rows  share  rate    95% interval  lift  train  rule
+       1    10    20%   60%  26.2% to 87.8%  5.00   100%  income <= 1.5
+       2    40    80%    0%      0% to 8.8%  0.00     0%  income > 1.5
+    """
+    subject = Subject(model, feature_names)
+    wording, tree = Wording(subject, decimals), subject.tree
+    output, code = subject.chosen_output(target), None
+    if event is not None or (subject.classes and tree.n_classes[output] <= 2):
+        code = subject.class_code(event, "event", output)
+    rows = _read_rows(subject, X, y, sample_weight, output)
+    n_rows = np.bincount(rows.nodes, minlength=tree.node_count)
+    conditions = _conditions(wording, stops=set(np.flatnonzero(n_rows * ~tree.is_leaf).tolist()))
+    nodes = np.fromiter(conditions, np.intp)
+    position = np.empty(tree.node_count, np.intp)
+    position[nodes] = np.arange(len(nodes))
+    groups = position[rows.nodes]
+
+    if subject.classes is None:
+        codes, events = np.zeros(len(nodes), np.intp), [None] * len(nodes)
+        found = means(rows.outcomes, groups, rows.weights, len(nodes))
+        overall = np.full(len(nodes), rows.outcomes @ (rows.weights / rows.weights.sum()))
+        topic, total = "Mean", wording.number(overall[0])
+    else:
+        codes = tree.winners[nodes, output] if code is None else np.full(len(nodes), code)
+        events = [*map(subject.labels[output].__getitem__, codes.tolist())]
+        hits = rows.outcomes == codes[groups]
+        found = rates(hits, groups, rows.weights, len(nodes))
+        # An unseen label's code, -1, is tallied first and dropped.
+        tallies = np.bincount(rows.outcomes + 1, rows.weights, tree.n_classes[output] + 1)
+        overall = tallies[1:][codes] / tallies.sum()
+        whose = "each leaf's class" if code is None else wording.class_name(output, code)
+        topic, total = f"Rate of {whose}", percent(float(np.average(hits, weights=rows.weights)))
+
+    figures = (
+        n_rows[nodes],
+        n_rows[nodes] / len(groups),
+        *found,
+        _lifts(found, overall),
+        tree.value[nodes, output, codes],
+        tree.n_node_samples[nodes],
+    )
+    leaves = map(
+        Leaf, conditions, conditions.values(), events, *(each.tolist() for each in figures)
+    )
+    weighted = "" if sample_weight is None else "weighted "
+    title = f"{topic} in {counted(len(groups), f'{weighted}row')}: {total}"
+    return LeafReport([*leaves], title, _notes(subject, rows), decimals)
+
+
+class _Rows(NamedTuple):
+    """The rows of positive weight."""
+
+    nodes: NDArray[np.intp]
+    outcomes: NDArray[Any]  # values, or class codes with -1 for a label that the fit never saw
+    weights: Floats  # at most 1, so that their sum is finite
+
+
+def _read_rows(subject: Subject, X: Any, y: Any, sample_weight: Any, output: int) -> _Rows:
+    nodes = subject.estimator.apply(subject.transform(X))
+    if subject.classes is None:
+        outcomes = read_values(y, len(nodes)).values
+        if len(outcomes) != (n_outputs := subject.tree.n_outputs):
+            raise ValueError(f"y has {len(outcomes)} outputs, but the model has {n_outputs}.")
+    else:
+        outcomes = label_codes(y, subject.classes, len(nodes))
+        if (outcomes[output] < 0).all():
+            raise ValueError(
+                f"y holds none of the model's classes, {subject.labels[output]!r:.200}. "
+                "Give it the labels that the model was fitted on."
+            )
+    weights = read_weights(sample_weight, len(nodes))
+    if weights is None:
+        return _Rows(nodes, outcomes[output], np.ones(len(nodes)))
+    weights = weights / weights.max()
+    kept = weights > 0
+    return _Rows(nodes[kept], outcomes[output][kept], weights[kept])
+
+
+def _conditions(wording: Wording, stops: set[int]) -> dict[int, tuple[str, ...]]:
+    """The conditions for ending at each leaf, and at the inner nodes `stops`."""
+    conditions = {}
+    for (node, _, _, is_open), clauses in wording.paths():
+        if not is_open:
+            conditions[node] = clauses
+        elif node in stops:
+            name = wording.name(wording.subject.tree.feature[node])
+            conditions[node] = (*clauses, f"no branch takes {name}")
+    return conditions
+
+
+def _lifts(found: Estimates, overall: Floats) -> Floats:
+    return found.mean / np.where(overall == 0, np.nan, overall)
+
+
+def _notes(subject: Subject, rows: _Rows) -> list[str]:
+    """What a reader must know before comparing the figures."""
+    notes = []
+    if subject.is_weighted:
+        notes.append("The training figures are under the weights of the fit.")
+    if statistic := _STATISTICS.get(subject.estimator.criterion):
+        notes.append(f"The training figure is a {statistic}, not a mean.")
+    if subject.classes and (n_unseen := int((rows.outcomes < 0).sum())):
+        notes.append(
+            f"Labels that the fit never saw are not the event: {counted(n_unseen, 'row')}."
+        )
+    return notes

@@ -1,0 +1,56 @@
+"""A table of texts, laid out for a terminal or a notebook. Its last column may be long."""
+
+from typing import NamedTuple
+
+from fasttree._describe.html import inert
+from fasttree._describe.literals import LINE_WIDTH, folded
+
+NARROWEST_LAST = 40  # characters left to the last column, however wide the others are
+
+
+class TextTable(NamedTuple):
+    """A title, rows of which the first is the header, and notes.
+
+    A row is its short cells and the phrases of its last cell, between which a line may break.
+    """
+
+    title: str
+    rows: list[tuple[list[str], list[str]]]
+    notes: list[str]
+
+    def text(self) -> str:
+        """The table in aligned columns."""
+        columns = zip(*(cells for cells, _ in self.rows), strict=True)
+        widths = [max(map(len, column)) for column in columns]
+        lines = [self.title]
+        for cells, phrases in self.rows:
+            start = "  ".join([*map(str.rjust, cells, widths), ""])
+            room = max(LINE_WIDTH - len(start), NARROWEST_LAST)
+            lines.append((start + f"\n{' ' * len(start)}".join(_filled(phrases, room))).rstrip())
+        return "\n".join([*lines, *self.notes])
+
+    def html(self) -> str:
+        """The table as HTML, without scripts."""
+        rows = []
+        for position, (cells, phrases) in enumerate(self.rows):
+            tag = "td" if position else "th"
+            short = (
+                f'<{tag} style="text-align:right;white-space:nowrap">{inert(cell)}</{tag}>'
+                for cell in cells
+            )
+            last = f'<{tag} style="text-align:left">{inert(" ".join(phrases))}</{tag}>'
+            rows.append(f"<tr>{''.join(short)}{last}</tr>")
+        table = f"<table><thead>{rows[0]}</thead><tbody>{''.join(rows[1:])}</tbody></table>"
+        title, *notes = (f"<p>{inert(line)}</p>" for line in (self.title, *self.notes))
+        return f"<div>{title}{table}{''.join(notes)}</div>"
+
+
+def _filled(phrases: list[str], width: int) -> list[str]:
+    """Phrases on as few lines as fit."""
+    lines: list[str] = []
+    for part in (part for phrase in phrases for part in folded(phrase, width)):
+        if lines and len(lines[-1]) + len(part) < width:
+            lines[-1] += f" {part}"
+        else:
+            lines.append(part)
+    return lines
