@@ -79,7 +79,7 @@ cdef inline int finish_last_split(Task* task) except -1 nogil:
     if not task.unread.is_waiting:
         return 0
     cut.feature, cut.beside, task.unread.is_waiting = task.unread.feature, task.unread.beside, False
-    read_threshold(task.growth.problem, &cut)
+    set_threshold_from_rows(task.growth.problem, &cut)
     return write_threshold(record_of(task.records, task.unread.index), &cut)
 
 

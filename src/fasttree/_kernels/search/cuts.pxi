@@ -119,15 +119,19 @@ cdef inline void cut_between_rows(
     prefetch(column.data + max(cut.beside[RIGHT], 0) * column.stride)
 
 
+cdef inline void set_threshold_from_rows(const Problem* problem, Cut* cut) noexcept nogil:
+    """Sets the threshold from the values in X of the rows beside the cut."""
+    cdef const Column* column = problem.table.columns + cut.feature
+    set_threshold(
+        cut, value_at(column, cut.beside[LEFT]),
+        value_at(column, cut.beside[RIGHT]) if cut.beside[RIGHT] >= 0 else NAN,
+    )
+
+
 cdef inline void read_threshold(const Problem* problem, Cut* cut) noexcept nogil:
     """Sets the threshold, if it has been left for later."""
-    cdef const Column* column
     if cut.beside[LEFT] >= 0:
-        column = problem.table.columns + cut.feature
-        set_threshold(
-            cut, value_at(column, cut.beside[LEFT]),
-            value_at(column, cut.beside[RIGHT]) if cut.beside[RIGHT] >= 0 else NAN,
-        )
+        set_threshold_from_rows(problem, cut)
         cut.beside[LEFT] = -1
 
 
