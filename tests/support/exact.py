@@ -6,7 +6,9 @@ overflows nor underflows.
 """
 
 import math
+from bisect import bisect_left, bisect_right
 from decimal import Decimal
+from fractions import Fraction
 from itertools import accumulate
 
 import numpy as np
@@ -20,6 +22,12 @@ def as_integers(array):
     unit = max(denominator for _, denominator in ratios)
     integers = [numerator * (unit // denominator) for numerator, denominator in ratios]
     return np.array(integers, object).reshape(np.shape(array)), unit
+
+
+def as_meant(share):
+    """The simple fraction that a float such as 0.1 stands for, or else its exact value."""
+    simple = Fraction(share).limit_denominator(10_000)
+    return simple if float(simple) == share else Fraction(share)
 
 
 def deviance(seen, expected):
@@ -44,8 +52,10 @@ class Sample:
     being an output or a class's indicator.
     """
 
-    def __init__(self, criterion, y, weights):
+    def __init__(self, criterion, y, weights, quantile=0.5):
         self.criterion = criterion
+        self.has_quantiles = criterion in ("absolute_error", "quantile")
+        self.quantile = as_meant(quantile if criterion == "quantile" else 0.5)
         self.y = np.asarray(y).reshape(len(y), -1)
         self.weights, self.weight_unit = as_integers(weights)
         if criterion in ("gini", "entropy"):
@@ -60,6 +70,8 @@ class Sample:
         self.cost_unit = Decimal(per_cost * self.weight_unit * self.y.shape[1])
         if criterion == "entropy":
             self.cost_unit *= LN_2
+        if criterion == "quantile":  # a median's denominator is 2, which makes it absolute error
+            self.cost_unit *= self.quantile.denominator
 
     def total(self, rows):
         return self.sums[rows].sum(axis=0)
@@ -71,16 +83,16 @@ class Sample:
         return (self.y[rows] == self.y[rows[0]]).all()
 
     def cost(self, rows):
-        if self.criterion == "absolute_error":
-            return self._distance_to_median(rows) / self.cost_unit
+        if self.has_quantiles:
+            return self._pinball(rows) / self.cost_unit
         # All impurity goes if every row gets a leaf of its own.
         return self.gain_from_totals(self.sums[rows])
 
     def gain(self, parts, totals=None):
         """The cost that a partition removes. `totals` saves adding up its parts again."""
-        if self.criterion == "absolute_error":
-            before = self._distance_to_median(np.concatenate(parts))
-            return (before - sum(map(self._distance_to_median, parts))) / self.cost_unit
+        if self.has_quantiles:
+            before = self._pinball(np.concatenate(parts))
+            return (before - sum(map(self._pinball, parts))) / self.cost_unit
         return self.gain_from_totals(totals or [self.total(part) for part in parts])
 
     def gain_from_totals(self, totals):
@@ -102,23 +114,29 @@ class Sample:
         return nats / whole**2 / LN_2
 
     def values(self, rows, lean=0):
-        """Each channel's mean or median. `lean` moves the median's rank by 1e-12 of the weight."""
-        if self.criterion != "absolute_error":
+        """Each channel's mean or quantile. `lean` moves a quantile's share by rounding's reach."""
+        if not self.has_quantiles:
             weight, *sums = self.total(rows)
             return [Decimal(total) / (weight * self.unit) for total in sums]
+        share = self.quantile
+        if lean:
+            share += lean * max(min(share, 1 - share) / 10**12, share / 2**52)
         columns = self.channels[rows].T
-        return [Decimal(sum(self._medians(c, rows, lean))) / (2 * self.unit) for c in columns]
+        return [Decimal(sum(self._quantiles(c, rows, share))) / (2 * self.unit) for c in columns]
 
-    def _medians(self, column, rows, lean=0):
-        """The lowest and the highest value that halve the weight."""
+    def _quantiles(self, column, rows, share):
+        """The lowest and the highest value that have this share of the weight below them."""
         values, weights = zip(*sorted(zip(column, self.weights[rows], strict=True)), strict=True)
-        running = [2 * 10**12 * total for total in accumulate(weights)]
-        half = sum(weights) * (10**12 + lean)
-        ranked = list(zip(values, running, strict=True))
-        return next(v for v, w in ranked if w >= half), next(v for v, w in ranked if w > half)
+        running = [share.denominator * total for total in accumulate(weights)]
+        wanted = share.numerator * sum(weights)
+        places = bisect_left(running, wanted), bisect_right(running, wanted)
+        return [values[min(place, len(values) - 1)] for place in places]
 
-    def _distance_to_median(self, rows):
-        return sum(
-            (self.weights[rows] * abs(column - self._medians(column, rows)[0])).sum()
-            for column in self.channels[rows].T
-        )
+    def _pinball(self, rows):
+        """The loss about the quantile, times the denominator of its share."""
+        above, whole = self.quantile.as_integer_ratio()
+        loss = 0
+        for column in self.channels[rows].T:
+            errors = self.weights[rows] * (column - self._quantiles(column, rows, self.quantile)[0])
+            loss += above * errors.sum() - whole * errors[errors < 0].sum()
+        return loss

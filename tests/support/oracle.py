@@ -66,7 +66,8 @@ class Oracle:
         self.X = np.asarray(X, np.float64)
         self.is_id3 = isinstance(model, ID3Classifier)
         self.weights = weights = np.ones(len(y)) if sample_weight is None else sample_weight
-        self.sample = Sample("entropy" if self.is_id3 else model.criterion, y, weights)
+        criterion = "entropy" if self.is_id3 else model.criterion
+        self.sample = Sample(criterion, y, weights, getattr(model, "quantile", None))
         self.rows = np.flatnonzero(weights)
         self.root_cost = self.sample.cost(self.rows)
         self.least_gain = Decimal(model.min_impurity_decrease) * self.sample.weight(self.rows)
@@ -129,11 +130,11 @@ class Oracle:
             slacks = [self.value_noise] * len(values)
         elif sample.is_pure(rows):
             slacks = [0] * len(values)
-        if sample.criterion == "absolute_error":
-            # Rounding decides a median whose rank is all but a half, though not exactly.
+        if sample.has_quantiles:
+            # Rounding decides a quantile whose share all but ends between two rows.
             nearby = zip(values, sample.values(rows, -1), sample.values(rows, 1), strict=True)
-            for output, (median, low, high) in enumerate(nearby):
-                if median != (low + high) / 2 and abs(median * 2 - low - high) > slacks[output]:
+            for output, (value, low, high) in enumerate(nearby):
+                if value != (low + high) / 2 and abs(value * 2 - low - high) > slacks[output]:
                     slacks[output] += high - low
         for found, value, slack in zip(stored, values, slacks, strict=True):
             assert_near(found, value, slack, "value")
@@ -303,7 +304,7 @@ class Oracle:
             return
 
         best = self.best_cuts(rows, bounds)
-        leans = self.model.criterion == "absolute_error" and self.nodes["gain"][node] == 0
+        leans = self.sample.has_quantiles and self.nodes["gain"][node] == 0
         if leans:
             self.check_lean(node, rows, cut, best)
         for rival in best.get(cut.feature, ()):
@@ -321,9 +322,10 @@ class Oracle:
             assert cut.feature <= min(tied, default=cut.feature), f"features {tied} are as good"
 
     def check_lean(self, node, rows, cut, best):
-        """A gainless cut under absolute error is the best for the signs of the deviations."""
-        values = self.tree.value[node, :, 0]
-        signs = Sample("squared_error", np.sign(self.sample.y - values), self.weights)
+        """A gainless cut under a quantile loss is the best for the signs of the deviations."""
+        errors, quantile = self.sample.y - self.tree.value[node, :, 0], float(self.sample.quantile)
+        slopes = 2 * np.sign(errors) * np.where(errors > 0, quantile, 1 - quantile)
+        signs = Sample("squared_error", slopes, self.weights)
         slack = Decimal("1e-8") * signs.weight(rows)
         features = best if self.n_drawn >= self.X.shape[1] else {cut.feature} & best.keys()
         for rival in (rival for feature in features for rival in best[feature]):

@@ -9,6 +9,7 @@ from fasttree._tree.paths import forced
 
 CLASS_CRITERIA = ["gini", "entropy"]
 CART_CRITERIA = [*CLASS_CRITERIA, "squared_error", "poisson", "absolute_error"]
+QUANTILE_CRITERIA = ["absolute_error", "quantile"]
 ID3_CRITERIA = ["information_gain", "gain_ratio"]
 
 PATHS = {
@@ -130,11 +131,11 @@ def expected_method(path, model, X, n_rows):
     if path.get("ranks"):
         return None  # which has conditions of its own: see test_ranks.py
     if path.get("bins_above") == 0:
-        return None if model.criterion == "absolute_error" else "bins"
+        return None if model.criterion in QUANTILE_CRITERIA else "bins"
     if n_rows <= path.get("masks_up_to", 32) and path.get("screens", True):
         if "masks_up_to" not in path:
             return None  # the default depends on the vectors' width
-        return "lists" if model.criterion == "absolute_error" else "masks"
+        return "lists" if model.criterion in QUANTILE_CRITERIA else "masks"
     return "lists" if n_rows <= 4096 else None
 
 

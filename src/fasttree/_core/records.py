@@ -59,6 +59,7 @@ class Criterion(NamedTuple):
 
     loss: Literal["squares", "deviance", "quantile"]
     quantile: float = 0.5
+    factor: float = 1.0  # on the pinball loss, which at the median is half the absolute error
 
 
 CRITERIA = {
@@ -67,8 +68,13 @@ CRITERIA = {
     "log_loss": Criterion("deviance"),
     "squared_error": Criterion("squares"),
     "poisson": Criterion("deviance"),
-    "absolute_error": Criterion("quantile"),
+    "absolute_error": Criterion("quantile", factor=2.0),
 }
+
+
+def criterion_named(name: str, quantile: float = 0.5) -> Criterion:
+    """An estimator's criterion. Only "quantile" uses `quantile`, which lies between 0 and 1."""
+    return Criterion("quantile", float(quantile)) if name == "quantile" else CRITERIA[name]
 
 
 class SparseRows(NamedTuple):

@@ -41,6 +41,7 @@ cdef struct Criterion:
     bint needs_positive_sides  # Poisson: no side may be all zeros
     bint is_quadratic  # its cost is in the square of the targets' unit
     double quantile
+    double impurity_unit  # from a cost for each unit of weight to the impurity that is stored
 
 
 cdef struct Rules:

@@ -1,7 +1,7 @@
 # What chance alone gives the best subset of a nominal feature's levels. `level_penalty` is a
 # multiple of it, and docs/method.md has the formula and its reasons.
 
-from libc.math cimport M_LOG2E, M_PI_4, sqrt
+from libc.math cimport M_LOG2E, M_PI_4, pow, sqrt
 from libc.stdint cimport int32_t
 
 from fasttree._kernels.runtime.worker cimport intp
@@ -68,7 +68,7 @@ cdef Chance chance_among(const Summary* summary, double effective_rows) noexcept
             chance.unit_of_axes += unit * 2 * (sqrt(axes) - 1)
         elif summary.criterion.is_deviance and mean_of(summary, output) > 0:
             chance.unit += summary.squares_by_output[output] / (2 * mean_of(summary, output))
-    if summary.criterion.needs_ranks:  # for normal targets: 1 / (4 * density) over the mean |d|
+    if summary.criterion.needs_ranks:  # for a normal median: 1 / (4 * density) over the mean |d|
         chance.unit = M_PI_4 * summary.bulk_cost
     elif summary.values:
         chance.unit = max(chance.unit, summary.cost)
@@ -100,6 +100,16 @@ cdef double unexplained_share(
     return min(max(within / total, 0.0), 1.0) if total > 0 else 1
 
 
+cdef inline double tail_factor(const Summary* summary, double levels_a_row) noexcept nogil:
+    """How many times the median's share of the cost chance gains at another quantile.
+
+    For normal targets that is q(1 - q) / density^2 over the median's, which this power follows to
+    a tenth from 0.01 to 0.99. It stops growing once a level's quantile is its outermost row.
+    """
+    cdef double quantile = summary.criterion.quantile
+    return pow(max(4 * quantile * (1 - quantile), min(levels_a_row, 1.0)), -2.0 / 3)
+
+
 cdef double chance_gain(
     Summary* summary, const double* sums, const int32_t* groups, intp n_levels
 ) noexcept nogil:
@@ -110,6 +120,8 @@ cdef double chance_gain(
     cdef double noise = (n * unexplained_share(summary, sums, groups, n_levels) + PRIOR_ROWS) / (
         max(n - n_levels, 0.0) + PRIOR_ROWS
     )
+    if summary.criterion.needs_ranks:
+        noise *= tail_factor(summary, n_levels / n)
     return noise / n * (
         summary.chance.unit * (n_levels - 2)
         + summary.chance.unit_of_axes * (sqrt(n_levels - 1) - 1)

@@ -26,6 +26,10 @@ cdef enum:
     WORK_A_STEP = 4  # in cells
     WORK_A_TREE_STEP = 64
 
+# A walk adds and removes whole rows. Costs shrink with the tail's share and that rounding does not,
+# so with a thinner tail than this it would outgrow the width of a tie.
+cdef const double THINNEST_WALKED_TAIL = 2.0 ** -10
+
 
 cdef struct Prefixes:
     # Rows in the order in which they join a side, and the lengths at which to score it.
@@ -118,7 +122,7 @@ cdef int score_prefixes(
     Worker* worker, const Summary* summary, Prefixes* prefixes, bint may_walk
 ) except -1 nogil:
     cdef double quantile = summary.criterion.quantile
-    if may_walk and (
+    if may_walk and tail_share(summary) >= THINNEST_WALKED_TAIL and (
         walk_quantiles(worker, summary, prefixes, 0.5) if quantile == 0.5  # its slopes fold away
         else walk_quantiles(worker, summary, prefixes, quantile)
     ):
@@ -201,11 +205,11 @@ cdef inline double value_at_walk(
     const Summary* summary, const Ranked* rows, const Ranked* at, double balance, double weight
 ) noexcept nogil:
     """Midway to a neighbour if the quantile's share ends exactly between them."""
-    cdef double below = quantile_weight(summary, weight - at.weight, 0) + balance / 2
+    cdef double quantile = summary.criterion.quantile, slack = slack_at_quantile(summary, weight)
     cdef intp rank = 0
-    if below >= quantile_weight(summary, weight, -1):
+    if balance / 2 >= quantile * at.weight - slack:
         rank = at.links[BELOW]
-    elif below + at.weight <= quantile_weight(summary, weight, 1):
+    elif -balance / 2 >= (1 - quantile) * at.weight - slack:
         rank = at.links[ABOVE]
     return (at.deviation + rows[rank].deviation) / 2 if 0 < rank <= summary.n_rows else at.deviation
 
@@ -276,7 +280,7 @@ cdef void score_tree(
     cdef double above = tree_sum(part, whole, halves[ABOVE].first_sum).weight
     cdef double below = tree_sum(part, whole, halves[BELOW].first_sum).weight
     cdef double surplus = surplus_below(summary.criterion.quantile, above, below)
-    cdef double target = fabs(surplus) / 2, slack = weight_slack(summary) * (above + below)
+    cdef double target = fabs(surplus) / 2, slack = weight_slack(summary, above, below)
     cdef intp side = BELOW if surplus >= 0 else ABOVE
     cdef Mass between
     cdef const Ranked* nearer = find_row(halves + side, part, whole, target - slack, &between)
@@ -284,9 +288,10 @@ cdef void score_tree(
     if prefixes.values:
         if target <= slack:  # the share ends between the halves
             nearer = find_row(halves + 1 - side, part, whole, slack - target, &between)
+        # A tail thinner than the slack must not lead past the side's last row.
+        target = min(target + slack, (below if side == BELOW else above) - slack)
         prefixes.values[cut * prefixes.step] = (
-            nearer.deviation
-            + find_row(halves + side, part, whole, target + slack, &between).deviation
+            nearer.deviation + find_row(halves + side, part, whole, target, &between).deviation
         ) / 2
 
 

@@ -1,7 +1,7 @@
 # What a quantile loss knows of a node: its rows in order of target, centred on their quantile.
 #
-# A row at deviation d costs 2q * d above the quantile and 2(1 - q) * |d| below it. For the median,
-# q = 1/2, that is the absolute error.
+# A row at deviation d costs 2q * d above the quantile and 2(1 - q) * |d| below it. That is twice
+# the pinball loss and, for the median, q = 1/2, the absolute error.
 
 from libc.math cimport fabs, floor
 from libc.stdint cimport int32_t
@@ -15,10 +15,14 @@ cdef enum:
     BELOW = 1
     OUTLIER_FROM = 8  # times the typical deviation: 5 sigma for normal targets
 
-# A running sum of weights is taken to equal a quantile's share if it is this near, relative to the
-# whole, or as near as the rounding of an addition a row can bring it. So an exact half is found.
+# A running sum of weights is taken to equal a quantile's share if it is this near, relative to its
+# size, or as near as the rounding of an addition a row can bring it. So an exact half is found.
 cdef const double SAME_WEIGHT = 1e-13
 cdef const double ROUNDING_A_WEIGHT = 2.0 ** -52
+# The quantile is rounded too, and 0.9999 should end with row 9,999 of 10,000. That is allowed for
+# only up to a share of the upper tail that no gain would notice.
+cdef const double ROUNDING_OF_QUANTILE = 2.0 ** -54
+cdef const double SPARE_SHARE_OF_TAIL = 1e-10
 cdef const double LEAN_STEPS = 2.0 ** 30  # far coarser than rounding, and finer than any real gap
 
 
@@ -40,19 +44,6 @@ cdef struct Ranking:
     Mass* trees  # see `plant_trees`
 
 
-cdef inline double weight_slack(const Summary* summary) noexcept nogil:
-    return max(SAME_WEIGHT, ROUNDING_A_WEIGHT * summary.n_rows if summary.weights else 0)
-
-
-cdef inline double quantile_weight(const Summary* summary, double weight, int end) noexcept nogil:
-    """The one weighted quantile: the first row by which this much of `weight` has been reached.
-
-    Where a row ends exactly at the share, `end` -1 finds that row and 1 the next. The quantile is
-    then midway between them.
-    """
-    return weight * (summary.criterion.quantile + end * weight_slack(summary))
-
-
 cdef inline double slope_of(double quantile, intp side) noexcept nogil:
     """The cost of a unit of deviation ABOVE or BELOW the quantile."""
     return 2 * quantile if side == ABOVE else 2 * (1 - quantile)
@@ -62,6 +53,30 @@ cdef inline double slope_at(const Summary* summary, double deviation) noexcept n
     """The deviation's sign, times the slope on its side."""
     cdef double quantile = summary.criterion.quantile
     return (deviation > 0) * slope_of(quantile, ABOVE) - (deviation < 0) * slope_of(quantile, BELOW)
+
+
+cdef inline double weight_slack(const Summary* summary, double above, double below) noexcept nogil:
+    """How near two sums of weights count as equal, in a side with this much in either half.
+
+    The halves count by their slopes, so that the slack stays far under the share of a thin tail.
+    """
+    cdef double quantile = summary.criterion.quantile
+    cdef double doubt = min(ROUNDING_OF_QUANTILE * quantile, SPARE_SHARE_OF_TAIL * (1 - quantile))
+    return doubt * (above + below) + (
+        max(SAME_WEIGHT, ROUNDING_A_WEIGHT * summary.n_rows if summary.weights else 0)
+        * (slope_of(quantile, ABOVE) * above + slope_of(quantile, BELOW) * below)
+    )
+
+
+cdef inline double slack_at_quantile(const Summary* summary, double weight) noexcept nogil:
+    """The slack for rows of this weight, if the halves meet at their own quantile."""
+    cdef double quantile = summary.criterion.quantile
+    return weight_slack(summary, (1 - quantile) * weight, quantile * weight)
+
+
+cdef inline double tail_share(const Summary* summary) noexcept nogil:
+    """The share of the weight between the quantile and the nearer end."""
+    return min(summary.criterion.quantile, 1 - summary.criterion.quantile)
 
 
 cdef inline Ranked* ranked_rows(const Summary* summary, intp output) noexcept nogil:
@@ -110,16 +125,24 @@ cdef int rank_targets(Worker* worker, Summary* summary) except -1 nogil:
 cdef inline void centre_on_quantile(
     Summary* summary, intp output, const int32_t* order
 ) noexcept nogil:
+    """Finds the row at which the quantile's share of the weight is reached.
+
+    If the share ends exactly with a row, the quantile is midway to the next. Weights are added from
+    the nearer end, since the rounding of the others could exceed a thin tail.
+    """
     cdef const double* values = summary.values + output * summary.stride
-    cdef intp place = 0, last = summary.n_rows - 1
-    cdef double reached = weight_of(summary, order[0]), weight = summary.totals[WEIGHT]
-    while reached < quantile_weight(summary, weight, -1) and place < last:
-        place += 1
+    cdef intp n = summary.n_rows, step = 1 if summary.criterion.quantile <= 0.5 else -1
+    cdef intp place = 0 if step > 0 else n - 1, last = n - 1 - place
+    cdef double reached = weight_of(summary, order[place]), weight = summary.totals[WEIGHT]
+    cdef double tail = tail_share(summary) * weight, slack = slack_at_quantile(summary, weight)
+    while reached < tail - slack and place != last:
+        place += step
         reached += weight_of(summary, order[place])
-    summary.centre[output], summary.residual[output] = values[order[place]], 0
-    summary.ranking.n_lower[output] = place + 1
-    if reached <= quantile_weight(summary, weight, 1) and place < last:
+    summary.residual[output] = 0
+    if reached <= tail + slack and place != last:
+        place = min(place, place + step)
         summary.residual[output] = (values[order[place + 1]] - values[order[place]]) / 2
+    summary.centre[output], summary.ranking.n_lower[output] = values[order[place]], place + 1
 
 
 cdef inline void add_ranked_rows(
@@ -140,7 +163,8 @@ cdef inline void add_ranked_rows(
         cost, off_centre = cost + weight * slope * deviation, off_centre + weight * (slope != 0)
     cdef double reach = OUTLIER_FROM * typical_deviation(summary, output, off_centre)
     for rank in range(1, n + 1):
-        summary.bulk_cost += rows[rank].weight * min(fabs(rows[rank].deviation), reach)
+        deviation = min(max(rows[rank].deviation, -reach), reach)
+        summary.bulk_cost += rows[rank].weight * slope_at(summary, deviation) * deviation
     summary.totals[CHANNELS + output] = signs
     summary.cost, summary.squares = summary.cost + cost, summary.squares + squares
     summary.ranking.reach = max(summary.ranking.reach, reach)

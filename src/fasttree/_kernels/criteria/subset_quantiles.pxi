@@ -71,7 +71,7 @@ cdef inline double score_subset(
     cdef double above = sum_subset(halves + ABOVE, halves[ABOVE].last, subset).weight
     cdef double below = sum_subset(halves + BELOW, halves[BELOW].last, subset).weight
     cdef double surplus = surplus_below(summary.criterion.quantile, above, below)
-    cdef double target = fabs(surplus) / 2 - weight_slack(summary) * (above + below)
+    cdef double target = fabs(surplus) / 2 - weight_slack(summary, above, below)
     cdef const Checkpoints* points = halves + (BELOW if surplus >= 0 else ABOVE)
     cdef intp low = 0, high = points.last, middle, i
     while high - low > 1:

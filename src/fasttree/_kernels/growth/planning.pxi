@@ -194,10 +194,12 @@ cdef class Plan:
     cdef int read_criterion(self, criterion) except -1:
         cdef bint has_values = self.problem.store.values != NULL
         cdef bint is_deviance = criterion.loss == "deviance"
+        cdef bint needs_ranks = criterion.loss == "quantile"
         self.problem.criterion = Criterion(
-            is_deviance=is_deviance, needs_ranks=criterion.loss == "quantile",
+            is_deviance=is_deviance, needs_ranks=needs_ranks,
             needs_positive_sides=is_deviance and has_values,
             is_quadratic=criterion.loss == "squares" and has_values, quantile=criterion.quantile,
+            impurity_unit=criterion.factor / 2 if needs_ranks else 1,  # see `ranking.pxi`
         )
         return 0
 

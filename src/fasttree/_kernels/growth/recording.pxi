@@ -95,8 +95,9 @@ cdef inline double write_record(
     if not summary.is_pure:
         unit = growth.value_unit / summary.scale
         record.impurity = summary.cost / (summary.totals[WEIGHT] * summary.n_outputs) * unit
-        if summary.criterion.is_quadratic:
-            record.impurity *= unit
+        record.impurity *= (
+            unit if summary.criterion.is_quadratic else summary.criterion.impurity_unit
+        )
     write_value(
         growth, summary, <double*>extend(&records.values, growth.value_width, sizeof(double))
     )

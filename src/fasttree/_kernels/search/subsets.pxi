@@ -123,8 +123,10 @@ cdef int find_quantiles(
     cdef uint16_t* group_at = take_uint16s(worker, n + 1)
     cdef double* quantiles = take_zeros(worker, levels.n_groups)
     cdef double* to_go = take_doubles(worker, levels.n_groups)
+    cdef double weight
     for group in range(levels.n_groups):
-        to_go[group] = quantile_weight(summary, levels.sums[group * summary.width + WEIGHT], -1)
+        weight = levels.sums[group * summary.width + WEIGHT]
+        to_go[group] = summary.criterion.quantile * weight - slack_at_quantile(summary, weight)
     for row in range(n):
         group_at[ranks_of(summary, output)[row]] = levels.group_of_row[levels.step * row]
     for rank in range(1, n + 1):
