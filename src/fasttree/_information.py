@@ -1,5 +1,8 @@
 """Entropy, Gini impurity and their relatives, on labels of any type."""
 
+from collections.abc import Sequence
+from decimal import Decimal
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,12 +15,15 @@ from fasttree._input.levels import as_coded
 from fasttree._input.table import check_row_limit
 from fasttree._input.targets import read_weights
 
+_ROUNDING = 0.0101  # by which shares that were typed in may miss 1, as three times 0.33 does
+
 
 class _Partition(NamedTuple):
     """Rows grouped by value. A code may have no rows."""
 
     codes: NDArray[np.int32]
     size: int
+    values: Sequence[Any] = ()  # of each code but the last, which is for gaps; only of one column
 
 
 def entropy(y: ArrayLike, *, sample_weight: ArrayLike | None = None) -> float:
@@ -36,12 +42,19 @@ def entropy(y: ArrayLike, *, sample_weight: ArrayLike | None = None) -> float:
     float
         ``-sum(p * log2(p))`` over the labels' shares ``p``.
 
+    Raises
+    ------
+    ValueError
+        If `y` is fractions that add up to 1. Shares go in `sample_weight`.
+
     Examples
     --------
     >>> entropy(["yes", "yes", "no", "no"])
     1.0
+    >>> round(entropy(["yes", "no"], sample_weight=[0.9, 0.1]), 3)
+    0.469
     """
-    labels = _partition(y, "y")
+    labels = _labels_only(y, "entropy")
     return _entropy(_shares(labels, _weights(sample_weight, labels)))
 
 
@@ -60,12 +73,17 @@ def gini(y: ArrayLike, *, sample_weight: ArrayLike | None = None) -> float:
     float
         ``1 - sum(p ** 2)`` over the labels' shares ``p``.
 
+    Raises
+    ------
+    ValueError
+        If `y` is fractions that add up to 1. Shares go in `sample_weight`.
+
     Examples
     --------
     >>> gini(["yes", "yes", "no", "no"])
     0.5
     """
-    labels = _partition(y, "y")
+    labels = _labels_only(y, "gini")
     shares = _shares(labels, _weights(sample_weight, labels))
     return float((shares * (1 - shares)).sum())
 
@@ -219,6 +237,24 @@ def _cross(first: _Partition, second: _Partition) -> tuple[_Partition, NDArray[A
     return _Partition(codes, len(firsts)), second.codes[firsts]
 
 
+def _labels_only(y: Any, caller: str) -> _Partition:
+    """Labels, unless they look like the shares that the textbooks' formulas take."""
+    labels = _partition(y, "y")
+    values = labels.values
+    if values and all(
+        isinstance(value, Real | Decimal) and 0 <= float(value) <= 1 for value in values
+    ):
+        shares, counts = np.array(values, np.float64), np.bincount(labels.codes, None, labels.size)
+        has_fraction = counts[:-1][shares % 1 > 0].any()
+        if has_fraction and not counts[-1] and abs(shares @ counts[:-1] - 1) <= _ROUNDING:
+            raise ValueError(
+                f"{caller} takes labels, one a row, but y holds fractions that add up to 1. For "
+                f"shares, call {caller}(range(len(shares)), sample_weight=shares). If they are "
+                "labels, pass them as text."
+            )
+    return labels
+
+
 def _partition(labels: Any, name: str) -> _Partition:
     source = open_source(labels, name, keep_types=True)
     if len(source.shape) not in (1, 2) or 0 in source.shape:
@@ -235,4 +271,6 @@ def _column_partition(column: Any, name: str) -> _Partition:
     # Equal values, such as 0.0 and -0.0, may have had different codes.
     merged = hashed_cells(coded.values, name)
     missing = len(merged.values)
-    return _Partition(recode(coded.data, merged.data, missing, np.int32), missing + 1)
+    return _Partition(
+        recode(coded.data, merged.data, missing, np.int32), missing + 1, merged.values
+    )

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from datetime import date
+from fractions import Fraction
 
 import numpy as np
 import pandas as pd
@@ -106,6 +107,30 @@ def test_several_given_columns_act_as_one():
 def test_constant_labels_give_positive_zero():
     for value in (entropy(["a", "a"]), gini([3]), gain_ratio(FISH, [1] * 5)):
         assert repr(value) == "0.0"
+
+
+@pytest.mark.parametrize("measure", [entropy, gini])
+@pytest.mark.parametrize(
+    "shares",
+    [
+        [0.9, 0.1],
+        (0.5, 0.5),
+        [0.33] * 3,
+        [0, 0.25, 0.75],
+        np.full(10, 0.1, np.float32),
+        [Fraction(1, 3), Fraction(2, 3)],
+        pd.Series(FISH).value_counts(normalize=True),
+        pl.Series([0.2, 0.8]),
+    ],
+)
+def test_shares_are_not_taken_for_labels(measure, shares):
+    with pytest.raises(ValueError, match=f"{measure.__name__} takes labels"):
+        measure(shares)
+
+
+@pytest.mark.parametrize("labels", [[0, 1], [1.0, 0.0], [0.5, 0.25], [1.5, -0.5], ["0.9", "0.1"]])
+def test_numbers_that_are_not_shares_are_labels(labels):
+    assert (entropy(labels), gini(labels)) == (1, 0.5)
 
 
 def test_bad_input_is_refused():
