@@ -7,13 +7,21 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 import sklearn.tree
+from numpy.testing import assert_array_equal
 from sklearn.datasets import load_iris
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 from sklearn.exceptions import NotFittedError
 
 import fasttree
 
-from view_tables import mixed_frame, needs_sklearn_categories, satisfies, with_unseen_levels
+from view_tables import (
+    fit_to_noise,
+    mixed_frame,
+    needs_sklearn_categories,
+    only_in,
+    satisfies,
+    with_unseen_levels,
+)
 
 X, y = load_iris(return_X_y=True, as_frame=True)
 
@@ -89,10 +97,58 @@ def test_a_forests_member_shows_the_codes_that_it_knows():
     assert "feature_0 in {0, 2}" in fasttree.export_text(forest[0])
 
 
+@pytest.mark.parametrize("name", ["classifier", "best first", "outputs", "one leaf"])
+def test_rules_hold_the_rows_of_their_leaves(name):
+    model, rows = MODELS[name](), X.set_axis([*"abcd"], axis=1)
+    leaves, predictions = model.apply(X), model.predict(X)
+    rules = fasttree.export_rules(model, feature_names=[*"abcd"])
+    assert len(rules) == model.get_n_leaves()
+    for rule in rules:
+        passes = [np.ones(len(X), bool), *(satisfies(rows, each) for each in rule.conditions)]
+        assert_array_equal(np.all(passes, axis=0), leaves == rule.leaf)
+        assert (predictions[leaves == rule.leaf] == rule.prediction).all()
+
+
+@pytest.mark.parametrize("splitter", ["best", "random"])
+def test_sql_rounds_to_float32_as_scikit_learn_does(database, splitter):
+    random = np.random.default_rng(0)
+    values = np.r_[random.normal(size=20), 100 + np.arange(8) * 2.0**-17][:, None]
+    model = sklearn.tree.DecisionTreeRegressor(splitter=splitter, random_state=0)
+    model.fit(values, random.normal(size=len(values)))
+    cuts = model.tree_.threshold[model.tree_.feature >= 0].astype(np.float32)
+    halfways = np.concatenate([cuts + np.spacing(cuts).astype(float) * k / 2 for k in range(-3, 4)])
+    near = [halfways, np.nextafter(halfways, np.inf), np.nextafter(halfways, -np.inf), [np.nan]]
+    rows = np.concatenate(near)[:, None]
+    assert_array_equal(database.run(model, rows, output="leaf"), model.apply(rows))
+    assert_array_equal(database.run(model), model.predict(rows))
+
+
+@only_in("sqlite")
+def test_sql_gives_scikit_learns_labels_and_probabilities(database):
+    rows = mixed_frame(["float64", "few_integers"], gaps=0.3).astype(float)
+    model = fit_to_noise(sklearn.tree.DecisionTreeClassifier, rows, max_depth=6, random_state=0)
+    assert_array_equal(database.run(model, rows), model.predict(rows))
+    shares = database.run(model, output="probability", class_label="no")
+    assert_array_equal(shares, model.predict_proba(rows)[:, 1])
+
+
+@needs_sklearn_categories
+@only_in("sqlite")
+@pytest.mark.parametrize("splitter", ["best", "random"])
+@pytest.mark.parametrize("gaps", [0, 0.2])
+def test_sql_routes_levels_as_scikit_learn_does(database, splitter, gaps):
+    kinds = ["text", "float64", "category"]
+    model = sklearn.tree.DecisionTreeRegressor(
+        splitter=splitter, categorical_features=["text", "category"], random_state=0
+    ).fit(mixed_frame(kinds, n=80, gaps=gaps), np.random.default_rng(0).normal(size=80))
+    new = with_unseen_levels(mixed_frame(kinds, seed=1))
+    assert_array_equal(database.run(model, new), model.predict(new))
+
+
 def test_what_would_route_rows_is_refused():
     model = MODELS["classifier"]()
     with pytest.raises(TypeError, match="one of fasttree's trees"):
-        fasttree.export_sql(model)
+        fasttree.explain(model, X.iloc[0])
     with pytest.raises(TypeError, match="one of fasttree's trees"):
         fasttree.plot_tree(model, highlight=X.iloc[0])
     with pytest.raises(NotFittedError):

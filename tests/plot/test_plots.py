@@ -22,7 +22,15 @@ from fasttree import (
     plot_tree,
 )
 
-from view_tables import ESTIMATORS, HOSTILE, chain, fit_to_noise, hostile_model, mixed_frame
+from view_tables import (
+    ESTIMATORS,
+    HOSTILE,
+    chain,
+    fit_to_noise,
+    hostile_model,
+    mixed_frame,
+    rare_events,
+)
 
 ROOT = Path(__file__).parents[2]
 
@@ -71,6 +79,28 @@ def test_given_axes_grow_with_their_figure(layout):
     plt.sca(other)
     assert {text.axes for text in plot_tree(model, ax=ax)} == {ax}
     assert_readable(ax)
+
+
+@pytest.mark.parametrize("drawn_at", [80, 200])
+def test_nothing_overlaps_when_saved_at_another_dpi(drawn_at):
+    X = pd.DataFrame({"text": [f"{'little filial ' * 2}{index % 12}" for index in range(300)]})
+    ax = plt.figure(dpi=drawn_at).gca()
+    plot_tree(fit_to_noise(DecisionTreeClassifier, X, max_depth=3), ax=ax)
+    for dpi in (60, 70, 100, 300):
+        ax.figure.set_dpi(dpi)
+        assert_readable(ax)
+
+
+def test_legend_explains_the_colours_of_a_rare_class():
+    model = rare_events([1, 5, 24])
+    plot_tree(model)
+    assert legend_text(plt.gca())[:2] == ["bad > 10%", "good > 90%"]
+    root = plot_tree(model, event="bad")[0]
+    assert root.get_text().startswith("P(bad) = 10%\nsamples = 300")
+    assert legend_text(plt.gca())[:3] == ["P(bad) = 0%", "P(bad) = 10%", "P(bad) = 100%"]
+    usual = plt.gca().get_legend().get_patches()[1]
+    assert usual.get_facecolor() == root.get_bbox_patch().get_facecolor()
+    assert_readable(plt.gca())
 
 
 def test_edges_colours_and_legend():

@@ -116,6 +116,13 @@ def hostile_model(estimator=ID3Classifier):
     return estimator().fit(X, HOSTILE * 2), X
 
 
+def rare_events(counts, **parameters):
+    """A tree with a leaf of 100 rows for each count, of which that many are "bad"."""
+    X = np.arange(len(counts)).repeat(100)[:, None]
+    y = np.where((np.arange(100) < np.c_[counts]).ravel(), "bad", "good")
+    return DecisionTreeClassifier(**parameters).fit(X, y)
+
+
 def chain(depth):
     X = np.arange(depth + 1.0).reshape(-1, 1)
     return DecisionTreeClassifier().fit(X, np.arange(depth + 1) % 2), X

@@ -17,11 +17,13 @@ from fasttree._describe.wording import Wording, percent
 MOST_LEVELS = 30  # on one edge
 LONGEST_TEXT = 40  # characters of one level or class
 MOST_CLASSES = 4  # in one box
+MOST_LEGEND_CLASSES = 30
 WRAP_WIDTH = 22
 
 # Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness.
 _PALETTE = ("#e69f00", "#56b4e9", "#009e73", "#cc79a7", "#f0e442", "#d55e00", "#0072b2")
 VALUE_COLOUR = "#4a9fd8"
+EVENT_COLOUR = "#f0803c"  # light enough for dark text
 INK = "#222222"
 STRONGEST = 0.75  # the tint of these colours in a pure node
 PALEST = 0.16  # the tint of a pure node's fill in a node whose classes tie
@@ -46,6 +48,16 @@ def ink_on(fill: str) -> str:
     red, green, blue = bytes.fromhex(fill[1:])
     luma = (0.299 * red + 0.587 * green + 0.114 * blue) / 255
     return INK if luma > 0.45 else "#ffffff"
+
+
+def against(share: float, usual: float) -> float:
+    """A share on a scale that keeps 0 and 1, and on which the usual share is a half.
+
+    Its odds are divided by the usual odds. Where 5% is usual, 1% gives 0.16 and 25% gives 0.86,
+    so that the nodes of a rare class spread over the whole scale.
+    """
+    more, less = share * (1 - usual), usual * (1 - share)
+    return more / (more + less) if more + less else share
 
 
 def _hex(parts: tuple[float, ...]) -> str:
@@ -74,6 +86,7 @@ class Captions:
     node_ids: bool = False
     proportion: bool = False
     fill_colors: Any = None  # matplotlib's colours, one for each class of the first output
+    event: int | None = None  # the code of the first output's class whose rate to show
 
     def __post_init__(self) -> None:
         if self.label not in ("all", "root", "none"):
@@ -90,12 +103,14 @@ class Captions:
         return wrapped(self.wording.branch(condition))
 
     def box(self, node: int, *, is_top: bool) -> list[str]:
-        """The lines in a node's box: its prediction, then the evidence."""
+        """The lines in a node's box: its prediction or the event's rate, then the evidence."""
         subject = self.wording.subject
         record, root = subject.tree.nodes[node], subject.tree.nodes[0]
         rows = percent(record["n_rows"] / root["n_rows"]) if self.proportion else record["n_rows"]
-        kind = "value" if subject.classes is None else "class"
-        fields = [(kind, self.wording.prediction(node)), ("samples", str(rows))]
+        outcome = "value" if subject.classes is None else "class", self.wording.prediction(node)
+        if self.event is not None:
+            outcome = self._event_name(self.event), percent(subject.shares(node)[self.event])
+        fields = [outcome, ("samples", str(rows))]
         if self.criterion:
             name = _IMPURITY_NAMES.get(self.criterion, self.criterion)
             fields.append((name, self.wording.number(record["impurity"])))
@@ -109,6 +124,9 @@ class Captions:
         for output in range(len(subject.class_names)):
             lines += self._class_lines(node, output)
         return [f"node #{node}" if labelled else f"#{node}", *lines] if self.node_ids else lines
+
+    def _event_name(self, event: int) -> str:
+        return f"P({self.wording.class_name(0, event)})"
 
     def _class_lines(self, node: int, output: int) -> list[str]:
         subject = self.wording.subject
@@ -139,15 +157,59 @@ class Captions:
             return [to_hex(colour) for colour in self.fill_colors]
         if subject.classes is None:
             return [VALUE_COLOUR]
+        if self.event is not None:
+            return [EVENT_COLOUR] * subject.tree.n_classes[0]
         return [tint(class_colour(code), STRONGEST) for code in range(subject.tree.n_classes[0])]
 
     def colour(self, node: int) -> str:
-        """The first output's class, stronger as its lead grows; or the size of its value."""
+        """A node's fill: by the first output's value, the event's rate, or the leading class."""
         subject = self.wording.subject
         shares = subject.shares(node)
         if subject.classes is None:
             least, most = (each / 2 for each in self.value_range)  # halves cannot overflow
             return tint(self.palette[0], (shares[0] / 2 - least) / ((most - least) or 1))
+        if self.event is not None:
+            return self._event_colour(self.event, shares[self.event])
+        code, lead = self._leader(node)
+        return tint(self.palette[code], PALEST + (1 - PALEST) * lead)
+
+    def key(self, nodes: list[int]) -> list[tuple[str, str]]:
+        """The fills that explain a picture of these nodes, each with its meaning."""
+        wording, palette = self.wording, self.palette
+        subject, usual = wording.subject, wording.subject.shares(0)
+        if subject.classes is None:
+            least, most = map(wording.number, self.value_range)
+            return [("#ffffff", least), (palette[0], most)]
+        if self.event is not None:
+            name = self._event_name(self.event)
+            return [
+                (self._event_colour(self.event, rate), f"{name} = {percent(rate)}")
+                for rate in sorted({0, usual[self.event], 1})
+            ]
+        leaders = [self._leader(node)[0] for node in nodes]
+        codes = range(len(palette)) if len(palette) <= MOST_LEGEND_CLASSES else sorted({*leaders})
+        is_relative = leaders != subject.tree.winners[nodes, 0].tolist()
+        return [
+            (
+                palette[code],
+                wording.class_name(0, code) + f" > {percent(usual[code])}" * is_relative,
+            )
+            for code in codes
+        ]
+
+    def _event_colour(self, event: int, rate: float) -> str:
+        return tint(self.palette[event], against(rate, self.wording.subject.shares(0)[event]))
+
+    def _leader(self, node: int) -> tuple[int, float]:
+        """The class that colours a node, and its lead from 0 to 1.
+
+        Of two classes it is the one that is commoner than at the root, since a rare class may be
+        predicted nowhere. For an even root that is the predicted class.
+        """
+        subject = self.wording.subject
+        shares, winner = subject.shares(node), int(subject.tree.winners[node, 0])
+        if len(shares) == 2:
+            lead = 2 * against(shares[winner], subject.shares(0)[winner]) - 1
+            return winner if lead >= 0 else 1 - winner, abs(lead)
         second, first = np.sort(np.append(shares, 0))[-2:]
-        strength = np.interp(first - second, (0, 1), (PALEST, 1))
-        return tint(self.palette[subject.tree.winners[node, 0]], float(strength))
+        return winner, first - second

@@ -32,6 +32,7 @@ def export_graphviz(
     precision: int = 3,
     fontname: str = "helvetica",
     fill_colors: Any = None,
+    event: Any = None,
 ) -> str | None:
     """Write a tree as a DOT graph, which ``dot -Tsvg`` draws.
 
@@ -54,7 +55,8 @@ def export_graphviz(
     label : {"all", "root", "none"}, default="all"
         Which boxes name their numbers.
     filled : bool, default=False
-        Colour the boxes by class, or by value.
+        Colour the boxes by class, or by value. Of two classes, a box has the colour of the one
+        that is commoner in it than at the root.
     leaves_parallel : bool, default=False
         Put all leaves in the last rank.
     impurity : bool, default=True
@@ -76,6 +78,9 @@ def export_graphviz(
     fill_colors : list of colours, optional
         A matplotlib colour for each class, or one for a regressor. Only with `filled`, and
         it needs matplotlib.
+    event : label, optional
+        A class whose rate the boxes give in place of the prediction, and by which they are
+        coloured. With several outputs, a class of the first.
 
     Returns
     -------
@@ -87,7 +92,8 @@ def export_graphviz(
     wording = picture_wording(subject, precision)
     criterion = subject.estimator.criterion if impurity else None
     colours = fill_colors if filled else None
-    captions = Captions(wording, label, criterion, node_ids, proportion, colours)
+    code = None if event is None else subject.class_code(event, "event")
+    captions = Captions(wording, label, criterion, node_ids, proportion, colours, code)
     as_label = _html_label if special_characters else _plain_label
     style = ", ".join(["filled"] * bool(filled) + ["rounded"] * bool(rounded))
     font = f'fontname="{_escaped(one_line(fontname))}"'

@@ -8,6 +8,7 @@ import narwhals as nw
 from fasttree._describe.literals import LINE_WIDTH, folded, number_text, one_line
 from fasttree._describe.named import one_or_all
 from fasttree._describe.wording import Wording, shares_text
+from fasttree.export._foreign import drawable
 from fasttree.export._subject import Subject
 
 
@@ -43,14 +44,7 @@ class Rule(NamedTuple):
             outcome = ", ".join(one_line(str(each)) for each in _each(self.prediction))
             weighted = isinstance(self, WeightedRule)
             support = f"{shares_text(_each(self.probability), weighted=weighted)}, {support}"
-        head = f"leaf {self.leaf}: {outcome} ({support})"
-        if not self.conditions:
-            return f"{head} always"
-        line = f"{head} if {' and '.join(self.conditions)}"
-        if len(line) <= LINE_WIDTH:
-            return line
-        clauses = ("\n          ".join(folded(each)) for each in self.conditions)
-        return f"{head}\n     if " + "\n    and ".join(clauses)
+        return _rule_text(f"leaf {self.leaf}: {outcome} ({support})", self.conditions)
 
 
 class WeightedRule(Rule):
@@ -59,7 +53,46 @@ class WeightedRule(Rule):
     __slots__ = ()
 
 
-class RuleList(list[Rule]):
+class EventRule(NamedTuple):
+    """One leaf of a tree, with the rate of a chosen class.
+
+    Attributes
+    ----------
+    leaf, conditions, n_rows, prediction
+        As in `Rule`.
+    probability : float
+        The event's share of the leaf's weight, whichever class is predicted.
+    event : label
+        The chosen class.
+    is_weighted : bool
+        Whether the fit had weights, so that `probability` is not a share of the rows.
+    """
+
+    leaf: int
+    conditions: tuple[str, ...]
+    n_rows: int
+    prediction: Any
+    probability: float
+    event: Any
+    is_weighted: bool
+
+    def __str__(self) -> str:
+        rate = shares_text([self.probability], weighted=self.is_weighted)
+        outcome = f"P({one_line(str(self.event))}) = {rate}"
+        return _rule_text(f"leaf {self.leaf}: {outcome} (n = {self.n_rows})", self.conditions)
+
+
+def _rule_text(head: str, conditions: tuple[str, ...]) -> str:
+    if not conditions:
+        return f"{head} always"
+    line = f"{head} if {' and '.join(conditions)}"
+    if len(line) <= LINE_WIDTH:
+        return line
+    clauses = ("\n          ".join(folded(each)) for each in conditions)
+    return f"{head}\n     if " + "\n    and ".join(clauses)
+
+
+class RuleList(list[Rule | EventRule]):
     """The rules of a tree, in the order of its branches: a list that prints as text."""
 
     def __repr__(self) -> str:
@@ -102,13 +135,14 @@ def export_rules(
     feature_names: Iterable[str] | None = None,
     decimals: int = 3,
     show_missing: bool = False,
+    event: Any = None,
 ) -> RuleList:
     """List a tree's leaves, each with the merged conditions that lead to it.
 
     Parameters
     ----------
     model : estimator
-        A fitted tree, or a Pipeline or search that ends in one.
+        A fitted tree, or a Pipeline or search that ends in one; or one of scikit-learn's trees.
     feature_names : list of str, optional
         Names to use instead of the fitted ones.
     decimals : int, default=3
@@ -116,11 +150,15 @@ def export_rules(
     show_missing : bool, default=False
         Say wherever a missing value passes. By default only conditions on features that had
         gaps in training say so.
+    event : label, optional
+        A class whose rate to give as each rule's `probability`. With several outputs, a class of
+        the first.
 
     Returns
     -------
     RuleList
-        A `Rule` for each leaf. The list prints as text, and has a `to_frame` method.
+        A `Rule` for each leaf or, with `event`, an `EventRule`. The list prints as text, and has
+        a `to_frame` method.
 
     Examples
     --------
@@ -130,20 +168,23 @@ def export_rules(
     leaf 1: a (100%, n = 1) if size <= 1.5
     leaf 3: b (100%, n = 1) if 1.5 < size <= 2.5
     leaf 4: a (100%, n = 1) if size > 2.5
+    >>> print(export_rules(model, feature_names=["size"], event="b")[0])
+    leaf 1: P(b) = 0% (n = 1) if size <= 1.5
     """
-    subject = Subject(model, feature_names)
+    subject = Subject(drawable(model), feature_names)
     wording = Wording(subject, decimals, show_missing=show_missing)
-    rules, tree = RuleList(), subject.tree
-    rule = WeightedRule if subject.is_weighted else Rule
+    tree, is_weighted = subject.tree, subject.is_weighted
+    code = None if event is None else subject.class_code(event, "event")
+    rule = WeightedRule if is_weighted else Rule
+    rules, likeliest = RuleList(), tree.value.max(axis=2)
     for (node, _, _, is_open), conditions in wording.paths():
-        if not is_open:
-            rules.append(
-                rule(
-                    node,
-                    conditions,
-                    int(tree.n_node_samples[node]),
-                    one_or_all(subject.predictions(node)),
-                    subject.classes and one_or_all(tree.value[node].max(axis=1).tolist()),
-                )
-            )
+        if is_open:
+            continue
+        n_rows, prediction = int(tree.n_node_samples[node]), one_or_all(subject.predictions(node))
+        if code is None:
+            probability = subject.classes and one_or_all(likeliest[node].tolist())
+            rules.append(rule(node, conditions, n_rows, prediction, probability))
+        else:
+            rate, label = float(tree.value[node, 0, code]), subject.labels[0][code]
+            rules.append(EventRule(node, conditions, n_rows, prediction, rate, label, is_weighted))
     return rules

@@ -15,6 +15,7 @@ from fasttree._describe.literals import NANOSECONDS
 from fasttree._schema import Feature
 from fasttree._unwrap import whole_tree
 from fasttree.export._dialects import Dialect, DuckDB, Postgres
+from fasttree.export._foreign import drawable
 from fasttree.export._sql_columns import Column, one_of, read_column
 from fasttree.export._sqlite import SQLite
 from fasttree.export._subject import Subject
@@ -41,7 +42,8 @@ def export_sql(
     Parameters
     ----------
     model : estimator
-        A fitted tree or search. A Pipeline must have no step that transforms the columns.
+        A fitted tree or search, or one of scikit-learn's trees. A Pipeline must have no step that
+        transforms the columns.
     dialect : {"sqlite", "duckdb", "postgres"}, default="sqlite"
         The database.
     output : {"prediction", "probability", "leaf"}, default="prediction"
@@ -73,7 +75,7 @@ def export_sql(
     [('a',), ('b',), (None,)]
     >>> database.close()
     """
-    subject = Subject(whole_tree(model, "export_sql"), feature_names)
+    subject = Subject(whole_tree(drawable(model, exact=True), "export_sql"), feature_names)
     sql = _dialect_named(dialect, duration_unit, int(subject.tree.is_leaf.sum()))
     result = _result_writer(subject, sql, output, class_label, target)
     tested = sorted(set(subject.tree.feature[~subject.tree.is_leaf].tolist()))

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from fasttree._core.records import Table
 from fasttree._describe.branches import Condition
-from fasttree._describe.captions import INK, LONGEST_TEXT, class_colour, tint
+from fasttree._describe.captions import INK, LONGEST_TEXT, MOST_LEGEND_CLASSES, class_colour, tint
 from fasttree._describe.literals import NANOSECONDS, counted, one_line, shortened, value_text
 from fasttree._input.table import column_of
 from fasttree._schema import Feature
@@ -18,7 +18,6 @@ from fasttree.export._subject import Subject
 from fasttree.plot._style import (
     ACCENT,
     LINE,
-    MOST_LEGEND_CLASSES,
     add_legend,
     axes_or_current,
     literal,

@@ -10,11 +10,12 @@ from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.text import Annotation
+from matplotlib.textpath import text_to_path
 
 from fasttree._describe.branches import Visit
 from fasttree._describe.captions import INK, Captions, ink_on, wrapped
 from fasttree.plot._layout import tidy_centres
-from fasttree.plot._style import ACCENT, LINE, MOST_LEGEND_CLASSES, add_legend, literal
+from fasttree.plot._style import ACCENT, LINE, add_legend, literal
 
 # Lengths are in font sizes.
 PADDING = 0.4  # inside a box
@@ -23,6 +24,11 @@ STEM = 0.9  # of bare line on either side of a label
 MOST_STRETCH = 1.4  # of a small tree on large axes
 
 DASHES = (0, (3, 2))
+
+# A raster fits each glyph to whole pixels, so a text's size depends on the dpi at which it is
+# saved, which is not known yet. A glyph may gain half a pixel: at 60 dpi, this many points.
+GLYPH_SLACK = 0.5 * 72 / 60
+LINE_HEIGHT = 1.25  # in font sizes, before that slack
 
 
 @dataclass
@@ -54,7 +60,7 @@ class Diagram:
             (self._condition(visit), self._box(visit), self._question(visit, n_children))
             for visit, n_children in zip(self.visits, n_shown, strict=True)
         ]
-        sizes = np.array([[self._size(text) for text in column] for column in columns])
+        sizes = np.array([[_room(text) for text in column] for column in columns])
         sizes[:, 1] += 2 * PADDING * em
         x = tidy_centres(parents, (sizes[:, :, 0].max(axis=1) + GAP * em).tolist())
 
@@ -146,18 +152,8 @@ class Diagram:
             self.ax.add_collection(edges, autolim=False)
 
     def _legend_entries(self) -> list[tuple[Any, str]]:
-        wording = self.captions.wording
-        subject, palette = wording.subject, self.captions.palette
-        prefix = "y0: " if subject.tree.n_outputs > 1 else ""
-        colours: list[tuple[str, str]] = []
-        if self.filled and subject.classes is None:
-            least, most = map(wording.number, self.captions.value_range)
-            colours = [("white", least), (palette[0], most)]
-        elif self.filled:
-            codes: Sequence[int] = range(len(subject.class_names[0]))
-            if len(codes) > MOST_LEGEND_CLASSES:
-                codes = sorted({subject.tree.winners[visit.node, 0] for visit in self.visits})
-            colours = [(palette[c], wording.class_name(0, c)) for c in codes]
+        prefix = "y0: " if self.captions.wording.subject.tree.n_outputs > 1 else ""
+        colours = self.captions.key([visit.node for visit in self.visits]) if self.filled else []
         entries: list[tuple[Any, str]] = [
             (Patch(facecolor=colour, edgecolor=LINE), prefix + name) for colour, name in colours
         ]
@@ -196,3 +192,16 @@ class Diagram:
         ax.set_xlim((width - span[0]) / 2, (width + span[0]) / 2)
         top = -header - 1.5 * em
         ax.set_ylim(top + span[1], top)
+
+
+def _room(text: Annotation | None) -> tuple[float, float]:
+    """The width and height in points that hold a text, whatever the figure's dpi."""
+    if text is None:
+        return 0.0, 0.0
+    font, lines = text.get_fontproperties(), text.get_text().split("\n")
+    width = max(
+        text_to_path.get_text_width_height_descent(line, font, ismath=False)[0]
+        + GLYPH_SLACK * len(line)
+        for line in lines
+    )
+    return width, len(lines) * (LINE_HEIGHT * font.get_size_in_points() + GLYPH_SLACK)

@@ -10,8 +10,6 @@ if TYPE_CHECKING:
 LINE = "#777777"
 ACCENT = "#c1121f"
 
-MOST_LEGEND_CLASSES = 30
-
 _FIRST_CHINESE = "\u2e80"
 _CHINESE_FONTS = (
     *("Noto Sans CJK SC", "Noto Sans CJK JP", "Source Han Sans SC", "WenQuanYi Micro Hei"),

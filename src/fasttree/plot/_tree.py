@@ -38,6 +38,7 @@ def plot_tree(
     fill_colors: Any = None,
     root: int = 0,
     highlight: Any = None,
+    event: Any = None,
 ) -> "list[Annotation]":
     """Draw a tree. The figure grows until everything fits at the chosen font size.
 
@@ -59,7 +60,8 @@ def plot_tree(
     label : {"all", "root", "none"}, default="all"
         Which boxes name their numbers.
     filled : bool, default=True
-        Colour the boxes by class, or by value. With several outputs, by the first.
+        Colour the boxes by class, or by value. With several outputs, by the first. Of two
+        classes, a box has the colour of the one that is commoner in it than at the root.
     impurity : bool, default=True
         Show each node's impurity.
     node_ids : bool, default=False
@@ -81,6 +83,9 @@ def plot_tree(
     highlight : dict, pandas Series, sequence, or table of one row, optional
         A row whose path to mark. Unless `max_depth` is given, the path is shown beyond the top of
         a large tree, for up to 30 levels. For fasttree's trees only.
+    event : label, optional
+        A class whose rate the boxes give in place of the prediction, and by which they are
+        coloured. With several outputs, a class of the first.
 
     Returns
     -------
@@ -99,7 +104,8 @@ def plot_tree(
     wording = picture_wording(subject, precision)
     criterion = subject.estimator.criterion if impurity else None
     colours = fill_colors if filled else None
-    captions = Captions(wording, label, criterion, node_ids, proportion, colours)
+    code = None if event is None else subject.class_code(event, "event")
+    captions = Captions(wording, label, criterion, node_ids, proportion, colours, code)
     path: list[int] = []
     if highlight is not None:
         path = branches.lineage(int(tree.route(transformed_row(subject, highlight)[1])[0]))
