@@ -52,6 +52,10 @@ class Wording:
         return {}
 
     @cached_property
+    def _cut_texts(self) -> dict[tuple[int, Cut], str]:
+        return {}
+
+    @cached_property
     def _class_names(self) -> list[list[str]]:
         lists = self.subject.class_names
         return [shortened([*map(one_line, names)], self.longest_text) for names in lists]
@@ -139,7 +143,10 @@ class Wording:
         if feature.kind == "ordered":
             levels = self.level_names(condition.feature)
             return levels[int(min(max(cut.threshold, 0), len(levels) - 1))]
-        return cut_text(cut, feature, self.decimals, padded=self.padded)
+        # A cut is written for both its branches, and again in each range that it bounds below.
+        if (key := (condition.feature, cut)) not in self._cut_texts:
+            self._cut_texts[key] = cut_text(cut, feature, self.decimals, padded=self.padded)
+        return self._cut_texts[key]
 
 
 def shares_text(shares: Iterable[float], *, weighted: bool) -> str:
