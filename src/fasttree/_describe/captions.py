@@ -40,6 +40,7 @@ def class_colour(code: int) -> str:
 
 def tint(colour: str, strength: float) -> str:
     """A colour mixed with white."""
+    strength = float(strength)  # a NumPy scalar rounds several times slower
     return _hex(tuple(1 - strength * (1 - part / 255) for part in bytes.fromhex(colour[1:])))
 
 
@@ -71,6 +72,8 @@ def picture_wording(subject: NamedTree, decimals: int) -> Wording:
 
 def wrapped(text: str) -> list[str]:
     """Text as short lines, broken inside a name only if that is long. Long text gets wider."""
+    if len(text) <= WRAP_WIDTH and text == text.strip():
+        return [text]
     width = max(WRAP_WIDTH, round(2 * math.sqrt(len(text))))
     wrapper = textwrap.TextWrapper(2 * width, break_long_words=False, break_on_hyphens=False)
     return [part for line in folded(text, width) for part in wrapper.wrap(line) or [line]]
@@ -105,15 +108,15 @@ class Captions:
     def box(self, node: int, *, is_top: bool) -> list[str]:
         """The lines in a node's box: its prediction or the event's rate, then the evidence."""
         subject = self.wording.subject
-        record, root = subject.tree.nodes[node], subject.tree.nodes[0]
-        rows = percent(record["n_rows"] / root["n_rows"]) if self.proportion else record["n_rows"]
+        counts = subject.tree.n_node_samples
+        rows = percent(counts[node] / counts[0]) if self.proportion else counts.item(node)
         outcome = "value" if subject.classes is None else "class", self.wording.prediction(node)
         if self.event is not None:
             outcome = self._event_name(self.event), percent(subject.shares(node)[self.event])
         fields = [outcome, ("samples", str(rows))]
         if self.criterion:
             name = _IMPURITY_NAMES.get(self.criterion, self.criterion)
-            fields.append((name, self.wording.number(record["impurity"])))
+            fields.append((name, self.wording.number(subject.tree.impurity[node])))
         labelled = self.label == "all" or (self.label == "root" and is_top)
         lines = [f"{name} = {text}" if labelled else text for name, text in fields]
         if self.criterion and labelled and len(lines[-1]) > WRAP_WIDTH:
@@ -130,13 +133,14 @@ class Captions:
 
     def _class_lines(self, node: int, output: int) -> list[str]:
         subject = self.wording.subject
-        shares, weight = subject.shares(node, output), subject.tree.nodes["weight"][node]
-        present = np.flatnonzero(shares)
-        largest = present[np.argsort(-shares[present], kind="stable")]
+        shares = subject.shares(node, output).tolist()  # NumPy is slow on so few numbers
+        weight = subject.tree.weighted_n_node_samples.item(node)
+        present = (code for code, share in enumerate(shares) if share)
+        largest = sorted(present, key=shares.__getitem__, reverse=True)
         listed = largest if len(largest) <= MOST_CLASSES else largest[: MOST_CLASSES - 1]
         entries = [(self.wording.class_name(output, code), shares[code]) for code in sorted(listed)]
-        if len(others := largest[len(listed) :]):
-            entries.append((f"{len(others)} others", shares[others].sum()))
+        if others := largest[len(listed) :]:
+            entries.append((f"{len(others)} others", sum(shares[code] for code in others)))
         prefix = f"y{output} " if subject.tree.n_outputs > 1 else ""
         amount = percent if self.proportion else lambda share: self.wording.number(share * weight)
         return [f"{prefix}{name}: {amount(share)}" for name, share in entries]
