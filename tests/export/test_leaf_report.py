@@ -3,6 +3,7 @@
 import pickle
 from xml.etree import ElementTree
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
@@ -168,6 +169,15 @@ def test_pipelines_searches_and_outputs():
 def test_bad_input_is_refused(estimator, arguments, message):
     with pytest.raises(ValueError, match=message):
         leaf_report(separating(estimator, 2), **{"X": [[0], [1]], "y": [0, 1], **arguments})
+
+
+def test_a_dask_table_gives_the_same_report():
+    X = mixed_frame(["float64", "few_integers"]).astype(float)
+    model, weights = fit_to_noise(DecisionTreeClassifier, X, max_depth=2), pd.Series(X.index % 3)
+    y = pd.Series(model.predict(X)[::-1])
+    lazy_X, lazy_y, lazy_weights = (dd.from_pandas(each, npartitions=3) for each in (X, y, weights))
+    lazy = leaf_report(model, lazy_X, lazy_y, sample_weight=lazy_weights)
+    assert repr(lazy) == repr(leaf_report(model, X, y, sample_weight=weights))
 
 
 def test_a_forest_is_refused():

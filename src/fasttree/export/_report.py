@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from fasttree._describe.literals import counted, number_text, one_line
 from fasttree._describe.wording import Wording, percent
+from fasttree._input.frames import is_dask
 from fasttree._input.targets import label_codes, read_values, read_weights
 from fasttree.export._intervals import CONFIDENCE, Estimates, Floats, means, rates
 from fasttree.export._subject import Subject
@@ -257,6 +258,9 @@ class _Rows(NamedTuple):
 
 def _read_rows(subject: Subject, X: Any, y: Any, sample_weight: Any, output: int) -> _Rows:
     nodes = subject.estimator.apply(subject.transform(X))
+    nodes, y, sample_weight = (
+        each.compute() if is_dask(each) else each for each in (nodes, y, sample_weight)
+    )
     if subject.classes is None:
         outcomes = read_values(y, len(nodes)).values
         if len(outcomes) != (n_outputs := subject.tree.n_outputs):
