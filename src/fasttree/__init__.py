@@ -19,10 +19,12 @@ from fasttree._information import (
 )
 from fasttree._lookahead import LookaheadTreeClassifier, LookaheadTreeRegressor
 from fasttree._search import TreeSearchCV
+from fasttree._shap import shap_values
 from fasttree._storage.files import load, save
 from fasttree._tree import Tree
 from fasttree.export._explain import explain
 from fasttree.export._graphviz import export_graphviz
+from fasttree.export._onnx import export_onnx
 from fasttree.export._report import leaf_report
 from fasttree.export._rules import export_rules
 from fasttree.export._sql import export_sql
@@ -51,6 +53,7 @@ __all__ = [
     "entropy",
     "explain",
     "export_graphviz",
+    "export_onnx",
     "export_rules",
     "export_sql",
     "export_text",
@@ -64,4 +67,5 @@ __all__ = [
     "plot_pruning",
     "plot_tree",
     "save",
+    "shap_values",
 ]

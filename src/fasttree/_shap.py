@@ -1,0 +1,86 @@
+"""Each feature's part in each prediction of a tree or forest."""
+
+from functools import lru_cache, partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import roots_sh_legendre
+
+from fasttree._core.records import SparseRows
+from fasttree._core.threads import for_each_span
+from fasttree._input.sparse import as_matrix
+from fasttree._kernels.fitted.shapley import Explainer
+from fasttree._members import trees_of
+from fasttree._tree import Tree
+from fasttree._unwrap import whole_model
+
+_POINTS_A_WALK = 16  # more take several walks, which bounds the memory and the wait for Ctrl-C
+
+
+def shap_values(model: Any, X: Any) -> NDArray[np.float64] | list[NDArray[np.float64]]:
+    """Divide each row's prediction among its features, by exact path-dependent TreeSHAP.
+
+    A row's values add up to its prediction, or probability, less the mean of that over the
+    training rows. A categorical column is one feature, however many levels it has.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted tree, forest or search, whose `n_jobs` sets the threads. A Pipeline must have no
+        step that transforms the columns.
+    X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+        The rows, as for `predict`.
+
+    Returns
+    -------
+    ndarray of shape (n_samples, n_features) or (n_samples, n_features, n_classes or n_outputs)
+        The values, with the features in their fitted order. A classifier of several outputs
+        gives a list with one array for each.
+
+    Examples
+    --------
+    >>> from fasttree import DecisionTreeRegressor, shap_values
+    >>> X = [[0, 0], [0, 1], [1, 0], [1, 1]]
+    >>> model = DecisionTreeRegressor().fit(X, [0, 2, 10, 12])
+    >>> shap_values(model, [[1, 0]]).round(6)
+    array([[ 5., -1.]])
+    """
+    estimator = whole_model(model, "shap_values")
+    trees, n_threads = trees_of(estimator, "shap_values"), estimator._thread_count()
+    data, n_rows, n_features, _ = estimator._read(X)
+    # A dense copy is no larger than the result.
+    dense = as_matrix(data, n_features).toarray() if isinstance(data, SparseRows) else data
+    sums = np.zeros((n_rows, n_features, *trees[0].value.shape[1:]))
+    for tree in trees:
+        _add_tree(tree, 1 / len(trees), dense, sums.reshape(n_rows, n_features, -1), n_threads)
+    if (class_counts := trees[0].class_counts) is None:
+        return sums[:, :, 0, 0] if estimator.n_outputs_ == 1 else sums[..., 0]
+    by_output = [sums[:, :, output, :count] for output, count in enumerate(class_counts)]
+    return by_output[0] if len(by_output) == 1 else by_output
+
+
+def _add_tree(
+    tree: Tree, share: float, data: Any, sums: NDArray[np.float64], n_threads: int
+) -> None:
+    nodes, values = tree._records, tree.value.reshape(tree.node_count, -1)
+    if np.isinf(nodes["weight"][0]):
+        raise ValueError("The total training weight overflows. Refit with smaller sample_weight.")
+    explainer = Explainer(nodes, tree.levels, values, tree.n_features, tree.multiway)
+    if not explainer.most_features:
+        return
+    # A path with n features gives a polynomial of degree n - 1, and k points are exact to 2k - 1.
+    points, weights = _gauss_legendre((explainer.most_features + 1) // 2)
+    steps_a_row = tree.node_count + int(np.count_nonzero(values))
+    for first in range(0, len(points), _POINTS_A_WALK):
+        some = slice(first, first + _POINTS_A_WALK)
+        add = partial(explainer.add, data, points[some], share * weights[some], sums)
+        # Each node takes about as long as routing a row down a whole tree.
+        for_each_span(add, len(sums), steps_a_row, n_threads, n_trees=tree.node_count)
+
+
+@lru_cache
+def _gauss_legendre(n_points: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """The points and weights for integrals from 0 to 1."""
+    points, weights = roots_sh_legendre(n_points)
+    return points, weights
