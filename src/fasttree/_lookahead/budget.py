@@ -19,6 +19,7 @@ _MOST_FEATURES = 64  # that count: a wider table gets as many tries, each of whi
 _WORK_A_FIT = 18_000_000
 _WORK_A_CELL = 110
 _DEEPEST_PAID = 10
+_MOST_SAMPLES_PAID = 2  # the nodes below the root of a large table draw samples of their own
 
 # Splits are chosen on a sample of about this many cells, within these bounds on its rows.
 _SAMPLED_CELLS = 1 << 19
@@ -58,7 +59,7 @@ class Budget:
         rows = max(_SAMPLED_CELLS * max(factor, 1) / n_features, _FEWEST_SAMPLED_ROWS)
         self.sample_size = int(min(rows, _MOST_SAMPLED_ROWS * max(factor, 1)))
         self._cells_a_row = min(n_features, _MOST_FEATURES) + _UPKEEP_OF_A_ROW
-        cells = min(n_rows, self.sample_size) * self._cells_a_row
+        cells = min(n_rows, _MOST_SAMPLES_PAID * self.sample_size) * self._cells_a_row
         levels = min(max(depth, 3), _DEEPEST_PAID)
         self.total = effort * (_WORK_A_FIT + _WORK_A_CELL * cells) * (levels / 3) ** 2
         self.spent = 0.0
