@@ -1,5 +1,6 @@
 """The lookahead estimators in the hands of scikit-learn, the views and the user."""
 
+import gc
 import signal
 import sqlite3
 
@@ -13,8 +14,16 @@ from sklearn.datasets import load_iris, make_classification
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from fasttree import explain, export_graphviz, export_rules, export_sql, export_text, plot_tree
-from fasttree._lookahead import LookaheadTreeClassifier, LookaheadTreeRegressor
+from fasttree import (
+    LookaheadTreeClassifier,
+    LookaheadTreeRegressor,
+    explain,
+    export_graphviz,
+    export_rules,
+    export_sql,
+    export_text,
+    plot_tree,
+)
 
 from small_trees import LOSSES, cost, lookahead
 
@@ -132,10 +141,11 @@ def test_verbose_shows_a_bar_and_changes_nothing(capsys, customers):
 
 @pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs an interval timer")
 def test_an_interrupted_fit_leaves_the_estimator_as_it_was():
-    model = LookaheadTreeClassifier().fit([[0], [1]], [0, 1]).set_params(max_depth=8, effort=1000)
+    model = LookaheadTreeClassifier().fit([[0], [1]], [0, 1]).set_params(max_depth=8, effort=2)
     before = dict(vars(model))
     X, y = make_classification(5000, flip_y=0.5, random_state=0)
     handler = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+    gc.disable()  # Python drops an interrupt that lands in a callback on other tests' garbage
     try:
         signal.setitimer(signal.ITIMER_VIRTUAL, 0.05)
         with pytest.raises(KeyboardInterrupt):
@@ -143,5 +153,6 @@ def test_an_interrupted_fit_leaves_the_estimator_as_it_was():
     finally:
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
         signal.signal(signal.SIGVTALRM, handler)
+        gc.enable()
     assert vars(model).keys() == before.keys()
     assert all(vars(model)[name] is value for name, value in before.items())

@@ -11,8 +11,7 @@ from sklearn.base import clone
 from sklearn.datasets import make_classification
 from sklearn.utils import compute_sample_weight
 
-from fasttree import DecisionTreeClassifier
-from fasttree._lookahead import LookaheadTreeClassifier, LookaheadTreeRegressor
+from fasttree import DecisionTreeClassifier, LookaheadTreeClassifier, LookaheadTreeRegressor
 from fasttree._tree.paths import forced
 
 import problems

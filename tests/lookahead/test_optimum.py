@@ -7,8 +7,7 @@ import pandas as pd
 import pytest
 from sklearn.datasets import load_iris, load_wine
 
-from fasttree import DecisionTreeClassifier
-from fasttree._lookahead import LookaheadTreeClassifier
+from fasttree import DecisionTreeClassifier, LookaheadTreeClassifier
 
 from small_trees import LOSSES, cost, greedy_twin, least_cost, lookahead
 

@@ -4,8 +4,12 @@ from functools import cache
 
 import numpy as np
 
-from fasttree import DecisionTreeClassifier, DecisionTreeRegressor
-from fasttree._lookahead import LookaheadTreeClassifier, LookaheadTreeRegressor
+from fasttree import (
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    LookaheadTreeClassifier,
+    LookaheadTreeRegressor,
+)
 
 GREEDY_CRITERIA = {"error": "gini", "log_loss": "log_loss", "squared_error": "squared_error"}
 LOSSES = list(GREEDY_CRITERIA)

@@ -5,13 +5,12 @@ from collections.abc import Mapping
 from numbers import Real
 from typing import Any, ClassVar, Self
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
 from sklearn.utils import Bunch
 from sklearn.utils.metadata_routing import UNUSED
 
-from fasttree._base import BaseRegressor, BaseTree, BaseTreeClassifier, Training
+from fasttree._base import BaseTree, BaseTreeClassifier, BaseTreeRegressor, Training
 from fasttree._cart import LEVEL_PENALTY
 from fasttree._convert.to_sklearn import to_sklearn
 from fasttree._core.parameters import (
@@ -264,7 +263,7 @@ n_features_in_, n_outputs_, is_categorical_
         return LogLoss if self.loss == "log_loss" else Errors
 
 
-class LookaheadTreeRegressor(BaseLookahead, BaseRegressor, RegressorMixin, BaseEstimator):
+class LookaheadTreeRegressor(BaseLookahead, BaseTreeRegressor, RegressorMixin, BaseEstimator):
     """A small tree for numbers, whose splits are chosen by what can be grown below them.
 
     It minimises the mean squared training error plus `ccp_alpha` for each leaf, with the same
@@ -316,11 +315,6 @@ is_categorical_
     def criterion(self) -> str:
         """The impurity that `tree_` records."""
         return "squared_error"
-
-    def predict(self, X: Any, check_input: bool = True) -> NDArray[np.float64]:
-        """Predict the value of each row's leaf."""
-        nodes, value = self._route(X), self.tree_.value
-        return value.take(nodes) if self.n_outputs_ == 1 else value[:, :, 0].take(nodes, axis=0)
 
     def _objective_type(self) -> type[Objective]:
         return SquaredError
