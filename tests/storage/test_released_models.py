@@ -11,12 +11,12 @@ from sklearn.base import clone
 
 import fasttree
 
-from stored_models import FORESTS, STORED, TREES, answers, table
+from stored_models import FORESTS, LOOKAHEADS, STORED, TREES, answers, table
 
 VERSIONS = sorted(folder.name for folder in STORED.iterdir())
 FILES = [
     *product(["version_1"], TREES, ["json", "pickle"]),
-    *product(["version_2"], TREES + FORESTS, ["json", "npz", "pickle"]),
+    *product(["version_2"], TREES + LOOKAHEADS + FORESTS, ["json", "npz", "pickle"]),
 ]
 
 

@@ -18,6 +18,7 @@ import fasttree
 
 STORED = Path(__file__).parents[1] / "storage" / "stored"
 TREES = ["classifier", "regressor", "id3", "search"]
+LOOKAHEADS = ["lookahead_classifier", "lookahead_regressor"]
 FORESTS = ["random_forest", "extra_trees"]
 
 
@@ -57,7 +58,10 @@ def fitted_models():
         8, max_leaf_nodes=5, max_samples=30, oob_score=True, random_state=0
     )
     extra_trees = fasttree.ExtraTreesRegressor(2, max_depth=3, random_state=0)
+    lookahead = fasttree.LookaheadTreeClassifier(loss="log_loss", max_leaf_nodes=6, effort=0.5)
     return {
+        "lookahead_classifier": lookahead.fit(X, labels),
+        "lookahead_regressor": fasttree.LookaheadTreeRegressor(max_depth=3).fit(X, y / 8),
         "random_forest": forest.fit(X, labels, 1 + y % 2),
         "extra_trees": extra_trees.fit(X, np.c_[y / 8, y % 5]),
         "classifier": weighted.fit(X, labels),
