@@ -14,7 +14,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from benchmarks import report, targets
+from benchmarks import lookahead, report, targets
 from benchmarks.measure import isolated
 from benchmarks.options import add_workload_options, budget, chosen
 from benchmarks.peers import Peer, all_peers
@@ -34,6 +34,7 @@ def parser() -> argparse.ArgumentParser:
     add("--peers", nargs="+", metavar="NAME", help="names or wildcard patterns")
     add("--output", type=Path, default=SCRATCH, metavar="DIR", help="default: build/benchmark")
     add("--publish", action="store_true", help="at the end of a whole run, write docs/results too")
+    add("--contree", action="store_true", help="time ConTree on the whole UCI tables: minutes")
     add("--list", action="store_true", help="show what would be timed")
     add("--report", action="store_true", help="write the tables and chart again, timing nothing")
     return command
@@ -75,11 +76,18 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
     vectors = current_paths().vectors
     known = catalogue(options.shrink, options.data, huge=options.all)
-    workloads, peers = chosen(parser(), options, known), chosen_peers(options, vectors)
+    workloads = chosen(parser(), options, known, lookahead.NAME)
+    peers = chosen_peers(options, vectors)
+    # It has peers of its own, so choosing others leaves it out unless it is named.
+    looks_ahead = matches(options.workloads or ([] if options.peers else ["*"]), lookahead.NAME)
+    if options.contree and not lookahead.has_solver():
+        parser().error("--contree needs pycontree, which is not installed")
     if options.list:
         for workload in workloads:
             names = " ".join(peer.name for peer in peers if peer.can_run(workload))
             print(f"{workload.section:9} {workload.name:32} {names}")
+        if looks_ahead:
+            print(lookahead.NAME)
         return 0
 
     runs = [(workload, peer) for workload in workloads for peer in peers if peer.can_run(workload)]
@@ -92,6 +100,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
             except (PackageNotFoundError, FileNotFoundError):
                 parser().error(f"{peer.title} is not installed; choose others with --peers")
     take_measurements(options, runs, results)
+    if looks_ahead:
+        results.lookahead = lookahead.measure(
+            options.data, options.shrink, solves_whole=options.contree
+        )
     for folder in [options.output, PUBLISHED] if options.publish else [options.output]:
         results.save(folder)
         report.write(results, folder)

@@ -26,11 +26,14 @@ def add_workload_options(command: ArgumentParser) -> None:
     )
 
 
-def chosen(command: ArgumentParser, options: Namespace, among: list[Workload]) -> list[Workload]:
+def chosen(
+    command: ArgumentParser, options: Namespace, among: list[Workload], *others: str
+) -> list[Workload]:
+    """The workloads that the patterns pick. A pattern may match one of the `others` instead."""
     if options.data and not any(options.data.glob("*.parquet")):
         command.error(f"there are no Parquet files in {options.data}")
     for pattern in options.workloads:
-        if not any(matches([pattern], w.name, w.section) for w in among):
+        if not matches([pattern], *others, *(name for w in among for name in (w.name, w.section))):
             command.error(f"no workload matches {pattern!r}; some need --data or --all")
     return [w for w in among if matches(options.workloads or ["*"], w.name, w.section)]
 

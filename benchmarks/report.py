@@ -1,8 +1,9 @@
 """Writes the results as Markdown tables and a chart."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from statistics import fmean, stdev
+from typing import Any
 
 from matplotlib.figure import Figure as Picture
 
@@ -19,6 +20,12 @@ An empty cell was not run, or is beyond what that library offers."""
 COSTS_LEGEND = """\
 A score is accuracy or R²: its mean and standard deviation over seeds. Memory is that after the fit,
 after the first prediction, and pickled."""
+LOOKAHEAD_PARTS = {
+    "whole": "training accuracy at depth 3, beside ConTree",
+    "samples": "the same on samples of the tables",
+    "held_out": "held-out accuracy at depth 4, beside greedy growth at depth 5",
+    "large": "training accuracy on the headline table at depth 5, beside scikit-learn",
+}
 SUMMARY_SECTIONS = {"headline": "Synthetic tables", "tables": "Real tables"}
 SUMMARY_PEERS = ("fasttree", "numpy", "snapml", "scikit-learn")
 
@@ -140,6 +147,20 @@ def _costs_table(results: Results) -> str:
     return _table(["Workload", *titles], rows)
 
 
+def _lookahead_table(tables: Mapping[str, Mapping[str, Any]]) -> str:
+    accuracies = {"Greedy": "greedy", "Lookahead": "lookahead", "Optimal": "optimal"}
+    times = {"Time": "seconds", "The peer's time": "peer_seconds"}
+    rows = [
+        [
+            f"`{name}`",
+            *(_detail(found.get(key)) for key in accuracies.values()),
+            *(duration(found[key]) if key in found else "" for key in times.values()),
+        ]
+        for name, found in tables.items()
+    ]
+    return _table(["Table", *accuracies, *times], rows)
+
+
 def _blocks(results: Results) -> Iterator[str]:
     versions = [f"{p['title']} {p['version']}" for p in results.peers.values() if p["version"]]
     yield "# Benchmark results"
@@ -177,6 +198,10 @@ def _blocks(results: Results) -> Iterator[str]:
         yield "## Forests: held-out scores and memory"
         yield COSTS_LEGEND
         yield _costs_table(results)
+    for part, title in LOOKAHEAD_PARTS.items():
+        if results.lookahead.get(part):
+            yield f"## Lookahead trees: {title}"
+            yield _lookahead_table(results.lookahead[part])
 
 
 def chart(results: Results) -> Picture:

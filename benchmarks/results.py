@@ -6,7 +6,7 @@ import platform
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from statistics import geometric_mean
-from typing import NamedTuple, Self, TypedDict
+from typing import NamedTuple, NotRequired, Self, TypedDict
 
 from benchmarks.measure import Measurement, proc_bytes, proc_field
 from benchmarks.peers import Peer
@@ -35,6 +35,20 @@ class PeerNote(TypedDict):
     exact: bool
 
 
+class Accuracies(TypedDict):
+    """Of the trees on one table of the lookahead benchmark, with the seconds that they took."""
+
+    greedy: float
+    lookahead: float
+    optimal: NotRequired[float]
+    seconds: NotRequired[float]
+    peer_seconds: NotRequired[float]
+
+
+# Its parts are "whole", "samples", "held_out" and "large". Each has an entry for each table.
+Findings = dict[str, dict[str, Accuracies]]
+
+
 def this_machine() -> str:
     processor = proc_field("cpuinfo", "model name") or platform.machine()
     memory = proc_bytes("meminfo", "MemTotal") / 2**30
@@ -52,6 +66,7 @@ class Results:
     section_sizes: dict[str, int]  # the workloads in each section, timed or not
     peers: dict[str, PeerNote] = field(default_factory=dict)
     rows: dict[str, Row] = field(default_factory=dict)
+    lookahead: Findings = field(default_factory=dict)
 
     @classmethod
     def load(cls, folder: Path) -> Self:

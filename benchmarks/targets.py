@@ -5,7 +5,7 @@ from math import inf, sqrt
 from statistics import fmean, variance
 from typing import NamedTuple
 
-from benchmarks.results import Figure, Results
+from benchmarks.results import Accuracies, Figure, Results
 from benchmarks.workloads import FOREST_SECTIONS, SECTIONS
 
 # Geometric means over the headline fits. Floors for single workloads are in workloads.py.
@@ -33,6 +33,11 @@ FOREST_PREDICT, FOREST_PREDICT_ONE = 5, 50
 SEED_DEVIATIONS = 2
 SAVING_SECONDS = 2
 
+# Lookahead trees, by part of their benchmark.
+GAP_CLOSED = {"whole": (97, "the UCI tables"), "samples": (95, "samples of them")}
+LOOKAHEAD_SPEED = {"whole": (200, "ConTree"), "large": (3, "scikit-learn's greedy tree, depth 5")}
+POINTS_BEHIND = 0.5
+
 
 class Check(NamedTuple):
     what: str
@@ -52,7 +57,11 @@ class Check(NamedTuple):
 def checks(results: Results) -> list[Check]:
     """Every target for which there are measurements."""
     parts = (_headline, _real_tables, _floors, _snap_ml, _reading, _search, _scale)
-    found = (check for part in (*parts, _forest_times, _forest_costs) for check in part(results))
+    found = (
+        check
+        for part in (*parts, _forest_times, _forest_costs, _lookahead)
+        for check in part(results)
+    )
     return [check for check in found if check.figure]
 
 
@@ -209,3 +218,22 @@ def _in_deviations(some: list[float], others: list[float]) -> float:
     """How far the first mean is above the second, in standard deviations between seeds."""
     lead, deviation = fmean(some) - fmean(others), sqrt((variance(some) + variance(others)) / 2)
     return lead / deviation if deviation else inf if lead > 0 else 0
+
+
+def _lookahead(results: Results) -> Iterator[Check]:
+    def tables(part: str, key: str) -> list[Accuracies]:
+        return [each for each in results.lookahead.get(part, {}).values() if key in each]
+
+    for part, (target, title) in GAP_CLOSED.items():
+        solved = tables(part, "optimal")
+        if gap := sum(each["optimal"] - each["greedy"] for each in solved):
+            closed = Figure(100 * sum(each["lookahead"] - each["greedy"] for each in solved) / gap)
+            yield Check(f"Lookahead, gap to the optimum closed on {title}", closed, target, "%")
+    for part, (target, peer) in LOOKAHEAD_SPEED.items():
+        if raced := tables(part, "peer_seconds"):
+            ratio = sum(each["peer_seconds"] for each in raced) / sum(e["seconds"] for e in raced)
+            yield Check(f"Lookahead beside {peer}", Figure(ratio), target)
+    if scored := tables("held_out", "greedy"):
+        behind = Figure(100 * fmean(each["greedy"] - each["lookahead"] for each in scored))
+        what = "Lookahead at depth 4, held-out accuracy short of greedy at depth 5"
+        yield Check(what, behind, POINTS_BEHIND, " points", at_most=True)

@@ -7,12 +7,13 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import tree
 
 import fasttree
-from benchmarks import compare, datasets, report, shapes, targets
+from benchmarks import compare, datasets, lookahead, report, shapes, targets
 from benchmarks.__main__ import main
 from benchmarks.numpy_tree import NumpyTree
 from benchmarks.results import Results, Row
@@ -160,6 +161,26 @@ def test_a_forest_is_timed_scored_weighed_and_saved(tmp_path):
 
 @linux_only
 @pytest.mark.unsanitized
+def test_lookahead_is_held_to_listed_optima_and_to_held_out_rows(tmp_path, monkeypatch):
+    monkeypatch.setattr(lookahead, "LARGE_ROWS", 2_000)
+    monkeypatch.setattr(lookahead, "PATIENCE", 0)
+    X = pd.DataFrame(datasets.regression(600, 10).X).add_prefix("x")
+    table = X.assign(target=X["x0"] * X["x1"] > 0)
+    (tmp_path / "uci").mkdir()
+    table.to_parquet(tmp_path / "uci" / "board.parquet")
+    table[:50].to_parquet(tmp_path / "short.parquet")
+    (tmp_path / "uci" / "depth3.csv").write_text("table,optimal_errors\nboard,0\n")
+    main(["lookahead", "--data", str(tmp_path), "--output", str(tmp_path)])
+    found = Results.load(tmp_path).lookahead
+    assert found["whole"]["board"]["greedy"] < found["whole"]["board"]["optimal"] == 1
+    assert list(found["held_out"]) == ["board"]
+    written = (tmp_path / "results.md").read_text(encoding="utf-8")
+    assert "closed on the UCI tables | 100% | at least 97% | met" in written
+    assert "Lookahead beside scikit-learn's greedy tree" in written
+
+
+@linux_only
+@pytest.mark.unsanitized
 def test_a_fit_that_does_not_finish_fails_even_a_quick_run(tmp_path):
     arguments = "--quick", "regression-full", "--peers", "fasttree", "--limit", "0.000001"
     run_benchmark(tmp_path, *arguments, status=1)
@@ -215,7 +236,21 @@ def costs(megabytes=1, score=0.8):
     return results_of("extra", took(1, "fasttree", **ours) | took(9, **theirs))
 
 
+def looking_ahead(part, lookahead=0.9, **others):
+    """One table, on which greedy growth scores 0.8 and a lookahead fit takes a second."""
+    table = {"greedy": 0.8, "lookahead": lookahead, "seconds": 1, **others}
+    return Results("a machine", "avx2", 1, {}, lookahead={part: {"table": table}})
+
+
 VERDICTS = {
+    "the gap closed": (looking_ahead("whole", 0.898, optimal=0.9, peer_seconds=201), True),
+    "the gap open": (looking_ahead("whole", 0.896, optimal=0.9), False),
+    "a sample's gap closed": (looking_ahead("samples", 0.896, optimal=0.9, peer_seconds=1), True),
+    "a sample's gap open": (looking_ahead("samples", 0.894, optimal=0.9), False),
+    "too near ConTree's time": (looking_ahead("whole", optimal=0.9, peer_seconds=199), False),
+    "worth a level": (looking_ahead("held_out", 0.796), True),
+    "not worth a level": (looking_ahead("held_out", 0.794), False),
+    "a slow large lookahead": (looking_ahead("large", peer_seconds=2.9), False),
     "forests met": (
         results_of("forests", took(12.1) | took(5.1, "onedal") | took(1, "snapml")),
         True,
