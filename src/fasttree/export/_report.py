@@ -119,10 +119,8 @@ class _Rows(NamedTuple):
 
 
 def _read_rows(subject: Subject, X: Any, y: Any, sample_weight: Any, output: int) -> _Rows:
-    nodes = subject.estimator.apply(subject.transform(X))
-    nodes, y, sample_weight = (
-        each.compute() if is_dask(each) else each for each in (nodes, y, sample_weight)
-    )
+    nodes = _in_memory(subject.estimator.apply(subject.transform(X)))
+    y, sample_weight = _in_memory(y), _in_memory(sample_weight)
     if subject.classes is None:
         outcomes = read_values(y, len(nodes)).values
         if len(outcomes) != (n_outputs := subject.tree.n_outputs):
@@ -140,6 +138,10 @@ def _read_rows(subject: Subject, X: Any, y: Any, sample_weight: Any, output: int
     weights = weights / weights.max()
     kept = weights > 0
     return _Rows(nodes[kept], outcomes[output][kept], weights[kept])
+
+
+def _in_memory(column: Any) -> Any:
+    return column.compute() if is_dask(column) else column
 
 
 def _conditions(wording: Wording, stops: set[int]) -> dict[int, tuple[str, ...]]:
