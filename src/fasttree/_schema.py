@@ -205,6 +205,12 @@ class Schema:
         return all(feature.kind in ("number", "boolean") for feature in self.features)
 
     @cached_property
+    def coded_features(self) -> tuple[tuple[int, Feature], ...]:
+        """The features whose values are not their own numbers, each after its position."""
+        features = () if self.is_numeric else enumerate(self.features)
+        return tuple(each for each in features if each[1].kind not in ("number", "boolean"))
+
+    @cached_property
     def n_levels(self) -> NDArray[np.int32] | None:
         """As `Table.n_levels`; None if no feature is nominal."""
         counts = [len(each.levels) if each.kind == "nominal" else -1 for each in self.features]

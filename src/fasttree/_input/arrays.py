@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree._input.cells import (
+    EXACT_INTEGERS,
     MARKER_TYPES,
     NUMERIC,
     TEMPORAL,
@@ -115,7 +116,7 @@ def _number_cells(objects: list[Any], types: set[type], markers: set[type], labe
     array[gaps] = floats[gaps] = 0
     if whole_types <= {bool, np.bool_}:
         return Cells("boolean", floats.astype(np.bool_), gaps=gaps)
-    exact = np.abs(floats).max() < 2**53
+    exact = np.abs(floats).max() < EXACT_INTEGERS
     return Cells("integer", floats.astype(np.int64) if exact else array, gaps=gaps)
 
 

@@ -3,6 +3,7 @@
 A `label` names the column in messages, as in "Column 'age'" or "y".
 """
 
+from collections.abc import Sequence
 from decimal import Decimal
 from itertools import compress
 from typing import Any, Literal, NamedTuple
@@ -23,6 +24,10 @@ TEMPORAL = ("datetime", "date", "time", "duration")
 CODED = ("text", "category", "ordered")
 
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
+EXACT_INTEGERS = 2**53  # below which float64 tells all integers apart
+
+Row = Sequence[Any] | NDArray[Any]  # of values
+UNREAD = object()  # in a row, for a cell that has to be read from its column
 
 # By name, since pandas need not be installed.
 MARKER_TYPES = frozenset({"NoneType", "NAType", "NaTType", "MaskedConstant"})

@@ -1,6 +1,8 @@
 """The containers that tables come in, behind one interface: names, a shape and columns."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
+from operator import itemgetter
 from os import PathLike
 from typing import Any, Protocol
 
@@ -10,6 +12,8 @@ import numpy as np
 from narwhals.dependencies import get_pandas, get_pyarrow
 from numpy.typing import NDArray
 from scipy.sparse import csc_array
+
+from fasttree._input.cells import UNREAD, Row
 
 # Up to this height, a frame library's cost for each call outweighs that for each cell.
 _MOST_ROWS_COPIED = 4096
@@ -34,7 +38,7 @@ class Source(Protocol):
     def names(self) -> Sequence[Any] | None: ...
 
     def select(self, positions: list[int]) -> "Source":
-        """The named columns at these positions."""
+        """The columns at these positions."""
 
     def numbers(self, *, booleans: bool = False) -> Any:
         """All columns as one numeric array or sparse matrix, if that is cheap; else None.
@@ -44,6 +48,9 @@ class Source(Protocol):
 
     def columns(self) -> Iterable[Any]:
         """The columns, in forms that `column_cells` reads."""
+
+    def only_row(self) -> Row | None:
+        """The values of a table of one row, if that is cheap, with UNREAD for any that is not."""
 
 
 class _Array:
@@ -55,7 +62,8 @@ class _Array:
         self.shape = (*array.shape, len(self.names)) if self.names else array.shape
 
     def select(self, positions: list[int]) -> Source:
-        assert self.names is not None
+        if self.names is None:
+            return _Array(self.array[:, positions])
         return _Array(self.array[[self.names[position] for position in positions]])
 
     def numbers(self, *, booleans: bool = False) -> Any:
@@ -66,6 +74,31 @@ class _Array:
         if self.names:
             return (self.array[name] for name in self.names)
         return [self.array] if self.array.ndim == 1 else self.array.T
+
+    def only_row(self) -> Row | None:
+        is_plain = self.array.dtype.kind in "fiubOU" and type(self.array) is np.ndarray
+        return self.array[0] if is_plain else None
+
+
+class Records:
+    """Rows as mappings, of which only these keys are read. Each row must have them all."""
+
+    def __init__(self, rows: Sequence[Mapping[Any, Any]], names: Sequence[Any]) -> None:
+        self.rows, self.names = rows, names
+        self.shape = len(rows), len(names)
+
+    def select(self, positions: list[int]) -> Source:
+        return Records(self.rows, [self.names[position] for position in positions])
+
+    def numbers(self, *, booleans: bool = False) -> Any:
+        return None
+
+    def columns(self) -> Iterable[Any]:
+        cells = (map(itemgetter(name), self.rows) for name in self.names)
+        return (np.fromiter(column, object, len(self.rows)) for column in cells)
+
+    def only_row(self) -> Row | None:
+        return list(map(self.rows[0].__getitem__, self.names))
 
 
 class _Series:
@@ -83,6 +116,9 @@ class _Series:
 
     def columns(self) -> Iterable[Any]:
         return [self.series]
+
+    def only_row(self) -> Row | None:
+        return None
 
 
 class _PandasFrame:
@@ -109,6 +145,17 @@ class _PandasFrame:
 
     def columns(self) -> Iterator[Any]:
         return (series for _, series in self.frame.items())
+
+    def only_row(self) -> Row | None:
+        try:
+            row = self.frame.iloc[0]
+        except (OverflowError, TypeError, ValueError):  # pandas found no type that fits them all
+            return None
+        if row.dtype.kind == "b":  # in which a gap among categories would have become True
+            return None
+        is_numpy = isinstance(row.dtype, np.dtype) and row.dtype.kind in "fiuO"
+        values: Row = row.values if is_numpy else row.tolist()
+        return values
 
     def _sparse_numbers(self) -> Any:
         """None if there are gaps, which a sparse table cannot hold. `to_coo` cannot mix types."""
@@ -149,6 +196,28 @@ class _Frame:
 
     def columns(self) -> Iterable[Any]:
         return self.frame.iter_columns()
+
+    def only_row(self) -> Row | None:
+        """Times are left unread, since Python's types lack some of their digits and years."""
+        native = self.frame.to_native()
+        if self.frame.implementation.is_polars():
+            if not any(dtype.is_temporal() or dtype.is_nested() for dtype in native.dtypes):
+                return tuple(native.row(0))
+            return [
+                UNREAD if each.dtype.is_temporal() or each.dtype.is_nested() else each[0]
+                for each in native.get_columns()
+            ]
+        if self.frame.implementation.is_pyarrow():
+            return [each[0].as_py() if _is_plain(each.type) else UNREAD for each in native.columns]
+        return None
+
+
+@lru_cache
+def _is_plain(arrow_type: Any) -> bool:
+    """Whether its values are Python's numbers or text."""
+    name = str(getattr(arrow_type, "value_type", arrow_type))
+    is_container = arrow_type.num_fields > 0
+    return not is_container and name in {*_NUMBER_NAMES, *_BOOLEAN_NAMES, "string", "large_string"}
 
 
 def is_dask(data: Any) -> bool:

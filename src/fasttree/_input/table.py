@@ -23,9 +23,13 @@ from fasttree._input.features import (
     learn_feature,
     settle_column,
 )
-from fasttree._input.frames import Source, open_source
+from fasttree._input.frames import Records, Source, open_source
+from fasttree._input.rows import row_numbers
 from fasttree._input.sparse import as_matrix, read_sparse
 from fasttree._schema import Feature, Schema
+
+# Up to this many dicts, reading each as a row is quicker than reading them by columns.
+_MOST_RECORDS_SINGLY = 16
 
 
 class CategoricalFeaturesError(ValueError, TypeError):
@@ -115,12 +119,16 @@ def read_table(X: Any, schema: Schema, owner: str = "this model") -> Table:
             raise ValueError(f"X is sparse, but {owner} has features that are not numbers.")
         _warn_of_lone_names(False, schema, owner)
         return _numeric_table(X)
+    if isinstance(X, Mapping):
+        return _read_records([X], schema, owner)
+    if isinstance(X, list | tuple) and X and isinstance(X[0], Mapping):
+        return _read_records(X, schema, owner)
 
     source = open_source(X, "X", keep_types=not schema.is_numeric)
     _, n_features = _checked_shape(source.shape)
     has_names = source.names is not None and any(isinstance(name, str) for name in source.names)
     if has_names and schema.names is not None:
-        return _convert(_match_names(source, schema.names), schema)
+        return _convert(source, schema, _match_names(source, schema.names))
     _check_width(n_features, schema, owner)
     _warn_of_lone_names(has_names, schema, owner)
     return _convert(source, schema)
@@ -131,12 +139,10 @@ def read_row(row: Any, schema: Schema) -> Table:
     if is_pandas_series(row):
         by_name = schema.names is not None and any(isinstance(key, str) for key in row.index)
         row = dict(row.items()) if by_name else row.tolist()
-    if isinstance(row, Mapping):
-        keys = schema.names or range(schema.n_features)
-        _check_present([key for key in keys if key not in row])
-        row = [row[key] for key in keys]
     if issparse(row):
         table = read_table(row.reshape(1, -1) if row.ndim == 1 else row, schema)
+    elif isinstance(row, Mapping):
+        table = read_table(row, schema)
     elif len(shape := open_source(row, "row", keep_types=True).shape) == 1:
         _check_width(shape[0], schema, "this model")
         table = _convert(open_source([list(row)], "row", keep_types=True), schema)
@@ -189,17 +195,50 @@ def _numeric_table(numbers: Any) -> Table:
     return Table(data, *numbers.shape)
 
 
-def _convert(source: Source, schema: Schema) -> Table:
+def _read_records(rows: Sequence[Any], schema: Schema, owner: str) -> Table:
+    """Reads mappings by the fitted names, or by position if there are none."""
+    keys = schema.names or range(schema.n_features)
+    for position, row in enumerate(rows):
+        if type(row) is not dict and not isinstance(row, Mapping):
+            raise TypeError(f"X is a list of dicts, but row {position} is a {type(row).__name__}.")
+        if not all(map(row.__contains__, keys)):
+            place = f" Row {position} lacks them." if len(rows) > 1 else ""
+            advice = "Mark a gap with None."
+            if schema.names is None:
+                advice = f"The keys are positions, since {owner} was fitted without feature names."
+            _check_present([key for key in keys if key not in row], f"{place} {advice}")
+    if not 1 < len(rows) <= _MOST_RECORDS_SINGLY:
+        return _convert(Records(rows, keys), schema)
+    singles: list[Any] = [_convert(Records([row], keys), schema).data for row in rows]
+    return Table(np.concatenate(singles), len(rows), schema.n_features, schema.n_levels)
+
+
+def _convert(source: Source, schema: Schema, places: list[int] | None = None) -> Table:
+    """`places` says where each feature is in the source, if not at its own position."""
+    n_rows, features = source.shape[0], schema.features
+    if n_rows == 1 and (row := source.only_row()) is not None:
+        numbers, left = row_numbers(row if places is None else [row[at] for at in places], schema)
+        if left:
+            rest = source.select(left if places is None else [places[each] for each in left])
+            for position, raw in zip(left, rest.columns(), strict=True):
+                numbers[position] = _column_numbers(raw, features[position], position)[0]
+        return Table(numbers[None], 1, schema.n_features, schema.n_levels)
+    if places is not None:
+        source = source.select(places)
     if schema.is_numeric and (numbers := source.numbers(booleans=True)) is not None:
         return _numeric_table(numbers)
-    columns = []
-    for position, (raw, feature) in enumerate(zip(source.columns(), schema.features, strict=True)):
-        if feature.is_left_out:
-            columns.append(_all_missing(source.shape[0]))
-        else:
-            label = column_label(feature.name, position)
-            columns.append(convert_column(column_cells(raw, label), feature, label))
-    return Table(columns, source.shape[0], schema.n_features, schema.n_levels)
+    columns = [
+        _column_numbers(raw, feature, position)
+        for position, (raw, feature) in enumerate(zip(source.columns(), features, strict=True))
+    ]
+    return Table(columns, n_rows, schema.n_features, schema.n_levels)
+
+
+def _column_numbers(raw: Any, feature: Feature, position: int) -> NDArray[Any]:
+    if feature.is_left_out:
+        return _all_missing(len(raw))
+    label = column_label(feature.name, position)
+    return convert_column(column_cells(raw, label), feature, label)
 
 
 def _all_missing(n_rows: int) -> NDArray[np.float32]:
@@ -235,22 +274,23 @@ def _check_unique(names: Sequence[Any], needed: Sequence[str]) -> None:
                 raise ValueError(f"X has {counts[name]} columns named {name!r}. Rename them.")
 
 
-def _check_present(absent: list[Any]) -> None:
+def _check_present(absent: list[Any], advice: str = "") -> None:
     if absent:
         more = f" and {len(absent) - 10:,} more" if len(absent) > 10 else ""
         raise ValueError(
-            f"Columns seen at fit are missing: {', '.join(map(repr, absent[:10]))}{more}."
+            f"Columns seen at fit are missing: {', '.join(map(repr, absent[:10]))}{more}.{advice}"
         )
 
 
-def _match_names(source: Source, fitted: tuple[str, ...]) -> Source:
+def _match_names(source: Source, fitted: tuple[str, ...]) -> list[int] | None:
+    """Where each fitted column is in the source; None if they are the same."""
     names = tuple(source.names or ())
     if names == fitted:
-        return source
+        return None
     positions = {name: position for position, name in enumerate(names)}
     _check_present([name for name in fitted if name not in positions])
     _check_unique(names, fitted)
-    return source.select([positions[name] for name in fitted])
+    return [positions[name] for name in fitted]
 
 
 def _check_width(n_features: int, schema: Schema, owner: str) -> None:

@@ -13,8 +13,8 @@ from fasttree._input.cells import CODED, NUMERIC, Cells, Content, as_numbers, us
 from fasttree._schema import Feature
 
 ISO_TIME = re.compile(ISO_CLOCK, re.ASCII)
+NANOSECOND_DIGITS = re.compile(r"\.\d{7}")
 
-_NANOSECOND_DIGITS = re.compile(r"\.\d{7}")
 _NANOSECOND_YEARS = "1678", "2262"  # between which int64 can count nanoseconds
 
 
@@ -93,7 +93,7 @@ def parse_times(cells: Cells, label: str, *, of_day: bool) -> Cells:
 
 def _finest_dtype(texts: tuple[str, ...]) -> str:
     first, last = _NANOSECOND_YEARS
-    has_nanoseconds = _NANOSECOND_DIGITS.search("".join(texts))
+    has_nanoseconds = NANOSECOND_DIGITS.search("".join(texts))
     return "M8[ns]" if has_nanoseconds and first < min(texts) and max(texts) < last else "M8[us]"
 
 
