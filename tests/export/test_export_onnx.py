@@ -132,6 +132,19 @@ def test_a_lone_leaf_and_a_column_that_is_left_out():
     assert_agrees(model, X, {"id": X["id"].to_numpy(object)})
 
 
+@pytest.mark.parametrize(
+    ("model", "n_rows"), [(DecisionTreeRegressor(level_penalty=0), 13_000), (ID3Classifier(), 1500)]
+)
+def test_a_tree_too_deep_for_the_runtimes_recursion(model, n_rows):
+    # Labels that alternate are peeled off one by one, in each of the groups.
+    steps, groups = np.divmod(np.arange(n_rows), 3 if is_classifier(model) else 1)
+    X = np.c_[steps, groups].astype(float)
+    model.set_params(categorical_features=[1]).fit(X, steps % 2 + 2 * groups)
+    assert model.get_depth() >= n_rows // 4
+    X = np.r_[X[::7], [[np.nan, 0], [5, 9]]]
+    assert_agrees(model, X, {"X": X})
+
+
 def test_values_near_the_largest_float_do_not_overflow():
     X = np.array([[0.0], [1.0]])
     model = RandomForestRegressor(3, bootstrap=False).fit(X, [1e308, 1.5e308])

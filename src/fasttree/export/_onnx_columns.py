@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from fasttree._core.levels import level_text
+from fasttree._input.cells import EXACT_INTEGERS
 from fasttree._schema import Feature, Schema
 from fasttree.export._onnx_graph import Graph
 
 # ONNX's text has no null. onnxruntime writes Python's markers for one as `str` does.
 _GAP_TEXTS = ("", "None", "nan", "<NA>", "NaT")
 _NOT_A_TIME = -(2**63)  # as NumPy and pandas store it
-_EXACT_INTEGERS = 2**53  # in float64
 _NUMBERS = "Numbers, with NaN for a gap."
 
 
@@ -55,7 +55,7 @@ def _input_type(feature: Feature) -> tuple[Any, str]:
 
 
 def _fits_float64(level: Any) -> bool:
-    return isinstance(level, float) or (isinstance(level, int) and abs(level) <= _EXACT_INTEGERS)
+    return isinstance(level, float) or (isinstance(level, int) and abs(level) < EXACT_INTEGERS)
 
 
 def _gap_texts(feature: Feature) -> list[str]:

@@ -2,20 +2,27 @@
 
 A split on levels becomes a bisection of their codes. Several of its tests may lead to one child,
 which onnxruntime allows only of a test's true side.
+
+onnxruntime loads a tree by recursion, and crashes if that fills the stack. So a deep tree is cut
+into *bands* of depth, with an operator for each. A row leaves a band with the number of its leaf,
+or of the *gate* at which it enters the next band, which reads that number as one more column.
 """
 
 import math
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fasttree._core.records import NO_BRANCH
+from fasttree._schema import UNSEEN
 from fasttree._tree import Tree
 from fasttree.export._onnx_graph import Graph
 
-_MOST_STOPS = 2**24  # that float32 can number
-_NOWHERE = -1  # in place of a node, at a leaf that no row reaches
+_BAND_DEPTH = 128  # a stack of 1 MiB holds some 1,000 tests, and a split may need several
+_MOST_EXITS = 2**24  # that float32 can number
+_NOWHERE = -1  # in place of a node, at a leaf whose result is never used
 
 _ENTRY = np.dtype(
     [
@@ -32,29 +39,59 @@ Entry = tuple[int, float, int, int, bool, int]
 
 def find_stops(graph: Graph, tree: Tree, numbers: str) -> tuple[str, NDArray[np.int64]]:
     """A column with each row's place in a list of nodes, and that list."""
-    entries = _Translation(tree).entries()
+    translation = _Translation(tree)
+    entries, bands = translation.entries(), translation.bands()
+    leaves = np.flatnonzero((entries["if_true"] == 0) & (entries["node"] != _NOWHERE))
+    gates = np.flatnonzero(~tree.is_leaf & (tree.depths % _BAND_DEPTH == 0))[1:]
+    if len(leaves) + len(gates) > _MOST_EXITS:
+        raise ValueError(f"ONNX can number at most {_MOST_EXITS:,} leaves in a tree. Prune it.")
+    exit_numbers = np.zeros(len(entries))
+    exit_numbers[np.r_[leaves, gates]] = np.arange(len(leaves) + len(gates))
+
+    def add_band(band: int, matrix: str, first_ids: Any, first_entries: Any) -> str:
+        own, exits = np.flatnonzero(bands == band), gates[bands[gates] == band + 1]
+        listed = np.concatenate([first_entries, entries[own], np.zeros(len(exits), _ENTRY)])
+        results = np.r_[np.zeros(len(first_ids)), exit_numbers[own], exit_numbers[exits]]
+        return _add_operator(graph, matrix, np.r_[first_ids, own, exits], listed, results)
+
+    reached = add_band(0, numbers, np.arange(0), entries[:0])
+    for band in range(1, bands.max() + 1):
+        own = gates[bands[gates] == band]
+        entrance = translation.entrance(list(zip(exit_numbers[own], own.tolist(), strict=True)))
+        onward = add_band(band, graph.apply("Concat", numbers, reached, axis=1), *entrance)
+        is_at_leaf = graph.apply("Less", reached, np.array(len(leaves), np.float64))
+        reached = graph.apply("Where", is_at_leaf, reached, onward)
+    return graph.cast(reached, np.int64), entries["node"][leaves]
+
+
+def _add_operator(
+    graph: Graph, matrix: str, ids: NDArray[Any], entries: NDArray[Any], results: NDArray[Any]
+) -> str:
+    """A column with the result of the leaf that each row reaches from the first entry."""
     is_leaf = entries["if_true"] == 0
-    leaves = np.flatnonzero(is_leaf & (entries["node"] != _NOWHERE))
-    if len(leaves) > _MOST_STOPS:
-        raise ValueError(f"ONNX can number at most {_MOST_STOPS:,} leaves in a tree. Prune it.")
-    places = graph.apply(
+    # The operator's own ids have to count from 0.
+    order = np.argsort(ids)
+    targets = np.stack([entries["if_true"], entries["if_false"]])
+    if_true, if_false = np.where(is_leaf, 0, order[np.searchsorted(ids[order], targets)])
+    leaves = np.flatnonzero(is_leaf)
+    reached = graph.apply(
         "TreeEnsembleRegressor",
-        numbers,
+        matrix,
         n_targets=1,
-        nodes_treeids=np.zeros(len(entries), np.int64),
-        nodes_nodeids=np.arange(len(entries)),
+        nodes_treeids=np.zeros_like(ids),
+        nodes_nodeids=np.arange(len(ids)),
         nodes_modes=np.where(is_leaf, b"LEAF", b"BRANCH_LEQ"),
         nodes_featureids=entries["feature"],
         nodes_values_as_tensor=entries["threshold"],
-        nodes_truenodeids=entries["if_true"],
-        nodes_falsenodeids=entries["if_false"],
+        nodes_truenodeids=if_true,
+        nodes_falsenodeids=if_false,
         nodes_missing_value_tracks_true=entries["nan_is_true"],
         target_treeids=np.zeros_like(leaves),
         target_nodeids=leaves,
         target_ids=np.zeros_like(leaves),
-        target_weights_as_tensor=np.arange(len(leaves), dtype=np.float64),
+        target_weights_as_tensor=results[is_leaf],
     )
-    return graph.cast(places, np.int64), entries["node"][leaves]
+    return graph.cast(reached, np.float64)
 
 
 class _Translation:
@@ -63,38 +100,44 @@ class _Translation:
     def __init__(self, tree: Tree) -> None:
         self.tree, self.nodes = tree, tree._records
         self.added: list[Entry] = []
+        self.owners: list[int] = []  # the node for which each was added
+        self.own = own = _plain_entries(tree, self.nodes)
+        level_starts = np.searchsorted(tree.levels["node"], np.arange(tree.node_count + 1))
+        is_nominal = np.isnan(self.nodes["threshold"])
+        stops_gaps = ~tree.is_leaf & (self.nodes["missing_branch"] == NO_BRANCH)
+        for node in np.flatnonzero(is_nominal | stops_gaps).tolist():
+            if is_nominal[node]:
+                levels = tree.levels[level_starts[node] : level_starts[node + 1]]
+                own[node] = self._on_levels(node, levels)
+            else:
+                test = self._add(own[node].item())
+                own[node] = _test(own["feature"][node], math.inf, test, self._add_leaf(node))
+            self.owners += [node] * (len(self.added) - len(self.owners))
 
-    def entries(self) -> NDArray[np.void]:
-        tree, nodes = self.tree, self.nodes
-        own = np.zeros(len(nodes), _ENTRY)
-        own["node"] = np.arange(len(nodes))
-        splits = np.flatnonzero(~tree.is_leaf)
-        first_children = tree.child_starts[splits]
-        own["feature"][splits] = nodes["feature"][splits]
-        own["threshold"][splits] = nodes["threshold"][splits]
-        own["if_true"][splits] = tree.child_ids[first_children]
-        own["if_false"][splits] = tree.child_ids[first_children + 1]
-        own["nan_is_true"][splits] = nodes["missing_branch"][splits] == 0
-        level_starts = np.searchsorted(tree.levels["node"], np.arange(len(nodes) + 1))
-        is_nominal = np.isnan(nodes["threshold"])
-        for node in np.flatnonzero(is_nominal).tolist():
-            own[node] = self._on_levels(
-                node, tree.levels[level_starts[node] : level_starts[node + 1]]
-            )
-        stops_gaps = ~tree.is_leaf & ~is_nominal & (nodes["missing_branch"] == NO_BRANCH)
-        for node in np.flatnonzero(stops_gaps).tolist():
-            test = self._add(own[node].item())
-            own[node] = _test(own["feature"][node], math.inf, test, self._add_leaf(node))
-        return np.concatenate([own, np.array(self.added, _ENTRY)])
+    def entries(self) -> NDArray[Any]:
+        """All the entries, in the order of their ids."""
+        return np.concatenate([self.own, np.array(self.added, _ENTRY)])
 
-    def _on_levels(self, node: int, levels: NDArray[np.void]) -> Entry:
+    def bands(self) -> NDArray[Any]:
+        """The band of each entry. A leaf is in its parent's."""
+        of_nodes = np.maximum(self.tree.depths - self.tree.is_leaf, 0) // _BAND_DEPTH
+        return np.concatenate([of_nodes, of_nodes[self.owners]])
+
+    def entrance(self, gates: list[tuple[float, int]]) -> tuple[NDArray[Any], NDArray[Any]]:
+        """The ids and entries, root first, that take a row from a gate's number to that gate."""
+        start = len(self.added)
+        self._add(self._bisect(self.tree.n_features, gates))
+        ids = len(self.nodes) + np.arange(start, len(self.added))
+        return ids[::-1], np.array(self.added[start:], _ENTRY)[::-1]
+
+    def _on_levels(self, node: int, levels: NDArray[Any]) -> Entry:
         children = self.tree.children(node).tolist()
         feature, branch = int(self.nodes["feature"][node]), self.nodes["missing_branch"][node]
         stop = self._add_leaf(node) if self.tree.multiway else _NOWHERE
         missing = stop if branch == NO_BRANCH else children[branch]
         unlisted = stop if self.tree.multiway else missing
         # Where each run of codes begins, and where it goes. NaN goes with the first run.
-        targets: dict[float, int] = {-math.inf: missing, -1: unlisted}
+        targets: dict[float, int] = {-math.inf: missing, UNSEEN: unlisted}
         for code, own in zip(levels["code"].tolist(), levels["branch"].tolist(), strict=True):
             targets[code], targets[code + 1] = children[own], unlisted
         steps = list(targets.items())
@@ -102,7 +145,7 @@ class _Translation:
         return self._bisect(feature, runs)
 
     def _bisect(self, feature: int, runs: list[tuple[float, int]]) -> Entry:
-        """The first of the tests that send each run to its target."""
+        """The first of the tests that send each run of whole numbers to its target."""
         if len(runs) == 1:  # a test that every row passes, so as to reach it on the true side
             return _test(feature, math.inf, runs[0][1], self._add_leaf(_NOWHERE), True)
         half = len(runs) // 2
@@ -116,6 +159,20 @@ class _Translation:
     def _add(self, entry: Entry) -> int:
         self.added.append(entry)
         return len(self.nodes) + len(self.added) - 1
+
+
+def _plain_entries(tree: Tree, nodes: NDArray[Any]) -> NDArray[Any]:
+    """An entry for each node, as if every split were a threshold with a side for NaN."""
+    entries = np.zeros(len(nodes), _ENTRY)
+    entries["node"] = np.arange(len(nodes))
+    splits = np.flatnonzero(~tree.is_leaf)
+    first_children = tree.child_starts[splits]
+    entries["feature"][splits] = nodes["feature"][splits]
+    entries["threshold"][splits] = nodes["threshold"][splits]
+    entries["if_true"][splits] = tree.child_ids[first_children]
+    entries["if_false"][splits] = tree.child_ids[first_children + 1]
+    entries["nan_is_true"][splits] = nodes["missing_branch"][splits] == 0
+    return entries
 
 
 def _test(
