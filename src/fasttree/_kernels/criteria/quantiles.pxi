@@ -28,7 +28,7 @@ cdef enum:
 
 # A walk adds and removes whole rows. Costs shrink with the tail's share and that rounding does not,
 # so with a thinner tail than this it would outgrow the width of a tie.
-cdef const double THINNEST_WALKED_TAIL = 2.0 ** -10
+cdef const double THINNEST_WALKED_TAIL = 2.0 ** -8
 
 
 cdef struct Prefixes:
@@ -46,15 +46,20 @@ cdef struct Half:
     const Ranked* nearest
     intp step, n_rows
     intp first_sum  # where its sums start in a tree
+    double least_weight  # of any row
 
 
 cdef inline Half half_of(const Summary* summary, intp output, intp side) noexcept nogil:
     cdef const Ranked* rows = ranked_rows(summary, output)
     cdef intp n_lower = summary.ranking.n_lower[output]
     if side == BELOW:
-        return Half(nearest=rows + n_lower, step=-1, n_rows=n_lower, first_sum=0)
+        return Half(
+            nearest=rows + n_lower, step=-1, n_rows=n_lower, first_sum=0,
+            least_weight=summary.least_weight,
+        )
     return Half(
-        nearest=rows + n_lower + 1, step=1, n_rows=summary.n_rows - n_lower, first_sum=n_lower + 1
+        nearest=rows + n_lower + 1, step=1, n_rows=summary.n_rows - n_lower, first_sum=n_lower + 1,
+        least_weight=summary.least_weight,
     )
 
 
@@ -247,9 +252,15 @@ cdef int plant_trees(Worker* worker, Summary* summary) except -1 nogil:
     return 0
 
 
-cdef inline Mass tree_sum(const Mass* part, const Mass* whole, intp i) noexcept nogil:
+cdef inline Mass tree_sum(
+    const Half* half, const Mass* part, const Mass* whole, intp place
+) noexcept nogil:
+    """A difference that is lighter than any row is rounding, which a thin tail would stop at."""
+    cdef intp i = half.first_sum + place
     if whole == NULL:
         return part[i]
+    if whole[i].weight - part[i].weight < half.least_weight / 2:
+        return Mass(0, 0)
     return Mass(whole[i].weight - part[i].weight, whole[i].moment - part[i].moment)
 
 
@@ -264,7 +275,7 @@ cdef inline const Ranked* find_row(
         step *= 2
     while step:
         if place + step < half.n_rows:
-            more = tree_sum(part, whole, half.first_sum + place + step)
+            more = tree_sum(half, part, whole, place + step)
             if between.weight + more.weight < target:
                 place += step
                 between[0] = Mass(between.weight + more.weight, between.moment + more.moment)
@@ -277,8 +288,8 @@ cdef void score_tree(
     Prefixes* prefixes, intp cut
 ) noexcept nogil:
     """Scores the rows in `part` or, if `whole` is given, all the others."""
-    cdef double above = tree_sum(part, whole, halves[ABOVE].first_sum).weight
-    cdef double below = tree_sum(part, whole, halves[BELOW].first_sum).weight
+    cdef double above = tree_sum(halves + ABOVE, part, whole, 0).weight
+    cdef double below = tree_sum(halves + BELOW, part, whole, 0).weight
     cdef double surplus = surplus_below(summary.criterion.quantile, above, below)
     cdef double target = fabs(surplus) / 2, slack = weight_slack(summary, above, below)
     cdef intp side = BELOW if surplus >= 0 else ABOVE
