@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fasttree._cart import BaseCart, DecisionTreeClassifier, DecisionTreeRegressor
-from fasttree._core.parameters import check_parameters, one_of
+from fasttree._core.parameters import REGRESSION, check_parameters, one_of
 from fasttree._tree.growth import split_once
 
 _ROOT, _LEFT, _RIGHT = range(3)
@@ -19,6 +19,7 @@ _ESTIMATORS: dict[str, type[DecisionTreeClassifier | DecisionTreeRegressor]] = {
     "squared_error": DecisionTreeRegressor,
     "absolute_error": DecisionTreeRegressor,
     "poisson": DecisionTreeRegressor,
+    "quantile": DecisionTreeRegressor,
 }
 
 
@@ -65,7 +66,12 @@ class Split:
 
 
 def best_split(
-    X: Any, y: ArrayLike, *, criterion: str = "gini", sample_weight: ArrayLike | None = None
+    X: Any,
+    y: ArrayLike,
+    *,
+    criterion: str = "gini",
+    quantile: float = 0.5,
+    sample_weight: ArrayLike | None = None,
 ) -> Split | None:
     """Find the split of these rows that leaves the least impurity.
 
@@ -74,9 +80,11 @@ def best_split(
     X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
         The features.
     y : array-like of shape (n_samples,) or (n_samples, n_outputs)
-        Labels, or numbers for the last three criteria.
-    criterion : {"gini", "entropy", "log_loss", "squared_error", "absolute_error", "poisson"}
-        The impurity, "gini" by default.
+        Labels, or numbers for a regressor's criterion.
+    criterion : str, default="gini"
+        The impurity: any of `DecisionTreeClassifier`'s or `DecisionTreeRegressor`'s.
+    quantile : float, default=0.5
+        The quantile for `criterion="quantile"`.
     sample_weight : float or array-like of shape (n_samples,), optional
         Finite weights, none negative.
 
@@ -93,8 +101,10 @@ def best_split(
     >>> split.threshold, split.impurity
     (3.0, 0.0)
     """
-    check_parameters("best_split", {"criterion": criterion}, {"criterion": one_of(*_ESTIMATORS)})
-    stump = _ESTIMATORS[criterion](criterion=criterion, max_depth=1, level_penalty=0.0)
+    loss = {"criterion": criterion, "quantile": quantile}
+    check_parameters("best_split", loss, REGRESSION | {"criterion": one_of(*_ESTIMATORS)})
+    stump = _ESTIMATORS[criterion](max_depth=1, level_penalty=0.0)
+    stump.__dict__.update(loss)
     table, schema = stump._read_training(X)
     targets, classes = stump._read_targets(y, table.n_rows, sample_weight)
     rules, n_threads = stump._rules(table, targets), stump._thread_count()

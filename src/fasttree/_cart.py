@@ -18,6 +18,7 @@ from fasttree._convert.to_sklearn import to_sklearn
 from fasttree._core.parameters import (
     CART,
     CLASS_WEIGHT,
+    REGRESSION,
     ClassWeight,
     Constraint,
     feature_count,
@@ -25,7 +26,7 @@ from fasttree._core.parameters import (
     one_of,
     seed_of,
 )
-from fasttree._core.records import CRITERIA, Rules, Table, Targets
+from fasttree._core.records import CRITERIA, Criterion, Rules, Table, Targets, criterion_named
 from fasttree._input.frames import is_dask
 from fasttree._input.table import read_grid
 from fasttree._schema import Schema
@@ -36,8 +37,6 @@ LEVEL_PENALTY = 1.25  # chosen by held-out scores on real tables; docs/method.md
 
 class BaseCart(BaseTree):
     """What the classifier and the regressor share beyond `BaseTree`."""
-
-    _when_not_stored: ClassVar[Mapping[str, Any]] = {"level_penalty": 0.0}
 
     def to_sklearn(self) -> Any:
         """Return the same tree as one of scikit-learn's own, for tools such as shap.
@@ -90,11 +89,14 @@ class BaseCart(BaseTree):
     def _keeps_identifiers(self) -> bool:
         return bool(self.level_penalty == 0)
 
+    def _criterion(self) -> Criterion:
+        return CRITERIA[self.criterion]
+
     def _rules(self, table: Table, targets: Targets) -> Rules:
         n_drawn = feature_count(self.max_features, table.n_features)
         draws_features, draws_cuts = n_drawn < table.n_features, self.splitter == "random"
         return self._size_rules(
-            CRITERIA[self.criterion],
+            self._criterion(),
             targets.n_rows,
             max_features=n_drawn if draws_features else None,
             random_splits=draws_cuts,
@@ -152,6 +154,9 @@ class DecisionTreeClassifier(BaseCart, BaseTreeClassifier, sklearn.tree.Decision
         The best of many subsets always looks good, so such a column competes on its gain less
         this multiple of what chance would give it. With 0 it competes on its plain gain, and an
         identifier column is kept.
+    smoothing : float, default=0.0
+        Divide each step from a parent's value to its child's by `1 + smoothing / rows in the
+        parent`, so that small leaves lean on their ancestors. The splits stay the same.
     n_jobs : int, optional
         Threads for fit and predict. By default large inputs use the usable cores, up to
         `OMP_NUM_THREADS`. The tree is the same for any number.
@@ -209,6 +214,7 @@ class DecisionTreeClassifier(BaseCart, BaseTreeClassifier, sklearn.tree.Decision
         monotonic_cst: ArrayLike | None = None,
         categorical_features: ArrayLike | None = "from_dtype",
         level_penalty: float = LEVEL_PENALTY,
+        smoothing: float = 0.0,
         n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:
@@ -220,9 +226,12 @@ class DecisionTreeRegressor(BaseCart, BaseTreeRegressor, sklearn.tree.DecisionTr
 
     Parameters
     ----------
-    criterion : {"squared_error", "absolute_error", "poisson"}, default="squared_error"
-        The impurity that splits reduce: the variance, the mean distance to the median, or half
-        the mean Poisson deviance. Leaves predict the median for the second, and otherwise the mean.
+    criterion : {"squared_error", "absolute_error", "poisson", "quantile"}, default="squared_error"
+        The impurity that splits reduce: the variance, the mean distance to the median, half the
+        mean Poisson deviance, or the mean pinball loss. Leaves predict the mean, the median, the
+        mean and the quantile.
+    quantile : float, default=0.5
+        The quantile that `criterion="quantile"` predicts, strictly between 0 and 1.
     splitter, max_features, random_state
         How cuts are drawn, as in `DecisionTreeClassifier`.
     max_depth, min_samples_split, min_samples_leaf, min_weight_fraction_leaf, max_leaf_nodes
@@ -232,7 +241,7 @@ class DecisionTreeRegressor(BaseCart, BaseTreeRegressor, sklearn.tree.DecisionTr
     monotonic_cst : array-like of shape (n_features,), optional
         1 where the prediction must not fall as the feature rises, -1 where it must not rise, and
         0 elsewhere. It needs one output.
-    categorical_features, level_penalty, n_jobs, verbose
+    categorical_features, level_penalty, smoothing, n_jobs, verbose
         As in `DecisionTreeClassifier`.
 
     Attributes
@@ -249,15 +258,13 @@ max_features_, is_categorical_
     array([ 2., 11.])
     """
 
-    _constraints: ClassVar[Mapping[str, Constraint]] = {
-        "criterion": one_of("squared_error", "absolute_error", "poisson"),
-        **CART,
-    }
+    _constraints: ClassVar[Mapping[str, Constraint]] = REGRESSION | CART
 
     def __init__(
         self,
         *,
         criterion: str = "squared_error",
+        quantile: float = 0.5,
         splitter: str = "best",
         max_depth: int | None = None,
         min_samples_split: float = 2,
@@ -271,11 +278,15 @@ max_features_, is_categorical_
         monotonic_cst: ArrayLike | None = None,
         categorical_features: ArrayLike | None = "from_dtype",
         level_penalty: float = LEVEL_PENALTY,
+        smoothing: float = 0.0,
         n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:
         criterion = current_criterion(criterion)
         self._store_arguments(locals())
+
+    def _criterion(self) -> Criterion:
+        return criterion_named(self.criterion, self.quantile)
 
     def _compute_partial_dependence_recursion(
         self, grid: NDArray[Any], target_features: NDArray[np.intp]

@@ -35,7 +35,7 @@ class ID3Classifier(BaseTreeClassifier, ClassifierMixin, BaseEstimator):
     categorical_features : "from_dtype", None or array-like, default="from_dtype"
         The nominal columns, by name, index or mask. By default they are the text, boolean and
         category columns, and the integer columns with at most 10 distinct values.
-    n_jobs, verbose
+    smoothing, n_jobs, verbose
         As in `DecisionTreeClassifier`.
 
     Attributes
@@ -77,6 +77,7 @@ n_features_in_, n_outputs_, is_categorical_
         class_weight: ClassWeight = None,
         ccp_alpha: float = 0.0,
         categorical_features: ArrayLike | None = "from_dtype",
+        smoothing: float = 0.0,
         n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:

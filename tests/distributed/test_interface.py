@@ -127,6 +127,7 @@ def test_the_fitted_model_needs_no_dask(frame):
     ("model", "reason"),
     [
         (DecisionTreeRegressor(criterion="absolute_error"), "median"),
+        (DecisionTreeRegressor(criterion="quantile"), "criterion='quantile'"),
         (DecisionTreeRegressor(splitter="random"), "splitter='random'"),
         (DecisionTreeRegressor(monotonic_cst=[1, 0]), "monotonic_cst"),
         (fasttree.ID3Classifier(), "in memory"),

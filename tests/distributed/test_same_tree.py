@@ -70,7 +70,7 @@ def test_hard_tables_under_any_limits(criterion, seed):
     weights = WEIGHTS[pick(rng, [*sorted(WEIGHTS.keys() - {"huge"}), "none", "none"])](rng, len(X))
     model = estimator(criterion, categorical_features=list(range(len(levels))), max_depth=6)
     model.set_params(**limits(rng), max_features=pick(rng, [None, None, 1, 2]), random_state=seed)
-    assert_fits_alike(model, X, y, weights, rng=rng)
+    assert_fits_alike(model.set_params(smoothing=seed % 2 * 30), X, y, weights, rng=rng)
 
 
 @pytest.mark.parametrize("criterion", ["squared_error", "poisson"])

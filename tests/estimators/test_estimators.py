@@ -17,6 +17,8 @@ IRIS_X, IRIS_Y = load_iris(return_X_y=True)
 TREES = [DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier]
 
 BAD_VALUES = {
+    "smoothing": [-1, np.nan, np.inf, "1"],
+    "quantile": [0, 1, np.nan, "0.5"],
     "criterion": ["mse", "friedman_mse", None, ["gini"]],
     "splitter": ["worst", 1],
     "max_depth": [0, 2.0, "3"],

@@ -51,7 +51,7 @@ def resealed(arrays):
 
 def test_numpy_reads_the_arrays_and_the_header_is_the_rest_of_the_json(path):
     arrays = saved(TREE, path)
-    assert list(arrays) == ["header", "nodes", "values", "levels"]
+    assert list(arrays) == ["header", "nodes", "values", "levels", "unsmoothed"]
     assert arrays["nodes"].tobytes() == TREE.tree_.nodes.tobytes()
     assert_array_equal(arrays["values"], TREE.tree_.value[:, 0])
     save(TREE, path.with_suffix(".json"))

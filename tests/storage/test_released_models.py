@@ -11,12 +11,13 @@ from sklearn.base import clone
 
 import fasttree
 
-from stored_models import FORESTS, LOOKAHEADS, STORED, TREES, answers, table
+from stored_models import FORESTS, LOOKAHEADS, SMOOTHED, STORED, TREES, answers, table
 
 VERSIONS = sorted(folder.name for folder in STORED.iterdir())
 FILES = [
     *product(["version_1"], TREES, ["json", "pickle"]),
     *product(["version_2"], TREES + LOOKAHEADS + FORESTS, ["json", "npz", "pickle"]),
+    *product(["version_3"], TREES + LOOKAHEADS + FORESTS + SMOOTHED, ["json", "npz", "pickle"]),
 ]
 
 
@@ -54,6 +55,15 @@ def test_models_from_before_the_level_penalty_say_that_they_had_none(name, suffi
     model = opened("version_1", name, suffix)
     for tree in getattr(model, "best_estimator_", model), getattr(model, "estimator", model):
         assert tree.get_params()["level_penalty"] == 0
+
+
+@pytest.mark.parametrize("suffix", ["json", "npz", "pickle"])
+@pytest.mark.parametrize("name", ["regressor", "lookahead_regressor", "extra_trees"])
+def test_models_from_before_smoothing_have_none_and_can_be_given_some(name, suffix):
+    model = opened("version_2", name, suffix)
+    assert model.get_params()["smoothing"] == 0
+    tree = getattr(model, "estimators_", [model])[0]
+    assert tree.pruned(smoothing=50).tree_.value.std() < tree.tree_.value.std()
 
 
 @pytest.mark.parametrize("version", VERSIONS)

@@ -25,6 +25,7 @@ from fasttree import (
 )
 
 from forests import FORESTS, fingerprint, frame_problem
+from stored_models import STORED
 from view_tables import (
     ESTIMATORS,
     chain,
@@ -159,18 +160,19 @@ def test_the_order_of_a_set_or_dict_does_not_change_the_bytes(path):
     assert len(contents) == 1
 
 
-def test_the_level_penalty_is_in_version_2_and_not_in_version_1(texts, path):
-    document = json.loads(texts[0])
-    assert document["version"] == 2
-    path.write_text(resealed(document | {"version": 1}))
-    with pytest.raises(ValueError, match="in version 1 the parameters"):
-        load(path)
-    del document["parameters"]["level_penalty"]
-    path.write_text(resealed(document))
-    with pytest.raises(ValueError, match=r"in version 2 the parameters.*level_penalty"):
-        load(path)
-    path.write_text(resealed(document | {"version": 1}))
-    assert load(path).level_penalty == 0
+@pytest.mark.parametrize(
+    ("name", "first"), [("level_penalty", 2), ("smoothing", 3), ("quantile", 3)]
+)
+def test_a_parameter_is_in_its_first_version_and_in_no_earlier_one(name, first, path):
+    def stored(version):
+        return json.loads((STORED / f"version_{version}" / "regressor.json").read_text())
+
+    earlier, later = stored(first - 1), stored(first)
+    earlier["parameters"][name] = later["parameters"].pop(name)
+    for document in earlier, later:
+        path.write_text(resealed(document))
+        with pytest.raises(ValueError, match=f"in version {document['version']} the parameters"):
+            load(path)
 
 
 def test_a_file_holds_every_field_of_the_tree(texts):
@@ -219,8 +221,8 @@ def test_saving_keeps_permissions_and_links(tmp_path):
         (lambda text: text[: len(text) // 2], "cut short"),
         (lambda text: "", "cut short"),
         (lambda text: text.replace('"max_depth": 3', '"max_depth": 4'), "edited"),
-        (lambda text: text.replace('"version": 2', '"version": 3'), "version 3, newer"),
-        (lambda text: text.replace('"version": 2', '"version": true'), "not a positive integer"),
+        (lambda text: text.replace('"version": 3', '"version": 4'), "version 4, newer"),
+        (lambda text: text.replace('"version": 3', '"version": true'), "not a positive integer"),
         (lambda text: text.replace("null", "NaN"), "not strict JSON"),
         (lambda text: text.replace('"merged"', '"version": 1, "merged"'), "repeats a key"),
         (lambda text: text.replace('"merged": false,', ""), "lacks.*merged"),

@@ -20,6 +20,7 @@ STORED = Path(__file__).parents[1] / "storage" / "stored"
 TREES = ["classifier", "regressor", "id3", "search"]
 LOOKAHEADS = ["lookahead_classifier", "lookahead_regressor"]
 FORESTS = ["random_forest", "extra_trees"]
+SMOOTHED = ["smoothed_classifier", "smoothed_quantile_forest"]
 
 
 def table():
@@ -59,7 +60,13 @@ def fitted_models():
     )
     extra_trees = fasttree.ExtraTreesRegressor(2, max_depth=3, random_state=0)
     lookahead = fasttree.LookaheadTreeClassifier(loss="log_loss", max_leaf_nodes=6, effort=0.5)
+    smoothed = fasttree.DecisionTreeClassifier(max_depth=3, smoothing=12.5)
+    upper = fasttree.RandomForestRegressor(
+        2, criterion="quantile", quantile=0.9, max_depth=2, smoothing=5, random_state=0
+    )
     return {
+        "smoothed_classifier": smoothed.fit(X, labels),
+        "smoothed_quantile_forest": upper.fit(X, y / 8),
         "lookahead_classifier": lookahead.fit(X, labels),
         "lookahead_regressor": fasttree.LookaheadTreeRegressor(max_depth=3).fit(X, y / 8),
         "random_forest": forest.fit(X, labels, 1 + y % 2),

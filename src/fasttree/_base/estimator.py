@@ -23,6 +23,7 @@ from fasttree._input.targets import check_class_memory
 from fasttree._schema import Schema
 from fasttree._tree import Tree, growth, pruning
 from fasttree._tree.samples import Sample, table_of
+from fasttree._tree.smoothing import smoothed
 
 
 class Training(NamedTuple):
@@ -44,6 +45,9 @@ class BaseTree(BaseModel):
     tree_: Tree
     _fitted_limits: Limits  # `set_params` may since have changed the parameters
     _merged: bool  # by `merge_same_class`, which no parameter records
+    # Older pickles lack these two.
+    _fitted_smoothing: float = 0.0
+    _edited: bool = False  # so that no fit with its parameters need give its tree
 
     def fit(
         self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, check_input: bool = True
@@ -149,6 +153,7 @@ class BaseTree(BaseModel):
         ccp_alpha: float | None = None,
         max_depth: int | None = None,
         max_leaf_nodes: int | None = None,
+        smoothing: float | None = None,
         merge_same_class: bool = False,
     ) -> Self:
         """Return the estimator that a refit with tighter limits would give, without refitting.
@@ -161,6 +166,8 @@ class BaseTree(BaseModel):
         max_depth : int, optional
         max_leaf_nodes : int, optional
             The new limits. One that is left out keeps its fitted value.
+        smoothing : float, optional
+            The new smoothing, which may be more or less than the fitted one.
         merge_same_class : bool, default=False
             Afterwards collapse every subtree that predicts one class throughout. Labels stay
             the same, and probabilities become those of the merged node.
@@ -173,26 +180,34 @@ class BaseTree(BaseModel):
         Raises
         ------
         ValueError
-            If a refit could hold nodes that this tree lacks, as it would with a looser limit.
+            If a refit could hold nodes that this tree lacks, as it would with a looser limit,
+            or with any other limit for a lookahead tree.
         """
-        tree = self._fitted_tree()
-        asked = {"ccp_alpha": ccp_alpha, "max_depth": max_depth, "max_leaf_nodes": max_leaf_nodes}
-        limits = self._fitted_limits.copy()
-        limits.update((name, value) for name, value in asked.items() if value is not None)
-        self._check_parameters(limits)
+        self._require_fit()
+        limits = {"ccp_alpha": ccp_alpha, "max_depth": max_depth, "max_leaf_nodes": max_leaf_nodes}
+        asked = {name: value for name, value in limits.items() if value is not None}
+        smoothing = self._fitted_smoothing if smoothing is None else smoothing
+        parameters = self._fitted_limits | asked | {"smoothing": smoothing}
+        self._check_parameters(parameters)
         if merge_same_class and self._class_lists() is None:
             raise ValueError("merge_same_class is for classifiers: a regressor has no classes.")
-        if limits != self._fitted_limits:
-            if obstacle := obstacle_to_cutting(
-                tree, self._fitted_limits, limits, merged=self._merged
-            ):
-                raise ValueError(f"Cutting back would not equal a refit: {obstacle}.")
-            tree = cut_back(tree, **limits)
+        tree = smoothed(self._cut_back(asked), smoothing)
         if merge_same_class:
             tree = pruning.cut_back(tree, merge_same_class=True)
-        model: Self = clone(self).set_params(**limits)
+        model: Self = clone(self).set_params(**parameters)
         merged = bool(merge_same_class) or self._merged
-        return model._adopt(tree, self.schema_, self._class_lists(), merged=merged)
+        return model._adopt(
+            tree, self.schema_, self._class_lists(), merged=merged, edited=self._edited
+        )
+
+    def _cut_back(self, asked: Limits) -> Tree:
+        """The tree that a refit with some other limits would grow."""
+        tree, fitted = self.tree_, self._fitted_limits
+        if (limits := fitted | asked) == fitted:
+            return tree
+        if obstacle := obstacle_to_cutting(tree, fitted, limits, merged=self._merged):
+            raise ValueError(f"Cutting back would not equal a refit: {obstacle}.")
+        return cut_back(tree, **limits)
 
     def to_dict(self) -> Any:
         """Return the tree in the textbook form, `{feature: {branch: subtree or prediction}}`."""
@@ -222,9 +237,10 @@ class BaseTree(BaseModel):
         return self._finish_fit(tree, training.schema, training.classes)
 
     def _finish_fit(self, tree: Tree, schema: Schema, classes: Classes) -> Self:
-        if self.ccp_alpha > 0:
-            tree = cut_back(tree, ccp_alpha=self.ccp_alpha)
-        return self._adopt(tree, schema, classes)
+        return self._adopt(smoothed(self._prune(tree), self.smoothing), schema, classes)
+
+    def _prune(self, tree: Tree) -> Tree:
+        return cut_back(tree, ccp_alpha=self.ccp_alpha) if self.ccp_alpha > 0 else tree
 
     def _grow(self, rows: Table | Sample, targets: Targets) -> Tree:
         rules = self._rules(table_of(rows), targets)
@@ -233,19 +249,27 @@ class BaseTree(BaseModel):
         with progress_bar(targets.n_rows, "rows", shown=bool(self.verbose)) as progress:
             return growth.grow(rows, targets, rules, n_threads=n_threads, progress=progress)
 
-    def _adopt(self, tree: Tree, schema: Schema, classes: Classes, *, merged: bool = False) -> Self:
+    def _adopt(
+        self,
+        tree: Tree,
+        schema: Schema,
+        classes: Classes,
+        *,
+        merged: bool = False,
+        edited: bool = False,
+    ) -> Self:
         """Become fitted with `tree`, which the current parameters describe."""
         fitted = self._fitted_attributes(tree, schema, classes)
         # An earlier fit may have left names, or the record of the sample that a forest drew.
         for name in "feature_names_in_", "_sampling":
             if name not in fitted:
                 self.__dict__.pop(name, None)
-        self.__dict__.update(fitted, _merged=merged)
+        self.__dict__.update(fitted, _merged=merged, _edited=edited)
         return self
 
     def _fitted_attributes(self, tree: Tree, schema: Schema, classes: Classes) -> dict[str, Any]:
         fitted = data_attributes(schema, classes, tree.n_outputs)
-        fitted["tree_"] = tree
+        fitted.update(tree_=tree, _fitted_smoothing=self.smoothing)
         fitted["_fitted_limits"] = {
             "ccp_alpha": self.ccp_alpha,
             "max_depth": self.max_depth,

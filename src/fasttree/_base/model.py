@@ -31,7 +31,11 @@ class BaseModel(ABC, _Estimator):
     _constraints: ClassVar[Mapping[str, Constraint]]
     _nominal_integers: ClassVar[bool] = False
     # For each parameter that older stored models lack, the value that describes their fit.
-    _when_not_stored: ClassVar[Mapping[str, Any]] = {}
+    _when_not_stored: ClassVar[Mapping[str, Any]] = {
+        "level_penalty": 0.0,
+        "smoothing": 0.0,
+        "quantile": 0.5,
+    }
 
     schema_: Schema
 
@@ -81,7 +85,10 @@ class BaseModel(ABC, _Estimator):
         return read_table(X, self.schema_, type(self).__name__)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__({**self._when_not_stored, **state})
+        later = self._when_not_stored.items()
+        super().__setstate__(
+            {name: old for name, old in later if name in self._constraints} | state
+        )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -104,6 +104,7 @@ EVERY_TREE = {
     "max_leaf_nodes": _optional_count(2),
     "min_impurity_decrease": _NOT_NEGATIVE,
     "ccp_alpha": _NOT_NEGATIVE,
+    "smoothing": _NOT_NEGATIVE,
     "categorical_features": Constraint(
         lambda value: (
             value == "from_dtype"
@@ -138,6 +139,13 @@ CART = {
     ),
     "level_penalty": _NOT_NEGATIVE,
     **EVERY_TREE,
+}
+
+REGRESSION = {
+    "criterion": one_of("squared_error", "absolute_error", "poisson", "quantile"),
+    "quantile": Constraint(
+        lambda value: _is_real(value) and 0 < value < 1, "a float in the range (0.0, 1.0)"
+    ),
 }
 
 CLASS_WEIGHT = Constraint(

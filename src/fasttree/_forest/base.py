@@ -235,7 +235,13 @@ class BaseForest(BaseModel):
         if not seeds:
             return []
         recipe = Recipe(
-            SharedTable(table), targets, rules, sampling, self.ccp_alpha, self._balances_samples()
+            SharedTable(table),
+            targets,
+            rules,
+            sampling,
+            self.ccp_alpha,
+            self.smoothing,
+            self._balances_samples(),
         )
         trees = grow_trees(recipe, seeds, self.n_jobs, verbose=bool(self.verbose))
         template._adopt(trees[0], schema, classes)

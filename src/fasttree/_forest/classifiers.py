@@ -138,7 +138,7 @@ class RandomForestClassifier(ForestClassifier, sklearn.ensemble.RandomForestClas
     max_samples : int or float, optional
         How many rows a tree draws; by default as many as X has. A float is a share of the rows,
         or of their total weight. It needs `bootstrap`.
-    monotonic_cst, categorical_features, level_penalty
+    monotonic_cst, categorical_features, level_penalty, smoothing
         As in `DecisionTreeClassifier`.
 
     Attributes
@@ -193,6 +193,7 @@ class RandomForestClassifier(ForestClassifier, sklearn.ensemble.RandomForestClas
         monotonic_cst: ArrayLike | None = None,
         categorical_features: ArrayLike | None = "from_dtype",
         level_penalty: float = LEVEL_PENALTY,
+        smoothing: float = 0.0,
     ) -> None:
         self._store_arguments(locals())
 
@@ -237,5 +238,6 @@ class ExtraTreesClassifier(ForestClassifier, sklearn.ensemble.ExtraTreesClassifi
         monotonic_cst: ArrayLike | None = None,
         categorical_features: ArrayLike | None = "from_dtype",
         level_penalty: float = LEVEL_PENALTY,
+        smoothing: float = 0.0,
     ) -> None:
         self._store_arguments(locals())

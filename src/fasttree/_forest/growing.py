@@ -21,6 +21,7 @@ from fasttree._forest.sampling import Sampling, balancing_weights
 from fasttree._tree import Tree, growth
 from fasttree._tree.packed import PackedTree
 from fasttree._tree.samples import Sample, SharedTable
+from fasttree._tree.smoothing import smoothed
 
 # A smaller tree spends most of its time in Python, where threads only get in each other's way.
 _THREADS_FROM_CELLS = 1 << 13
@@ -35,6 +36,7 @@ class Recipe:
     rules: Rules
     sampling: Sampling
     ccp_alpha: float
+    smoothing: float
     balances_samples: bool
 
     def __sizeof__(self) -> int:
@@ -48,7 +50,9 @@ class Recipe:
         rows, targets = self._sample(seed)
         sample, rules = Sample(self.shared, rows), self.rules._replace(seed=seed)
         tree = growth.grow(sample, targets, rules, n_threads=n_threads, progress=progress)
-        return PackedTree(cut_back(tree, self.ccp_alpha) if self.ccp_alpha > 0 else tree)
+        if self.ccp_alpha > 0:
+            tree = cut_back(tree, self.ccp_alpha)
+        return PackedTree(smoothed(tree, self.smoothing))
 
     def _sample(self, seed: int) -> tuple[NDArray[np.int32], Targets]:
         """The distinct rows that a member draws, each weighted by how often it does."""

@@ -12,7 +12,7 @@ from fasttree._base import BaseRegressor
 from fasttree._base.dask_tables import lazy_on_dask
 from fasttree._base.regressor import current_criterion
 from fasttree._cart import LEVEL_PENALTY, DecisionTreeRegressor
-from fasttree._core.parameters import FOREST, Constraint
+from fasttree._core.parameters import FOREST, REGRESSION, Constraint
 from fasttree._forest.base import BaseForest
 from fasttree._input.table import read_grid
 
@@ -26,10 +26,7 @@ class ForestRegressor(BaseRegressor, BaseForest):
 
     _member_type = DecisionTreeRegressor
     _oob_name = "oob_prediction_"
-    _constraints: ClassVar[Mapping[str, Constraint]] = {
-        "criterion": DecisionTreeRegressor._constraints["criterion"],
-        **FOREST,
-    }
+    _constraints: ClassVar[Mapping[str, Constraint]] = REGRESSION | FOREST
 
     @lazy_on_dask
     def predict(self, X: Any) -> NDArray[np.float64]:
@@ -72,8 +69,8 @@ class RandomForestRegressor(ForestRegressor, sklearn.ensemble.RandomForestRegres
     ----------
     n_estimators : int, default=100
         The number of trees.
-    criterion, monotonic_cst
-        As in `DecisionTreeRegressor`.
+    criterion, quantile, monotonic_cst
+        As in `DecisionTreeRegressor`. The forest predicts the mean of its trees' quantiles.
     max_features : int, float, "sqrt", "log2" or None, default=1.0
         How many features a node draws, or what share of them. By default it tries all.
     oob_score : bool or callable, default=False
@@ -83,7 +80,7 @@ class RandomForestRegressor(ForestRegressor, sklearn.ensemble.RandomForestRegres
 min_impurity_decrease, ccp_alpha
         Limits on each tree's size, as in `RandomForestClassifier`.
     bootstrap, max_samples, random_state, warm_start, categorical_features, level_penalty, \
-n_jobs, verbose
+smoothing, n_jobs, verbose
         As in `RandomForestClassifier`.
 
     Attributes
@@ -111,6 +108,7 @@ feature_names_in_, is_categorical_, n_features_in_, n_outputs_
         n_estimators: int = 100,
         *,
         criterion: str = "squared_error",
+        quantile: float = 0.5,
         max_depth: int | None = None,
         min_samples_split: float = 2,
         min_samples_leaf: float = 1,
@@ -129,6 +127,7 @@ feature_names_in_, is_categorical_, n_features_in_, n_outputs_
         monotonic_cst: ArrayLike | None = None,
         categorical_features: ArrayLike | None = "from_dtype",
         level_penalty: float = LEVEL_PENALTY,
+        smoothing: float = 0.0,
     ) -> None:
         criterion = current_criterion(criterion)
         self._store_arguments(locals())
@@ -155,6 +154,7 @@ class ExtraTreesRegressor(ForestRegressor, sklearn.ensemble.ExtraTreesRegressor)
         n_estimators: int = 100,
         *,
         criterion: str = "squared_error",
+        quantile: float = 0.5,
         max_depth: int | None = None,
         min_samples_split: float = 2,
         min_samples_leaf: float = 1,
@@ -173,6 +173,7 @@ class ExtraTreesRegressor(ForestRegressor, sklearn.ensemble.ExtraTreesRegressor)
         monotonic_cst: ArrayLike | None = None,
         categorical_features: ArrayLike | None = "from_dtype",
         level_penalty: float = LEVEL_PENALTY,
+        smoothing: float = 0.0,
     ) -> None:
         criterion = current_criterion(criterion)
         self._store_arguments(locals())

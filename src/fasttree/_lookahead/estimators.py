@@ -3,14 +3,15 @@
 from abc import abstractmethod
 from collections.abc import Mapping
 from numbers import Real
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
 from sklearn.utils import Bunch
 from sklearn.utils.metadata_routing import UNUSED
 
-from fasttree._base import BaseTree, BaseTreeClassifier, BaseTreeRegressor, Training
+from fasttree._base import BaseTree, BaseTreeClassifier, BaseTreeRegressor
+from fasttree._base.limits import Limits
 from fasttree._cart import LEVEL_PENALTY
 from fasttree._convert.to_sklearn import to_sklearn
 from fasttree._core.parameters import (
@@ -41,6 +42,7 @@ _AS_IN_CART = (
     "ccp_alpha",
     "categorical_features",
     "level_penalty",
+    "smoothing",
 )
 _MOST_EFFORT = 1_000_000
 _CONSTRAINTS = {
@@ -83,43 +85,6 @@ class BaseLookahead(BaseTree):
         unpruned = clone(self).set_params(ccp_alpha=0.0).fit(X, y, sample_weight)
         return Bunch(**pruning.pruning_path(unpruned._tree_of_losses())._asdict())
 
-    def pruned(
-        self,
-        *,
-        ccp_alpha: float | None = None,
-        max_depth: int | None = None,
-        max_leaf_nodes: int | None = None,
-        merge_same_class: bool = False,
-    ) -> Self:
-        """Refuse other limits: the best smaller tree has other splits, so it needs a refit.
-
-        Parameters
-        ----------
-        ccp_alpha, max_depth, max_leaf_nodes : optional
-            Only the fitted values are accepted.
-        merge_same_class : bool, default=False
-            Collapse every subtree that predicts one class throughout, as log loss may leave.
-
-        Returns
-        -------
-        estimator
-            A new fitted estimator.
-
-        Raises
-        ------
-        ValueError
-            If a limit differs from the fitted one.
-        """
-        self._require_fit()
-        asked = {"ccp_alpha": ccp_alpha, "max_depth": max_depth, "max_leaf_nodes": max_leaf_nodes}
-        for name, value in asked.items():
-            if value is not None and value != self._fitted_limits[name]:
-                raise ValueError(
-                    "Cutting back would not equal a refit: a lookahead tree chooses all its splits "
-                    f"for its limits. Refit with {name}={value!r}."
-                )
-        return super().pruned(merge_same_class=merge_same_class)
-
     def to_sklearn(self) -> Any:
         """Return the same tree as one of scikit-learn's own, for tools such as shap.
 
@@ -143,8 +108,17 @@ class BaseLookahead(BaseTree):
 
     def _tree_of_losses(self) -> Tree:
         """The fitted tree with its loss for an impurity, since that is what `ccp_alpha` prices."""
-        objective, tree = self._objective_type(), self._fitted_tree()
+        objective, tree = self._objective_type(), self._fitted_tree().unsmoothed
         return tree if objective.is_impurity else with_impurities(tree, objective.node_losses(tree))
+
+    def _cut_back(self, asked: Limits) -> Tree:
+        for name, value in asked.items():
+            if value != self._fitted_limits[name]:
+                raise ValueError(
+                    "Cutting back would not equal a refit: a lookahead tree chooses all its splits "
+                    f"for its limits. Refit with {name}={value!r}."
+                )
+        return self.tree_
 
     def _keeps_identifiers(self) -> bool:
         return bool(self.level_penalty == 0)
@@ -159,9 +133,8 @@ class BaseLookahead(BaseTree):
             level_penalty=float(self.level_penalty),
         )
 
-    def _fit_converted(self, training: Training) -> Self:
-        tree = self._grow(training.table, training.targets)
-        return self._adopt(tree, training.schema, training.classes)
+    def _prune(self, tree: Tree) -> Tree:
+        return tree
 
     def _grow(self, rows: Table | Sample, targets: Targets) -> Tree:
         """The finished tree: `ccp_alpha` is part of the search."""
@@ -204,7 +177,7 @@ class LookaheadTreeClassifier(BaseLookahead, BaseTreeClassifier, ClassifierMixin
         The price of a leaf, in the units of the loss.
     effort : float, default=1.0
         Multiplies the work that the search may do, and so its time.
-    class_weight, categorical_features, level_penalty, n_jobs, verbose
+    class_weight, categorical_features, level_penalty, smoothing, n_jobs, verbose
         As in `DecisionTreeClassifier`.
 
     Attributes
@@ -249,6 +222,7 @@ n_features_in_, n_outputs_, is_categorical_
         class_weight: ClassWeight = None,
         categorical_features: ArrayLike | None = "from_dtype",
         level_penalty: float = LEVEL_PENALTY,
+        smoothing: float = 0.0,
         n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:
@@ -273,7 +247,7 @@ class LookaheadTreeRegressor(BaseLookahead, BaseTreeRegressor, RegressorMixin, B
     ----------
     max_depth, max_leaf_nodes, min_samples_leaf, min_weight_fraction_leaf, ccp_alpha, effort
         As in `LookaheadTreeClassifier`.
-    categorical_features, level_penalty, n_jobs, verbose
+    categorical_features, level_penalty, smoothing, n_jobs, verbose
         As in `DecisionTreeClassifier`.
 
     Attributes
@@ -306,6 +280,7 @@ is_categorical_
         effort: float = 1.0,
         categorical_features: ArrayLike | None = "from_dtype",
         level_penalty: float = LEVEL_PENALTY,
+        smoothing: float = 0.0,
         n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:

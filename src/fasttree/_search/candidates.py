@@ -1,8 +1,8 @@
 """Sorting a search's candidates into the trees to grow and the cut-backs of each.
 
-A *family* is the candidates that differ only in limits, so that one grown tree holds them all.
+A *family* is the candidates that differ only in limits and smoothing, so one tree holds them all.
 A *chain* is the members of a family that differ in one limit, so that each holds the last.
-A lookahead tree holds no other, so each such candidate is a family of one.
+A lookahead tree holds no other, so the members of its family differ only in smoothing.
 """
 
 import copy
@@ -18,7 +18,9 @@ from fasttree._lookahead import BaseLookahead
 from fasttree._tree import Tree, pruning
 
 LIMITS = ("max_depth", "min_samples_split", "min_impurity_decrease", "max_leaf_nodes", "ccp_alpha")
+AFTER_GROWTH = (*LIMITS, "smoothing")
 
+_NO_LIMITS = {"min_samples_split": 2}
 _MOST_REGROWN_ALPHAS = 24  # each costs a fit on every fold
 
 
@@ -29,6 +31,7 @@ class Chain(NamedTuple):
     varied: str  # "max_depth" or "ccp_alpha"
     values: NDArray[np.float64]  # of the varied limit, with inf for no depth limit
     candidates: NDArray[np.intp]
+    smoothing: float
 
     def limits(self, n_rows: int, step: int | None = None) -> dict[str, Any]:
         """The limits as pruning takes them: the shared ones, or all those of a step."""
@@ -61,6 +64,13 @@ class Family(NamedTuple):
         """The indices of its candidates, chain by chain."""
         return np.concatenate([chain.candidates for chain in self.chains])
 
+    def by_smoothing(self) -> dict[float, "Family"]:
+        """Its parts that each have one smoothing."""
+        parts: dict[float, Family] = defaultdict(lambda: Family(self.estimator, []))
+        for chain in self.chains:
+            parts[chain.smoothing].chains.append(chain)
+        return parts
+
     def fix_seed(self, seed: int) -> None:
         """Make its trees draw alike on any worker, so that the refit draws as the folds did."""
         if hasattr(self.estimator, "random_state"):
@@ -77,18 +87,16 @@ def leaf_counts(tree: Tree, opens: NDArray[np.intp], n_steps: int) -> NDArray[np
 
 def grid_families(estimator: BaseTree, candidates: list[dict[str, Any]]) -> list[Family]:
     """The families of a list of checked parameter settings."""
-    if isinstance(estimator, BaseLookahead):
-        return [_family_of_one(estimator, *each) for each in enumerate(candidates)]
-    own_limits = {name: getattr(estimator, name) for name in LIMITS}
-    members = defaultdict(list)
+    is_lookahead = isinstance(estimator, BaseLookahead)
+    free = ("smoothing",) if is_lookahead else AFTER_GROWTH
+    own = {name: getattr(estimator, name) for name in free}
+    families: dict[Any, dict[int, dict[str, Any]]] = defaultdict(dict)
     for index, candidate in enumerate(candidates):
         # By identity, which the values of a grid keep: some can be neither hashed nor compared.
-        key = tuple((name, id(value)) for name, value in candidate.items() if name not in LIMITS)
-        members[key].append(index)
-    return [
-        _family(estimator, {index: own_limits | candidates[index] for index in indices})
-        for indices in members.values()
-    ]
+        key = tuple((name, id(value)) for name, value in candidate.items() if name not in free)
+        families[key][index] = own | candidate
+    family_of = _uncut_family if is_lookahead else _family
+    return [family_of(estimator, members) for members in families.values()]
 
 
 def path_family(estimator: BaseTree, tree: Tree) -> tuple[Family, NDArray[np.intp]]:
@@ -107,7 +115,7 @@ def path_family(estimator: BaseTree, tree: Tree) -> tuple[Family, NDArray[np.int
     alphas = np.append(edges, 0.0)
     if len(alphas) == 1 and splits.any():
         alphas = np.array([1.0, 0.0])  # no split gains anything, so any alpha leaves the root
-    chain = Chain({"min_samples_split": 2}, "ccp_alpha", alphas, np.arange(len(alphas)))
+    chain = Chain(_NO_LIMITS, "ccp_alpha", alphas, np.arange(len(alphas)), estimator.smoothing)
     n_leaves = leaf_counts(tree, _steps_of_alphas(alphas, collapses, splits), len(alphas))
     return Family(with_parameters(estimator, {"ccp_alpha": 0.0}), [chain]), n_leaves
 
@@ -150,9 +158,12 @@ def _steps_of_alphas(
     return opens
 
 
-def _family_of_one(estimator: BaseTree, index: int, candidate: dict[str, Any]) -> Family:
-    uncut = Chain({"min_samples_split": 2}, "max_depth", np.array([np.inf]), np.array([index]))
-    return Family(with_parameters(estimator, candidate), [uncut])
+def _uncut_family(estimator: BaseTree, members: dict[int, dict[str, Any]]) -> Family:
+    chains = [
+        Chain(_NO_LIMITS, "max_depth", np.array([np.inf]), np.array([index]), each["smoothing"])
+        for index, each in members.items()
+    ]
+    return Family(with_parameters(estimator, members[min(members)]), chains)
 
 
 def _family(estimator: BaseTree, members: dict[int, dict[str, Any]]) -> Family:
@@ -165,12 +176,14 @@ def _family(estimator: BaseTree, members: dict[int, dict[str, Any]]) -> Family:
     steps = defaultdict(list)
     for index, each in members.items():
         value = each[varied] if not by_depth else size_limit(each[varied]) or np.inf
-        steps[tuple([each[name] for name in shared])].append((value, index))
+        steps[each["smoothing"], *[each[name] for name in shared]].append((value, index))
     chains = []
-    for key, pairs in steps.items():
+    for (smoothing, *key), pairs in steps.items():
         values, indices = zip(*sorted(pairs, reverse=not by_depth), strict=True)
         fixed = dict(zip(shared, key, strict=True))
-        chains.append(Chain(fixed, varied, np.array(values, np.float64), np.array(indices)))
+        chains.append(
+            Chain(fixed, varied, np.array(values, np.float64), np.array(indices), smoothing)
+        )
     return Family(with_parameters(estimator, settings[0] | _loosest(settings)), chains)
 
 

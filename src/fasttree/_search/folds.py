@@ -27,6 +27,7 @@ from fasttree._search.rows import Rows, metadata_of, rows_of
 from fasttree._search.scorers import Scorers, call_scorer
 from fasttree._tree import Tree, pruning
 from fasttree._tree.samples import Sample, SharedTable
+from fasttree._tree.smoothing import smoothed
 
 _QUIET = threading.Lock()  # the filters are global, so folds must restore them in turn
 _GLANCE = 1000  # rows, in which most columns of numbers show more values than ID3 takes as levels
@@ -128,7 +129,9 @@ class _Fold:
                 failures.append(repr(error))
                 continue
             grown = perf_counter()
-            self.score(tree, tree.route(test_table, rows=test_rows), training, family)
+            ends = tree.route(test_table, rows=test_rows)
+            for smoothing, part in family.by_smoothing().items():
+                self.score(smoothed(tree, smoothing), ends, training, part)
             fit_times[members] = (grown - started) / len(members)
             score_times[members] = (perf_counter() - grown) / len(members)
         return FoldResult(

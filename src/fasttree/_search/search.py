@@ -28,7 +28,7 @@ from fasttree._core.parameters import (
 from fasttree._lookahead import BaseLookahead
 from fasttree._search import cv_results
 from fasttree._search.candidates import (
-    LIMITS,
+    AFTER_GROWTH,
     Family,
     grid_families,
     path_family,
@@ -86,8 +86,8 @@ class TreeSearchCV(MetaEstimatorMixin, BaseEstimator):
     """GridSearchCV for fasttree's trees: the same scores, from far fewer fits.
 
     Candidates that differ only in `max_depth`, `min_samples_split`, `min_impurity_decrease`,
-    `max_leaf_nodes` and `ccp_alpha` are all cut back from one tree a fold. A lookahead tree is no
-    cut-back of another, so each of its candidates is grown anew.
+    `max_leaf_nodes`, `ccp_alpha` and `smoothing` all come from one tree a fold. A lookahead tree is
+    no cut-back of another, so it is grown anew for any parameter but `smoothing`.
 
     Parameters
     ----------
@@ -423,6 +423,6 @@ def _fit_candidate(
 ) -> BaseTree:
     """Fit a member of `family` with the family's seed, which its own parameters do not show."""
     model: BaseTree = clone(estimator).set_params(**deepcopy(parameters))
-    limits = {name: getattr(model, name) for name in LIMITS if hasattr(model, name)}
-    seeded = with_parameters(family.estimator, limits)._fit_converted(training)
+    own = {name: getattr(model, name) for name in AFTER_GROWTH if hasattr(model, name)}
+    seeded = with_parameters(family.estimator, own)._fit_converted(training)
     return model._adopt(seeded.tree_, training.schema, training.classes)

@@ -73,7 +73,7 @@ def _content(model: BaseTree | BaseForest) -> Content:
     if isinstance(model, BaseForest):
         own, arrays = forest_content(model)
     else:
-        own, arrays = tree_to_data(model), tree_arrays(model.tree_)
+        own, arrays = tree_to_data(model), tree_arrays(model)
     header = {"format": FORMAT, "version": VERSION, **own, **data_description(model)}
     return Content(header, arrays)
 
@@ -85,5 +85,5 @@ def _model(content: Content) -> BaseModel:
     if isinstance(model, BaseForest) and "trees" in header:
         return fitted_forest(model, reader, content)
     if isinstance(model, BaseTree) and "merged" in header:
-        return reader.fitted(model, reader.tree(model, arrays), header["merged"])
+        return reader.fitted(model, reader.tree(model, arrays), header)
     raise ValueError(f"its keys are not those of a {type(model).__name__}")

@@ -16,7 +16,7 @@ from fasttree._storage.headers import check_keys
 from fasttree._storage.parameters import estimator_from_data, estimator_to_data
 from fasttree._storage.tables import from_rows, to_rows
 from fasttree._storage.trees import TreeReader, tree_arrays, tree_to_data
-from fasttree._storage.versions import MEMBER_KEYS, SAMPLING_KEYS, Content
+from fasttree._storage.versions import MEMBER_KEYS, SAMPLING_KEYS, Content, held_in
 from fasttree._tree.packed import PackedTree
 
 _NO_ROWS = np.empty((0, 1))
@@ -27,7 +27,7 @@ def forest_content(forest: BaseForest) -> Content:
     forest._require_alike("save")
     members = forest.estimators_
     samplings, places = _distinct([getattr(member, "_sampling", None) for member in members])
-    parts = [tree_arrays(member.tree_) for member in members]
+    parts = [tree_arrays(member) for member in members]
     arrays = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     weights = [each.weights[:, None] for each in samplings if each.weights is not None]
     arrays |= {"weights": np.concatenate([_NO_ROWS, *weights]), "out_of_bag": _NO_ROWS}
@@ -56,7 +56,7 @@ def forest_content(forest: BaseForest) -> Content:
 def fitted_forest(forest: BaseForest, reader: TreeReader, content: Content) -> BaseForest:
     """The inverse of `forest_content`. Anything that it would not write is a ValueError."""
     header, arrays = content
-    entries = _objects(header["trees"], MEMBER_KEYS, "trees")
+    entries = _objects(header["trees"], held_in(header["version"], MEMBER_KEYS), "trees")
     if not entries:
         raise ValueError("a forest needs at least one tree")
     samplings = _samplings(header["samplings"], arrays["weights"])
@@ -65,6 +65,9 @@ def fitted_forest(forest: BaseForest, reader: TreeReader, content: Content) -> B
         name: _divided(arrays[name], [entry[size] for entry in entries], name)
         for name, size in sizes.items()
     }
+    if "unsmoothed" in arrays:
+        counts = [entry["n_nodes"] if _is_smoothed(entry) else 0 for entry in entries]
+        parts["unsmoothed"] = _divided(arrays["unsmoothed"], counts, "unsmoothed values")
     members = []
     for position, entry in enumerate(entries):
         try:
@@ -72,7 +75,7 @@ def fitted_forest(forest: BaseForest, reader: TreeReader, content: Content) -> B
             if not isinstance(member, BaseTree):
                 raise ValueError("it is not a tree")
             tree = reader.tree(member, {name: part[position] for name, part in parts.items()})
-            members.append(reader.fitted(member, PackedTree(tree), entry["merged"]))
+            members.append(reader.fitted(member, PackedTree(tree), entry))
             _give_sampling(member, entry["sampling"], samplings)
         except ValueError as error:
             raise ValueError(f"in tree {position}, {error}") from None
@@ -83,6 +86,11 @@ def fitted_forest(forest: BaseForest, reader: TreeReader, content: Content) -> B
         raise ValueError("oob_score must hold one score if out_of_bag has rows, which are finite")
     out_of_bag = forest._oob_from(float(scores[0]), np.array(value, float)) if len(scores) else {}
     return forest._adopt(members, reader.schema, reader.classes, out_of_bag)
+
+
+def _is_smoothed(entry: dict[str, Any]) -> bool:
+    parameters = entry["parameters"]  # which are checked later
+    return type(parameters) is dict and bool(parameters.get("smoothing"))
 
 
 def _distinct(samplings: list[Sampling | None]) -> tuple[list[Sampling], list[int | None]]:

@@ -18,7 +18,7 @@ from fasttree._forest import (
 from fasttree._id3 import ID3Classifier
 from fasttree._lookahead import LookaheadTreeClassifier, LookaheadTreeRegressor
 from fasttree._storage.headers import encode
-from fasttree._storage.versions import saved_parameters
+from fasttree._storage.versions import held_in
 
 # All that `load` will ever construct.
 _ESTIMATORS: dict[str, Any] = {
@@ -56,7 +56,7 @@ def estimator_from_data(data: Mapping[str, Any], version: int) -> BaseModel:
     if not isinstance(name, str) or name not in _ESTIMATORS:
         raise ValueError(f"its estimator, {name!r:.80}, is none of {list(_ESTIMATORS)}")
     model: BaseModel = _ESTIMATORS[name]()
-    names = saved_parameters(model._constraints, version)
+    names = sorted(held_in(version, model._constraints))
     if not isinstance(parameters, dict) or sorted(parameters) != names:
         raise ValueError(f"in version {version} the parameters of {name} are {names}")
     stored = {key: _parameter_from_data(item) for key, item in parameters.items()}

@@ -19,7 +19,8 @@ from fasttree._tree import Tree
 
 def tree_to_data(model: BaseTree) -> dict[str, Any]:
     """What a file says of a tree, besides its arrays and its training data."""
-    return estimator_to_data(model, model._fitted_limits) | {"merged": model._merged}
+    fitted = model._fitted_limits | {"smoothing": model._fitted_smoothing}
+    return estimator_to_data(model, fitted) | {"merged": model._merged, "edited": model._edited}
 
 
 def data_description(model: BaseModel) -> dict[str, Any]:
@@ -32,11 +33,15 @@ def data_description(model: BaseModel) -> dict[str, Any]:
     }
 
 
-def tree_arrays(tree: Tree) -> dict[str, NDArray[Any]]:
+def tree_arrays(model: BaseTree) -> dict[str, NDArray[Any]]:
+    tree = model.tree_
+    values = tree.value.reshape(tree.node_count, -1)
+    own = tree.unsmoothed.value.reshape(values.shape) if model._fitted_smoothing else values[:0]
     return {
         "nodes": _with_fields(tree._records, SAVED_NODE),
-        "values": tree.value.reshape(tree.node_count, -1),
+        "values": values,
         "levels": _with_fields(tree.levels, SAVED_LEVEL),
+        "unsmoothed": own,
     }
 
 
@@ -73,6 +78,9 @@ class TreeReader(NamedTuple):
         """The tree that these arrays describe, which is to be `model`'s."""
         if isinstance(model, BaseClassifier) != (self.classes is not None):
             raise ValueError("its trees must be all classifiers or all regressors, as it is")
+        unsmoothed = arrays.get("unsmoothed", np.empty(0))
+        if bool(len(unsmoothed)) != bool(model.smoothing):
+            raise ValueError("it must have unsmoothed values if it has smoothing, and only then")
         tree = Tree(
             _with_fields(arrays["nodes"], NODE),
             self.shaped(arrays["values"], "values"),
@@ -80,14 +88,18 @@ class TreeReader(NamedTuple):
             n_features=self.schema.n_features,
             n_classes=None if self.classes is None else tuple(map(len, self.classes)),
             multiway=isinstance(model, ID3Classifier),
+            unsmoothed_value=self.shaped(unsmoothed, "unsmoothed") if model.smoothing else None,
         )
         self._check_splits_suit(tree)
         return tree
 
-    def fitted(self, model: BaseTree, tree: Tree, merged: Any) -> BaseTree:
-        if type(merged) is not bool:
-            raise ValueError("merged must be true or false")
-        return model._adopt(tree, self.schema, self.classes, merged=merged)
+    def fitted(self, model: BaseTree, tree: Tree, entry: Mapping[str, Any]) -> BaseTree:
+        """`model` with that tree. `entry` holds what `tree_to_data` wrote."""
+        flags = {name: entry.get(name, False) for name in ("merged", "edited")}
+        for name, flag in flags.items():
+            if type(flag) is not bool:
+                raise ValueError(f"{name} must be true or false")
+        return model._adopt(tree, self.schema, self.classes, **flags)
 
     def _check_splits_suit(self, tree: Tree) -> None:
         nodes = tree.nodes
@@ -98,7 +110,8 @@ class TreeReader(NamedTuple):
         if (tree.levels["code"] >= self.n_levels[nodes["feature"][tree.levels["node"]]]).any():
             raise ValueError("a split lists a level that its feature lacks")
         is_cut = threshold < np.inf
-        is_between = (nodes["below"][splits] <= threshold) & (threshold < nodes["above"][splits])
+        # A threshold that was set by hand has NaN below it.
+        is_between = ~(nodes["below"][splits] > threshold) & (threshold < nodes["above"][splits])
         if (is_cut & ~is_between).any():
             raise ValueError("a threshold is not between the values below and above it")
         in_order = (threshold >= 0) & (threshold < self.n_levels[feature] - 1)

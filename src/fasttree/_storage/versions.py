@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-VERSION = 2  # the one that `save` writes
+VERSION = 3  # the one that `save` writes
 
 # Every version so far has these fields, in this order.
 SAVED_NODE = np.dtype(
@@ -36,18 +36,22 @@ ARRAYS: dict[str, np.dtype[Any]] = {
     "nodes": SAVED_NODE,
     "values": np.dtype("f8"),
     "levels": SAVED_LEVEL,
+    "unsmoothed": np.dtype("f8"),
     "weights": np.dtype("f8"),
     "out_of_bag": np.dtype("f8"),
 }
-_TREE_ARRAYS = ("nodes", "values", "levels")
+_TREE_ARRAYS = ("nodes", "values", "levels", "unsmoothed")
 _COMMON_KEYS = (
     *("format", "version", "estimator", "parameters"),
     *("features", "classes", "n_outputs", "fields", "sha256"),
 )
-MEMBER_KEYS = ("estimator", "parameters", "merged", "n_nodes", "n_levels", "sampling")
+MEMBER_KEYS = ("estimator", "parameters", "merged", "edited", "n_nodes", "n_levels", "sampling")
 SAMPLING_KEYS = ("n_rows", "n_draws", "weighted")
 
-_FIRST_VERSION_WITH = {"level_penalty": 2, "trees": 2}
+_FIRST_VERSION_WITH = {
+    **dict.fromkeys(("level_penalty", "trees"), 2),
+    **dict.fromkeys(("smoothing", "quantile", "unsmoothed", "edited"), 3),
+}
 
 
 class Content(NamedTuple):
@@ -57,13 +61,15 @@ class Content(NamedTuple):
     arrays: dict[str, NDArray[Any]]  # some of ARRAYS, in that order
 
 
-def names_in(header: Mapping[str, Any]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+def names_in(header: Mapping[str, Any]) -> tuple[list[str], list[str]]:
     """The keys that a header must have, and the arrays that go with it."""
-    if "trees" in header and header["version"] >= _FIRST_VERSION_WITH["trees"]:
-        return (*_COMMON_KEYS, "trees", "samplings", "oob_score"), tuple(ARRAYS)
-    return (*_COMMON_KEYS, "merged"), _TREE_ARRAYS
+    version = header["version"]
+    is_forest = "trees" in header and version >= _FIRST_VERSION_WITH["trees"]
+    own_keys = ("trees", "samplings", "oob_score") if is_forest else ("merged", "edited")
+    arrays = ARRAYS if is_forest else _TREE_ARRAYS
+    return held_in(version, (*_COMMON_KEYS, *own_keys)), held_in(version, arrays)
 
 
-def saved_parameters(names: Iterable[str], version: int) -> list[str]:
-    """Those of an estimator's parameters that a version holds, sorted."""
-    return sorted(name for name in names if _FIRST_VERSION_WITH.get(name, 1) <= version)
+def held_in(version: int, names: Iterable[str]) -> list[str]:
+    """Those of some keys, arrays or parameters that a version holds."""
+    return [name for name in names if _FIRST_VERSION_WITH.get(name, 1) <= version]

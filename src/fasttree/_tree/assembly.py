@@ -73,15 +73,7 @@ def _with_fields(tree: Tree, **fields: NDArray[np.float64]) -> Tree:
     nodes = tree.nodes.copy()
     for name, column in fields.items():
         nodes[name] = column
-    return Tree(
-        nodes,
-        tree.value,
-        tree.levels,
-        n_features=tree.n_features,
-        n_classes=tree.class_counts,
-        multiway=tree.multiway,
-        trusted=True,
-    )
+    return tree._with(nodes=nodes)
 
 
 class _Waiting(NamedTuple):

@@ -32,6 +32,14 @@ def checked_arrays(
     return own_nodes, own_value, own_levels
 
 
+def checked_value(value: object, shape: tuple[int, ...], n_classes: Any) -> NDArray[np.float64]:
+    """Return a native copy of a tree's second array of values, which has the shape of its first."""
+    own = _native_copy("unsmoothed_value", value, np.dtype(np.float64), 3)
+    _require(own.shape == shape, f"unsmoothed_value must have shape {shape}, not {own.shape}")
+    _check_value(own, len(own), n_classes)
+    return own
+
+
 def _require(holds: object, rule: str) -> None:
     if not holds:
         raise ValueError(f"Invalid tree: {rule}.")
@@ -96,8 +104,11 @@ def _check_levels(levels: NDArray[Any], nodes: NDArray[Any], n_branches: NDArray
 
 
 def _check_statistics(nodes: NDArray[Any]) -> None:
-    _refuse(nodes["n_rows"] < 1, "has no rows")
-    _refuse(~(nodes["weight"] > 0), "has a weight that is not positive")
+    # In a refreshed tree, there may be nodes that none of the new rows reach.
+    is_reached = (nodes["n_rows"] != 0) | (nodes["weight"] != 0)
+    is_reached[0] = True
+    _refuse(is_reached & (nodes["n_rows"] < 1), "has no rows")
+    _refuse(is_reached & ~(nodes["weight"] > 0), "has a weight that is not positive")
     _refuse(~(nodes["impurity"] >= 0), "has a negative or NaN impurity")
     gain = nodes["gain"].copy()
     _refuse(~np.isfinite(gain) | (gain < 0), "has a gain that is negative or not finite")

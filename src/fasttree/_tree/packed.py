@@ -24,7 +24,7 @@ class PackedTree(Tree):
     _packed: bytes
 
     def __init__(self, tree: Tree) -> None:
-        kept = ("value", "levels", "n_features", "class_counts", "multiway")
+        kept = ("value", "unsmoothed_value", "levels", "n_features", "class_counts", "multiway")
         own = {name: getattr(tree, name) for name in kept}
         own["_packed"] = pack(tree._records.view(np.uint32), _BLANK_WORDS)
         self.__dict__.clear()

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._core.records import LEAF, NO_BRANCH
+from fasttree._core.records import NO_SPLIT
 from fasttree._kernels.fitted import topology, weakest_link
 from fasttree._tree.tree import Tree
 
@@ -17,16 +17,6 @@ Mask = NDArray[np.bool_]
 
 # Alphas this close, relatively, are equal up to rounding: their splits collapse together.
 SAME_ALPHA = 1e-10
-
-_NO_SPLIT = {
-    "threshold": LEAF,
-    "below": np.nan,
-    "above": np.nan,
-    "gain": 0,
-    "feature": LEAF,
-    "missing_branch": NO_BRANCH,
-    "saw_missing": 0,
-}
 
 
 class PruningPath(NamedTuple):
@@ -161,17 +151,15 @@ def _extract(tree: Tree, splits: Mask, order: NDArray[np.int32] | None) -> Tree:
     nodes = tree.nodes.take(kept)
     nodes["parent"][1:] = new_ids[nodes["parent"][1:]]
     new_leaves = np.flatnonzero(~(splits | tree.is_leaf)[kept])
-    for field, blank in _NO_SPLIT.items():
+    for field, blank in NO_SPLIT.items():
         nodes[field][new_leaves] = blank
 
     levels = tree.levels[splits[tree.levels["node"]]]
     levels["node"] = new_ids[levels["node"]]
-    return Tree(
-        nodes,
-        tree.value.take(kept, axis=0),
-        levels.take(np.argsort(levels["node"], kind="stable")),
-        n_features=tree.n_features,
-        n_classes=tree.class_counts,
-        multiway=tree.multiway,
-        trusted=True,
+    own = tree.unsmoothed_value
+    return tree._with(
+        nodes=nodes,
+        value=tree.value.take(kept, axis=0),
+        levels=levels.take(np.argsort(levels["node"], kind="stable")),
+        unsmoothed_value=None if own is None else own.take(kept, axis=0),
     )

@@ -13,9 +13,11 @@ from fasttree._core.threads import for_each_span
 from fasttree._input.table import read_training
 from fasttree._kernels.fitted import topology
 from fasttree._kernels.fitted.routing import Router
-from fasttree._tree.checks import checked_arrays
+from fasttree._tree.checks import checked_arrays, checked_value
 
 PICKLE_VERSION = 1
+
+_NEGLIGIBLE = 2.0**-200  # a share that vanishes in any sum, and is still far from underflow
 
 
 class TreeShapeError(ValueError, AttributeError):
@@ -39,7 +41,7 @@ class Tree:
     """The nodes of a fitted tree, as immutable arrays with one entry a node.
 
     Node 0 is the root, a parent's id is below its children's, and the order of their ids numbers
-    its branches. Every array but the three given here is derived on first use.
+    its branches. Every array but those given here is derived on first use.
 
     Parameters
     ----------
@@ -55,6 +57,8 @@ class Tree:
         The number of classes of each output; None for regression.
     multiway : bool
         Whether a node may have more than two branches, and a row may stop short of a leaf.
+    unsmoothed_value : ndarray, optional
+        If `value` is smoothed, what it was before.
     trusted : bool, default=False
         Adopt the arrays as they are, instead of checking and copying them. Only for arrays that
         this package has just built.
@@ -71,6 +75,7 @@ class Tree:
     n_features: int
     class_counts: tuple[int, ...] | None
     multiway: bool
+    unsmoothed_value: NDArray[np.float64] | None
 
     def __init__(
         self,
@@ -81,12 +86,15 @@ class Tree:
         n_features: int,
         n_classes: tuple[int, ...] | None,
         multiway: bool,
+        unsmoothed_value: NDArray[np.float64] | None = None,
         trusted: bool = False,
     ) -> None:
         if not trusted:
             nodes, value, levels = checked_arrays(
                 nodes, value, levels, n_features, n_classes, multiway
             )
+            if unsmoothed_value is not None:
+                unsmoothed_value = checked_value(unsmoothed_value, value.shape, n_classes)
         self.__dict__.clear()
         self.__dict__.update(
             nodes=frozen(nodes),
@@ -95,6 +103,19 @@ class Tree:
             n_features=int(n_features),
             class_counts=None if n_classes is None else tuple(map(int, n_classes)),
             multiway=bool(multiway),
+            unsmoothed_value=None if unsmoothed_value is None else frozen(unsmoothed_value),
+        )
+
+    def _with(self, **arrays: NDArray[Any] | None) -> "Tree":
+        """A tree of the same kind with some other arrays, which are trusted."""
+        names = ("nodes", "value", "levels", "unsmoothed_value")
+        kept: dict[str, Any] = {name: getattr(self, name) for name in names} | arrays
+        return Tree(
+            **kept,
+            n_features=self.n_features,
+            n_classes=self.class_counts,
+            multiway=self.multiway,
+            trusted=True,
         )
 
     def __setattr__(self, name: str, value: object) -> NoReturn:
@@ -109,6 +130,7 @@ class Tree:
             "n_features": self.n_features,
             "n_classes": self.class_counts,
             "multiway": self.multiway,
+            "unsmoothed_value": self.unsmoothed_value,
         }
 
     def _stored_nodes(self) -> Any:
@@ -124,7 +146,8 @@ class Tree:
         names = ("nodes", "value", "levels", "n_features", "n_classes", "multiway")
         if absent := [name for name in names if name not in state]:
             raise ValueError(f"Invalid tree: its pickle lacks {absent[0]!r}.")
-        Tree.__init__(self, **{name: state[name] for name in names})
+        arguments = {name: state[name] for name in names}
+        Tree.__init__(self, **arguments, unsmoothed_value=state.get("unsmoothed_value"))
 
     def __repr__(self) -> str:
         return f"<Tree: {self.node_count} nodes, {self.n_leaves} leaves, depth {self.max_depth}>"
@@ -210,6 +233,17 @@ class Tree:
         """
         return self.child_ids[self.child_starts[node] : self.child_starts[node + 1]]
 
+    def generations(self) -> list[NDArray[np.intp]]:
+        """Return the nodes of each depth.
+
+        Returns
+        -------
+        list of ndarray
+            Ascending ids for each depth, from the root's.
+        """
+        ends = np.bincount(self.depths).cumsum()
+        return np.split(self.depths.argsort(kind="stable"), ends[:-1])
+
     # scikit-learn's node arrays
 
     @cached_property
@@ -278,6 +312,27 @@ class Tree:
             )
 
     # Statistics
+
+    @property
+    def unsmoothed(self) -> "Tree":
+        """The tree as it was before smoothing; itself if it has none."""
+        if self.unsmoothed_value is None:
+            return self
+        return self._with(value=self.unsmoothed_value, unsmoothed_value=None)
+
+    @property
+    def covers(self) -> NDArray[np.float64]:
+        """The weights by which to average branches. A node without rows gets a negligible one."""
+        covers: NDArray[np.float64] = self._records["weight"].copy()
+        if covers.all():
+            return frozen(covers)
+        is_empty, n_children = covers == 0, np.diff(self.child_starts)
+        for nodes in self.generations():
+            empty = nodes[is_empty[nodes]]
+            parents = self.parents[empty]
+            shares = np.where(is_empty[parents], 1 / n_children[parents], _NEGLIGIBLE)
+            covers[empty] = np.maximum(covers[parents] * shares, np.finfo(float).tiny)
+        return frozen(covers)
 
     @cached_property
     def winners(self) -> NDArray[np.intp]:
@@ -360,8 +415,8 @@ class Tree:
             raise ValueError(f"Target features must be in [0, {self.n_features - 1}].")
         grid_columns = np.full(self.n_features, -1, np.int32)
         grid_columns[targets] = np.arange(len(targets))
-        nodes, values = self._records, self.value[:, 0, 0]
-        weights, starts = nodes["weight"].copy(), topology.child_starts(nodes["parent"].copy())
+        values, weights = self.value[:, 0, 0], self.covers
+        starts = topology.child_starts(self._records["parent"].copy())
 
         def average(start: int, end: int) -> None:
             out[start:end] += self._router.average(
