@@ -80,7 +80,7 @@ def test_a_row_alone_is_read_as_it_is_among_others(container, names):
 
 VALUES = [
     *(None, np.nan, pd.NA, pd.NaT, True, np.True_, 1, 10, np.int8(20), 10**400),
-    *(10.0, 10.5, np.float32(0.1), np.inf, Decimal("10.0"), 1j, [1], b"ash"),
+    *(10.0, 10.5, np.float32(0.1), np.inf, Decimal("10.0"), 1j, {1}, b"ash"),
     *("", "ash", np.str_("fir"), "Ash", "oak", "10", "010", "true", "M"),
     *("2024-03-01", " 2024-03-01", "2024-02-30", "20240301", "2024-03-01 12:00:01.5", "09:30"),
     *("2024-03-01T12:00:00.000000003", "2024-03-01T12:00Z", "2024-03-01T12:00+0530"),
@@ -119,6 +119,11 @@ def test_the_type_that_pandas_finds_for_a_row_changes_no_value():
             assert first_row(X[:1], schema) == first_row(X, schema), X.dtypes
 
 
+def test_many_dicts_of_one_key_are_a_column():
+    model = DecisionTreeRegressor().fit(pd.DataFrame({"a": ["xy", "z"]}), [3, 4])
+    assert model.predict([{"a": "xy"}, {"a": "z"}] * 20).tolist() == [3, 4] * 20
+
+
 def test_a_model_without_names_takes_positions_as_keys():
     model = DecisionTreeRegressor().fit([[0, 0], [0, 1]], [3, 4])
     assert model.predict({1: 1, 0: 0}).tolist() == [4]
@@ -136,5 +141,8 @@ def test_faulty_dicts_are_refused_and_left_as_they_were():
         model.predict([good, {"b": "x"}])
     with pytest.raises(TypeError, match="row 1 is a list"):
         model.predict([good, [0, "x"]])
-    with pytest.raises(TypeError, match="Column 'a' holds an unhashable value"):
-        model.predict({"a": [0, 1], "b": ["x", "y"]})
+    with pytest.raises(TypeError, match="Column 'b' holds an unhashable value"):
+        model.predict({"a": 0, "b": ["x", "y"]})
+    for column in [0, 1], np.arange(2), pd.Series([0]):
+        with pytest.raises(TypeError, match="A dict is read as one row, but its 'a' holds a"):
+            model.predict({"a": column, "b": ["x", "y"]})

@@ -1,7 +1,9 @@
 """The containers that tables come in, behind one interface: names, a shape and columns."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
+from itertools import chain
 from operator import itemgetter
 from os import PathLike
 from typing import Any, Protocol
@@ -94,8 +96,11 @@ class Records:
         return None
 
     def columns(self) -> Iterable[Any]:
-        cells = (map(itemgetter(name), self.rows) for name in self.names)
-        return (np.fromiter(column, object, len(self.rows)) for column in cells)
+        # One pass over the rows, since a long list of them is far larger than the cache.
+        read = itemgetter(*self.names)  # which gives a lone key's value bare
+        cells = map(read, self.rows)
+        flat = cells if len(self.names) == 1 else chain.from_iterable(cells)
+        return np.fromiter(flat, object, math.prod(self.shape)).reshape(self.shape).T
 
     def only_row(self) -> Row | None:
         return list(map(self.rows[0].__getitem__, self.names))

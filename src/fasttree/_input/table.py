@@ -120,6 +120,7 @@ def read_table(X: Any, schema: Schema, owner: str = "this model") -> Table:
         _warn_of_lone_names(False, schema, owner)
         return _numeric_table(X)
     if isinstance(X, Mapping):
+        _check_is_row(X, schema)
         return _read_records([X], schema, owner)
     if isinstance(X, list | tuple) and X and isinstance(X[0], Mapping):
         return _read_records(X, schema, owner)
@@ -193,6 +194,16 @@ def _checked_shape(shape: tuple[int, ...]) -> tuple[int, int]:
 def _numeric_table(numbers: Any) -> Table:
     data = native_floats(numbers) if isinstance(numbers, np.ndarray) else read_sparse(numbers)
     return Table(data, *numbers.shape)
+
+
+def _check_is_row(mapping: Mapping[Any, Any], schema: Schema) -> None:
+    """A dict of columns is a likely mistake, which its first feature gives away."""
+    key = schema.names[0] if schema.names else 0
+    if isinstance(cell := mapping.get(key), list) or getattr(cell, "ndim", 0) > 0:
+        raise TypeError(
+            f"A dict is read as one row, but its {key!r} holds a {type(cell).__name__}. For "
+            "several rows, pass a list of dicts or a data frame."
+        )
 
 
 def _read_records(rows: Sequence[Any], schema: Schema, owner: str) -> Table:
