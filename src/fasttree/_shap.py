@@ -66,7 +66,8 @@ def _add_tree(
     nodes, values = tree._records, tree.value.reshape(tree.node_count, -1)
     if np.isinf(nodes["weight"][0]):
         raise ValueError("The total training weight overflows. Refit with smaller sample_weight.")
-    explainer = Explainer(nodes, tree.levels, values, tree.n_features, tree.multiway)
+    shares = _weight_shares(nodes["parent"], tree.covers)
+    explainer = Explainer(nodes, tree.levels, values, shares, tree.n_features, tree.multiway)
     if not explainer.most_features:
         return
     # A path with n features gives a polynomial of degree n - 1, and k points are exact to 2k - 1.
@@ -77,6 +78,13 @@ def _add_tree(
         add = partial(explainer.add, data, points[some], share * weights[some], sums)
         # Each node takes about as long as routing a row down a whole tree.
         for_each_span(add, len(sums), steps_a_row, n_threads, n_trees=tree.node_count)
+
+
+def _weight_shares(parents: NDArray[np.int32], covers: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Each node's share of its parent's weight, and the share of its own that no child has."""
+    arriving = np.append(1, covers[1:] / covers[parents[1:]])
+    leaving = np.bincount(parents[1:], arriving[1:], len(parents))
+    return np.column_stack([arriving, np.maximum(1 - leaving, 0)])
 
 
 @lru_cache

@@ -1,10 +1,8 @@
 """ONNX models, run on new rows and compared with `predict`."""
 
-import sys
 from datetime import date
 
 import numpy as np
-import onnx
 import pandas as pd
 import pytest
 from sklearn.base import is_classifier
@@ -21,25 +19,7 @@ from fasttree import (
     export_onnx,
 )
 
-from serving_tables import every_kind
-
-
-def run(model, inputs):
-    exported = export_onnx(model)
-    onnx.checker.check_model(exported, full_check=True)
-    if sys.version_info >= (3, 15):
-        pytest.importorskip("onnxruntime", reason="it has no build for this Python")
-    from onnxruntime import InferenceSession
-
-    return InferenceSession(exported.SerializeToString()).run(None, inputs)
-
-
-def assert_agrees(model, X, inputs):
-    predicted, *shares = run(model, inputs)
-    assert predicted.tolist() == model.predict(X).tolist()
-    expected = model.predict_proba(X) if is_classifier(model) else []
-    expected = expected if isinstance(expected, list) else [expected]
-    assert [each.tolist() for each in shares] == [each.tolist() for each in expected]
+from serving_tables import assert_onnx_agrees, every_kind, run_onnx
 
 
 def as_inputs(X):
@@ -77,7 +57,7 @@ def test_a_numeric_model_takes_one_matrix(model, n_outputs):
     X[150:153] = np.inf, -np.inf, 1
     Y = np.c_[rng.integers(3, size=150), rng.integers(5, 7, size=150)]
     model.fit(X[:150], Y[:, :n_outputs].squeeze())
-    assert_agrees(model, X, {"X": X})
+    assert_onnx_agrees(model, X, {"X": X})
 
 
 @pytest.mark.parametrize("model", MODELS, ids=repr)
@@ -86,7 +66,7 @@ def test_columns_of_every_kind_with_gaps_and_new_levels(model):
     X = every_kind(200, 1, new_levels=True)
     X.loc[:20, "score"] = np.nan
     X.loc[0, "instant"] = pd.Timestamp("1678-01-01")  # whose distance from the others overflows
-    assert_agrees(model, X, as_inputs(X))
+    assert_onnx_agrees(model, X, as_inputs(X))
 
 
 @pytest.mark.parametrize(
@@ -97,7 +77,7 @@ def test_hundreds_of_levels_in_a_matrix(model):
     y = np.random.default_rng(0).integers(3, size=400)
     model.set_params(categorical_features=[0]).fit(codes, y)
     X = np.r_[codes, codes[:50].astype(np.float32), [[np.nan], [-1], [0.05]]]
-    assert_agrees(model, X, {"X": X})
+    assert_onnx_agrees(model, X, {"X": X})
 
 
 @pytest.mark.parametrize(
@@ -115,13 +95,13 @@ def test_levels_as_text_and_a_gap_that_is_no_level(levels, texts, gap):
     graph = export_onnx(model).graph
     assert graph.input[0].doc_string == f"Text, with {gap!r} for a gap."
     assert graph.output[0].name == "prediction_"
-    assert_agrees(model, X, {"prediction": np.array([*texts, gap], object)})
+    assert_onnx_agrees(model, X, {"prediction": np.array([*texts, gap], object)})
 
 
 @pytest.mark.parametrize("labels", [["no", "sí"], [False, True], [1.0, 2.0], [-1, 2**62]])
 def test_labels_keep_their_type(labels):
     X = np.array([[0.0], [1.0]])
-    predicted = run(DecisionTreeClassifier().fit(X, labels), {"X": X})[0].tolist()
+    predicted = run_onnx(DecisionTreeClassifier().fit(X, labels), {"X": X})[0].tolist()
     assert list(map(repr, predicted)) == list(map(repr, labels))
 
 
@@ -129,7 +109,7 @@ def test_a_lone_leaf_and_a_column_that_is_left_out():
     X = pd.DataFrame({"id": [f"user {each}" for each in range(40)]})
     with pytest.warns(UserWarning, match="identifier"):
         model = DecisionTreeRegressor().fit(X, range(40))
-    assert_agrees(model, X, {"id": X["id"].to_numpy(object)})
+    assert_onnx_agrees(model, X, {"id": X["id"].to_numpy(object)})
 
 
 @pytest.mark.parametrize(
@@ -142,13 +122,13 @@ def test_a_tree_too_deep_for_the_runtimes_recursion(model, n_rows):
     model.set_params(categorical_features=[1]).fit(X, steps % 2 + 2 * groups)
     assert model.get_depth() >= n_rows // 4
     X = np.r_[X[::7], [[np.nan, 0], [5, 9]]]
-    assert_agrees(model, X, {"X": X})
+    assert_onnx_agrees(model, X, {"X": X})
 
 
 def test_values_near_the_largest_float_do_not_overflow():
     X = np.array([[0.0], [1.0]])
     model = RandomForestRegressor(3, bootstrap=False).fit(X, [1e308, 1.5e308])
-    assert_agrees(model, X, {"X": X})
+    assert_onnx_agrees(model, X, {"X": X})
 
 
 def test_a_pipelines_earlier_steps_are_not_silently_dropped():

@@ -194,6 +194,9 @@ def test_notes_say_what_cannot_be_compared():
     assert "never saw are not the event: 1 row" in repr(report)
     model = DecisionTreeRegressor(criterion="absolute_error").fit(X, y)
     assert "is a median" in repr(leaf_report(model, X, y))
+    model = DecisionTreeRegressor(criterion="quantile", quantile=0.9).fit([[0]] * 11, range(11))
+    report = repr(leaf_report(model, [[0]] * 4, [1, 2, 9, 20]))
+    assert "is a quantile, not a mean. It is not exceeded by 75% of these rows." in report
 
 
 def test_a_long_report_prints_its_largest_leaves_and_keeps_all():

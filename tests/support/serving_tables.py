@@ -1,9 +1,15 @@
-"""Small tables with a column of every kind, for the ways in which a model is served."""
+"""Small tables with a column of every kind, and a way to run a model in onnxruntime."""
 
+import sys
 from datetime import date, time, timedelta
 
 import numpy as np
+import onnx
 import pandas as pd
+import pytest
+from sklearn.base import is_classifier
+
+from fasttree import export_onnx
 
 
 def every_kind(n_rows, seed, *, new_levels=False):
@@ -34,3 +40,21 @@ def every_kind(n_rows, seed, *, new_levels=False):
             "score": rng.normal(size=n_rows),
         }
     )
+
+
+def run_onnx(model, inputs):
+    exported = export_onnx(model)
+    onnx.checker.check_model(exported, full_check=True)
+    if sys.version_info >= (3, 15):
+        pytest.importorskip("onnxruntime", reason="it has no build for this Python")
+    from onnxruntime import InferenceSession
+
+    return InferenceSession(exported.SerializeToString()).run(None, inputs)
+
+
+def assert_onnx_agrees(model, X, inputs):
+    predicted, *shares = run_onnx(model, inputs)
+    assert predicted.tolist() == model.predict(X).tolist()
+    expected = model.predict_proba(X) if is_classifier(model) else []
+    expected = expected if isinstance(expected, list) else [expected]
+    assert [each.tolist() for each in shares] == [each.tolist() for each in expected]

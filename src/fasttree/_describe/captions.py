@@ -12,7 +12,7 @@ import numpy as np
 from fasttree._describe.branches import Condition
 from fasttree._describe.literals import folded
 from fasttree._describe.named import NamedTree
-from fasttree._describe.wording import Wording, percent
+from fasttree._describe.wording import Wording, percent, shares_text
 
 MOST_LEVELS = 30  # on one edge
 LONGEST_TEXT = 40  # characters of one level or class
@@ -28,7 +28,11 @@ INK = "#222222"
 STRONGEST = 0.75  # the tint of these colours in a pure node
 PALEST = 0.16  # the tint of a pure node's fill in a node whose classes tie
 
-_IMPURITY_NAMES = {"information_gain": "entropy", "gain_ratio": "entropy"}
+_IMPURITY_NAMES = {
+    "information_gain": "entropy",
+    "gain_ratio": "entropy",
+    "quantile": "pinball_loss",
+}
 
 
 def class_colour(code: int) -> str:
@@ -110,10 +114,7 @@ class Captions:
         subject = self.wording.subject
         counts = subject.tree.n_node_samples
         rows = percent(counts[node] / counts[0]) if self.proportion else counts.item(node)
-        outcome = "value" if subject.classes is None else "class", self.wording.prediction(node)
-        if self.event is not None:
-            outcome = self._event_name(self.event), percent(subject.shares(node)[self.event])
-        fields = [outcome, ("samples", str(rows))]
+        fields = [self._outcome(node), ("samples", str(rows))]
         if self.criterion:
             name = _IMPURITY_NAMES.get(self.criterion, self.criterion)
             fields.append((name, self.wording.number(subject.tree.impurity[node])))
@@ -122,28 +123,43 @@ class Captions:
         if self.criterion and labelled and len(lines[-1]) > WRAP_WIDTH:
             lines[-1:] = lines[-1].rsplit(" ", 1)  # or this line alone would set the box's width
         lines[:1] = wrapped(lines[0])
-        if subject.class_names and subject.is_weighted:
-            lines.append("weighted:")
-        for output in range(len(subject.class_names)):
-            lines += self._class_lines(node, output)
+        outputs = range(len(subject.class_names))
+        amounts = [line for output in outputs for line in self._class_lines(node, output)]
+        lines += ["weighted:", *amounts] if amounts and subject.is_weighted else amounts
         return [f"node #{node}" if labelled else f"#{node}", *lines] if self.node_ids else lines
+
+    def _outcome(self, node: int) -> tuple[str, str]:
+        subject = self.wording.subject
+        if self.event is not None:
+            return self._event_name(self.event), percent(subject.shares(node)[self.event])
+        prediction = self.wording.prediction(node)
+        if subject.classes is None:
+            return "value", prediction
+        if subject.is_smoothed and not self.proportion:  # the counts below do not give it
+            shares = subject.tree.value[node].max(axis=1).tolist()
+            return "class", f"{prediction} ({shares_text(shares, weighted=False)})"
+        return "class", prediction
 
     def _event_name(self, event: int) -> str:
         return f"P({self.wording.class_name(0, event)})"
 
     def _class_lines(self, node: int, output: int) -> list[str]:
         subject = self.wording.subject
-        shares = subject.shares(node, output).tolist()  # NumPy is slow on so few numbers
-        weight = subject.tree.weighted_n_node_samples.item(node)
-        present = (code for code, share in enumerate(shares) if share)
-        largest = sorted(present, key=shares.__getitem__, reverse=True)
+        if self.proportion:  # in lists, since NumPy is slow on so few numbers
+            amounts = subject.shares(node, output).tolist()
+        else:
+            amounts = subject.class_weights(node, output)
+        present = (code for code, amount in enumerate(amounts) if amount)
+        largest = sorted(present, key=amounts.__getitem__, reverse=True)
         listed = largest if len(largest) <= MOST_CLASSES else largest[: MOST_CLASSES - 1]
-        entries = [(self.wording.class_name(output, code), shares[code]) for code in sorted(listed)]
+        entries = [
+            (self.wording.class_name(output, each), amounts[each]) for each in sorted(listed)
+        ]
         if others := largest[len(listed) :]:
-            entries.append((f"{len(others)} others", sum(shares[code] for code in others)))
+            entries.append((f"{len(others)} others", sum(amounts[code] for code in others)))
         prefix = f"y{output} " if subject.tree.n_outputs > 1 else ""
-        amount = percent if self.proportion else lambda share: self.wording.number(share * weight)
-        return [f"{prefix}{name}: {amount(share)}" for name, share in entries]
+        write = percent if self.proportion else self.wording.number
+        return [f"{prefix}{name}: {write(amount)}" for name, amount in entries]
 
     @cached_property
     def value_range(self) -> tuple[float, float]:

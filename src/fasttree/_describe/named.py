@@ -70,9 +70,21 @@ class NamedTree:
         """Whether the nodes' statistics count some rows for more or less than one."""
         return bool((self.tree.nodes["weight"] != self.tree.nodes["n_rows"]).any())
 
+    @property
+    def is_smoothed(self) -> bool:
+        """Whether the nodes' values lean on their ancestors'."""
+        return self.tree.unsmoothed_value is not None
+
     def shares(self, node: int, output: int = 0) -> NDArray[np.float64]:
         """A node's class shares for one output, or its one predicted value."""
         return self.tree.value[node, output, : self.tree.n_classes[output]]
+
+    def class_weights(self, node: int, output: int = 0) -> list[float]:
+        """Each class's weight among a node's training rows, which smoothing does not change."""
+        tree = self.tree
+        value = tree.value if tree.unsmoothed_value is None else tree.unsmoothed_value
+        weight = tree.weighted_n_node_samples.item(node)
+        return [share * weight for share in value[node, output, : tree.n_classes[output]].tolist()]
 
     def predictions(self, node: int) -> list[Any]:
         """What `predict` gives at a node for each output, as built-in values if possible."""

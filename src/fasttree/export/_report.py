@@ -107,7 +107,7 @@ def leaf_report(
     )
     weighted = "" if sample_weight is None else "weighted "
     title = f"{topic} in {counted(len(groups), f'{weighted}row')}: {total}"
-    return LeafReport([*leaves], title, _notes(subject, rows), decimals)
+    return LeafReport([*leaves], title, _notes(subject, rows, output), decimals)
 
 
 class _Rows(NamedTuple):
@@ -156,13 +156,22 @@ def _conditions(wording: Wording, stops: set[int]) -> dict[int, tuple[str, ...]]
     return conditions
 
 
-def _notes(subject: Subject, rows: _Rows) -> list[str]:
+def _notes(subject: Subject, rows: _Rows, output: int) -> list[str]:
     """What a reader must know before comparing the figures."""
     notes = []
     if subject.is_weighted:
         notes.append("The training figures are under the weights of the fit.")
+    if subject.is_smoothed:
+        notes.append("The training figures are smoothed, as the predictions are.")
     if statistic := _STATISTICS.get(subject.estimator.criterion):
-        notes.append(f"The training figure is a {statistic}, not a mean.")
+        is_within = rows.outcomes <= subject.tree.value[rows.nodes, output, 0]
+        within = percent(float(np.average(is_within, weights=rows.weights)))
+        notes.append(
+            f"The training figure is a {statistic}, not a mean. It is not exceeded by {within} "
+            "of these rows."
+        )
+    if not subject.tree.n_node_samples.all():
+        notes.append("A leaf without training rows has its parent's figure.")
     if subject.classes and (n_unseen := int((rows.outcomes < 0).sum())):
         notes.append(
             f"Labels that the fit never saw are not the event: {counted(n_unseen, 'row')}."

@@ -85,9 +85,8 @@ def _outcome(wording: Wording, node: int, show_weights: bool) -> str:
     kind = "value" if subject.classes is None else "class"
     text = f"{kind}: {wording.prediction(node)} ({wording.support(node)})"
     if show_weights and subject.classes is not None:
-        weight = subject.tree.nodes["weight"][node]
         lists = (
-            f"[{', '.join(map(wording.number, subject.shares(node, output) * weight))}]"
+            f"[{', '.join(map(wording.number, subject.class_weights(node, output)))}]"
             for output in range(subject.tree.n_outputs)
         )
         text = f"weights: {' '.join(lists)} {text}"

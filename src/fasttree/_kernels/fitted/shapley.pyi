@@ -13,6 +13,7 @@ class Explainer:
         nodes: NDArray[Any],
         levels: NDArray[Any],
         values: NDArray[np.float64],
+        shares: NDArray[np.float64],
         n_features: int,
         is_multiway: bool,
     ) -> Self: ...

@@ -68,11 +68,15 @@ cdef struct Walk:
 
 
 cdef class Explainer:
-    """A checked tree laid out for the walk. It never changes, so threads may share it."""
+    """A checked tree laid out for the walk. It never changes, so threads may share it.
+
+    `shares` has a row for each node: its share of its parent's weight, and the share of its own
+    that stops there, as some may at a multiway split.
+    """
 
     cdef const NodeRecord[::1] nodes
     cdef const LevelRecord[::1] levels
-    cdef const double[:, ::1] values
+    cdef const double[:, ::1] values, shares
     cdef Py_ssize_t[::1] level_starts
     cdef Step* steps
     cdef Py_ssize_t n_steps, n_features, width, depth
@@ -81,12 +85,12 @@ cdef class Explainer:
     cdef object memory
 
     def __cinit__(
-        self, nodes, levels, const double[:, ::1] values not None, Py_ssize_t n_features,
-        bint is_multiway
+        self, nodes, levels, const double[:, ::1] values not None,
+        const double[:, ::1] shares not None, Py_ssize_t n_features, bint is_multiway
     ):
-        if values.shape[0] != len(nodes):
-            raise ValueError("The values need a row for each node.")
-        self.nodes, self.levels, self.values = nodes, levels, values
+        if values.shape[0] != len(nodes) or (shares.shape[0], shares.shape[1]) != (len(nodes), 2):
+            raise ValueError("The values and the shares need a row for each node.")
+        self.nodes, self.levels, self.values, self.shares = nodes, levels, values, shares
         self.n_features, self.width, self.is_multiway = n_features, values.shape[1], is_multiway
         if len(levels):
             self.level_starts = np.searchsorted(levels["node"], np.arange(len(nodes) + 1))
@@ -135,10 +139,7 @@ cdef class Explainer:
         self, int32_t split, int32_t node, uint16_t branch, int32_t depth, int32_t earlier,
         const int32_t* path
     ) noexcept nogil:
-        # No training row stops at a split.
-        cdef double share = 0
-        if node != split:
-            share = self.nodes[node].weight / self.nodes[split].weight
+        cdef double share = self.shares[node, 1] if node == split else self.shares[node, 0]
         self.steps[self.n_steps] = Step(
             share=share, cover=share * (self.steps[path[earlier]].cover if earlier else 1),
             split=split, node=node, depth=depth, earlier=earlier, branch=branch,
