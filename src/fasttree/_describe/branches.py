@@ -100,13 +100,16 @@ class Branches:
             return []
         feature, missing_branch, *numbers = self._splits[node].item()
         cut = Cut(*numbers)
-        conditions = [Condition(feature, each == missing_branch) for each in range(len(children))]
         if math.isnan(cut.threshold):
-            conditions = self._with_levels(node, conditions)
-        elif cut.threshold == math.inf:  # a split on the gaps themselves
-            conditions[1] = conditions[1]._replace(present=False)
+            bare = [Condition(feature, each == missing_branch) for each in range(len(children))]
+            conditions = self._with_levels(node, bare)
         else:
-            conditions = [conditions[0]._replace(high=cut), conditions[1]._replace(low=cut)]
+            parts_values = cut.threshold < math.inf  # or else it parts them all from the gaps
+            bound = cut if parts_values else None
+            conditions = [
+                Condition(feature, missing_branch == 0, high=bound),
+                Condition(feature, missing_branch == 1, present=parts_values, low=bound),
+            ]
         return list(zip(children, conditions, strict=True))
 
     def _with_levels(self, node: int, conditions: list[Condition]) -> list[Condition]:

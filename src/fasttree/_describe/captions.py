@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from fasttree._describe.branches import Condition
-from fasttree._describe.literals import folded
+from fasttree._describe.literals import folded, remembered
 from fasttree._describe.named import NamedTree
 from fasttree._describe.wording import Wording, percent, shares_text
 
@@ -42,12 +42,14 @@ def class_colour(code: int) -> str:
     return _hex(colorsys.hsv_to_rgb(code * 0.618034 % 1, 0.35 + 0.15 * (code % 3), 0.85))
 
 
+@remembered
 def tint(colour: str, strength: float) -> str:
     """A colour mixed with white."""
     strength = float(strength)  # a NumPy scalar rounds several times slower
     return _hex(tuple(1 - strength * (1 - part / 255) for part in bytes.fromhex(colour[1:])))
 
 
+@remembered
 def ink_on(fill: str) -> str:
     """The colour of text that can be read on a fill."""
     red, green, blue = bytes.fromhex(fill[1:])

@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter
 from datetime import datetime, timedelta
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -15,10 +16,14 @@ _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]
 _AMBIGUOUS = re.compile(r"[,{}]| (or|and) |^[\s\"]|\s$|^(missing|other|unseen|)$")
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 
+# The small nodes of a large tree repeat a few names and figures, so their texts are kept.
+remembered = lru_cache(maxsize=4096)
+
 LINE_WIDTH = 100
 NANOSECONDS = {"D": 86_400 * 10**9, "s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 
 
+@remembered
 def one_line(text: str) -> str:
     """Text with its control characters spelled out, so that it cannot pose as another line."""
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
@@ -56,12 +61,13 @@ def shortened(texts: list[str], width: int | None) -> list[str]:
     ]
 
 
+@remembered
 def number_text(number: float, decimals: int, *, padded: bool = False) -> str:
     """A statistic, rounded, but never to a false zero. Unless padded, large ones lose decimals."""
     if number != 0 and not 1e-15 < abs(round(number, decimals)) < 1e15:
         return f"{number:.{max(decimals, 1)}g}"
     if padded:
-        return f"{number:.{decimals}f}"
+        return f"{number + 0.0:.{decimals}f}"
     spare = max(decimals + 3 - len(f"{abs(number):.0f}"), 0)
     return value_text(round(number, min(decimals, spare)) + 0.0)
 

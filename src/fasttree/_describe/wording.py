@@ -10,6 +10,7 @@ from fasttree._describe.literals import (
     cut_text,
     number_text,
     one_line,
+    remembered,
     shortened,
     value_text,
 )
@@ -154,6 +155,7 @@ def shares_text(shares: Iterable[float], *, weighted: bool) -> str:
     return " / ".join(map(percent, shares)) + (" weighted" if weighted else "")
 
 
+@remembered
 def percent(share: float) -> str:
     """A share that reads as 0% or 100% only if it is."""
     if 0 < share < 0.0005:

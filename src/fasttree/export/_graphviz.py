@@ -135,7 +135,8 @@ def _escaped(text: str) -> str:
 
 
 def _plain_label(lines: list[str], title: str | None) -> str:
-    return '"' + "\\n".join(map(_escaped, lines if title is None else [title, *lines])) + '"'
+    text = _escaped("\n".join(lines if title is None else [title, *lines]))
+    return '"' + text.replace("\n", "\\n") + '"'
 
 
 def _html_label(lines: list[str], title: str | None) -> str:
