@@ -20,7 +20,7 @@ STORED = Path(__file__).parents[1] / "storage" / "stored"
 TREES = ["classifier", "regressor", "id3", "search"]
 LOOKAHEADS = ["lookahead_classifier", "lookahead_regressor"]
 FORESTS = ["random_forest", "extra_trees"]
-SMOOTHED = ["smoothed_classifier", "smoothed_quantile_forest"]
+SMOOTHED = ["smoothed_classifier", "smoothed_quantile_forest", "smoothed_and_edited"]
 
 
 def table():
@@ -64,8 +64,10 @@ def fitted_models():
     upper = fasttree.RandomForestRegressor(
         2, criterion="quantile", quantile=0.9, max_depth=2, smoothing=5, random_state=0
     )
+    edited = smoothed.fit(X, labels).with_split(X, labels, feature="amount", threshold=10)
     return {
-        "smoothed_classifier": smoothed.fit(X, labels),
+        "smoothed_classifier": smoothed,
+        "smoothed_and_edited": edited.refreshed(X[:9], labels[:9]),
         "smoothed_quantile_forest": upper.fit(X, y / 8),
         "lookahead_classifier": lookahead.fit(X, labels),
         "lookahead_regressor": fasttree.LookaheadTreeRegressor(max_depth=3).fit(X, y / 8),

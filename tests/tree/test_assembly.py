@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fasttree._core.records import CRITERIA
+from fasttree._core.records import CRITERIA, Rules
 from fasttree._search.folds import read_shared
 from fasttree._tree.assembly import assemble
 from fasttree._tree.cuts import Cut, cut_at
+from fasttree._tree.refreshing import refreshed
 
 import problems
 
@@ -29,7 +30,10 @@ def outline_of(tree, node=0):
 def assembled(outline, model, X, y, weights=None):
     sample, _ = read_shared(model, X)
     targets, _ = model._read_targets(y, len(y), weights)
-    return assemble(outline, sample, targets, CRITERIA[model.criterion])
+    tree = assemble(outline, sample, model.fit(X, y, weights).tree_)
+    return refreshed(
+        tree, sample.shared.table, sample.rows, targets, Rules(CRITERIA[model.criterion])
+    )
 
 
 @pytest.mark.parametrize("criterion", problems.CART_CRITERIA)

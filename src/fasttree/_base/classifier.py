@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import Tags
 
 from fasttree._base.dask_tables import lazy_on_dask
-from fasttree._base.estimator import BaseTree
+from fasttree._base.editing import EditableTree
 from fasttree._base.model import BaseModel, Classes
 from fasttree._core.records import Targets
 from fasttree._input.frames import is_dask
@@ -90,7 +90,7 @@ class BaseClassifier(BaseModel):
         return tags
 
 
-class BaseTreeClassifier(BaseClassifier, BaseTree):
+class BaseTreeClassifier(BaseClassifier, EditableTree):
     """Labels and probabilities from the class shares in a tree's nodes.
 
     A subclass lists `ClassifierMixin`, or a class that has it, after this one.

@@ -1,7 +1,7 @@
 """What every tree estimator does: fit through the engine, predict, and cut back."""
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -11,17 +11,19 @@ from sklearn.base import clone
 from sklearn.utils import Bunch
 
 from fasttree._base.dask_tables import lazy_on_dask
+from fasttree._base.hand_splits import read_nodes
 from fasttree._base.limits import Limits, cut_back, obstacle_to_cutting
 from fasttree._base.model import BaseModel, Classes, data_attributes
-from fasttree._core.parameters import row_count, size_limit
+from fasttree._core.parameters import CONFIDENCE, check_parameters, row_count, size_limit
 from fasttree._core.progress import progress_bar
-from fasttree._core.records import Criterion, Rules, Table, Targets
+from fasttree._core.records import Criterion, Rules, Start, Table, Targets
 from fasttree._describe.html import to_html
 from fasttree._describe.named import NamedTree
 from fasttree._describe.nested import to_dict
 from fasttree._input.targets import check_class_memory
 from fasttree._schema import Schema
 from fasttree._tree import Tree, growth, pruning
+from fasttree._tree.confidence import confident_splits
 from fasttree._tree.samples import Sample, table_of
 from fasttree._tree.smoothing import smoothed
 
@@ -154,11 +156,15 @@ class BaseTree(BaseModel):
         max_depth: int | None = None,
         max_leaf_nodes: int | None = None,
         smoothing: float | None = None,
+        nodes: Iterable[int] | None = None,
+        confidence: float | None = None,
         merge_same_class: bool = False,
     ) -> Self:
-        """Return the estimator that a refit with tighter limits would give, without refitting.
+        """Return a smaller tree, without refitting.
 
-        Whatever the fit drew at random is kept.
+        With only limits and smoothing, it is the estimator that a refit with them would give, and
+        whatever the fit drew at random is kept. `nodes` and `confidence` are edits. An edited tree
+        is cut to the given limits as it stands, and no refit need equal the result.
 
         Parameters
         ----------
@@ -168,8 +174,13 @@ class BaseTree(BaseModel):
             The new limits. One that is left out keeps its fitted value.
         smoothing : float, optional
             The new smoothing, which may be more or less than the fitted one.
+        nodes : list of int, optional
+            The ids of nodes to turn into leaves, before all else. Later ids close up.
+        confidence : float, optional
+            Prune a classifier as C4.5 does, after the limits, by an upper bound on each node's
+            errors. The usual value is 0.25, the most is 0.5, and a smaller one prunes more.
         merge_same_class : bool, default=False
-            Afterwards collapse every subtree that predicts one class throughout. Labels stay
+            Lastly collapse every subtree that predicts one class throughout. Labels stay
             the same, and probabilities become those of the merged node.
 
         Returns
@@ -180,29 +191,38 @@ class BaseTree(BaseModel):
         Raises
         ------
         ValueError
-            If a refit could hold nodes that this tree lacks, as it would with a looser limit,
-            or with any other limit for a lookahead tree.
+            If a refit could hold nodes that an unedited tree lacks, as it would with a looser
+            limit. A lookahead tree takes no other limits.
         """
-        self._require_fit()
+        tree = self._fitted_tree()
         limits = {"ccp_alpha": ccp_alpha, "max_depth": max_depth, "max_leaf_nodes": max_leaf_nodes}
         asked = {name: value for name, value in limits.items() if value is not None}
         smoothing = self._fitted_smoothing if smoothing is None else smoothing
         parameters = self._fitted_limits | asked | {"smoothing": smoothing}
         self._check_parameters(parameters)
-        if merge_same_class and self._class_lists() is None:
-            raise ValueError("merge_same_class is for classifiers: a regressor has no classes.")
-        tree = smoothed(self._cut_back(asked), smoothing)
+        check_parameters("pruned", {"confidence": confidence}, {"confidence": CONFIDENCE})
+        if (merge_same_class or confidence) and self._class_lists() is None:
+            name = "confidence" if confidence else "merge_same_class"
+            raise ValueError(f"{name} is for classifiers: a regressor has no classes.")
+
+        if snips := [] if nodes is None else read_nodes(nodes, tree):
+            tree = pruning.snipped(tree, snips)
+        edited = self._edited or bool(snips)
+        if asked:
+            tree = self._cut_back(tree, asked, edited=edited)
+        if confidence:
+            tree, edited = pruning.keep_splits(tree, confident_splits(tree, confidence)), True
+        tree = smoothed(tree, smoothing)
         if merge_same_class:
             tree = pruning.cut_back(tree, merge_same_class=True)
         model: Self = clone(self).set_params(**parameters)
         merged = bool(merge_same_class) or self._merged
-        return model._adopt(
-            tree, self.schema_, self._class_lists(), merged=merged, edited=self._edited
-        )
+        return model._adopt(tree, self.schema_, self._class_lists(), merged=merged, edited=edited)
 
-    def _cut_back(self, asked: Limits) -> Tree:
-        """The tree that a refit with some other limits would grow."""
-        tree, fitted = self.tree_, self._fitted_limits
+    def _cut_back(self, tree: Tree, asked: Limits, *, edited: bool) -> Tree:
+        if edited:  # the fitted limits would undo a split that was set beyond them
+            return cut_back(tree, **asked)
+        fitted = self._fitted_limits
         if (limits := fitted | asked) == fitted:
             return tree
         if obstacle := obstacle_to_cutting(tree, fitted, limits, merged=self._merged):
@@ -242,12 +262,14 @@ class BaseTree(BaseModel):
     def _prune(self, tree: Tree) -> Tree:
         return cut_back(tree, ccp_alpha=self.ccp_alpha) if self.ccp_alpha > 0 else tree
 
-    def _grow(self, rows: Table | Sample, targets: Targets) -> Tree:
+    def _grow(self, rows: Table | Sample, targets: Targets, start: Start | None = None) -> Tree:
         rules = self._rules(table_of(rows), targets)
         check_class_memory(targets, rules)
         n_threads = self._thread_count()
         with progress_bar(targets.n_rows, "rows", shown=bool(self.verbose)) as progress:
-            return growth.grow(rows, targets, rules, n_threads=n_threads, progress=progress)
+            return growth.grow(
+                rows, targets, rules, start=start, n_threads=n_threads, progress=progress
+            )
 
     def _adopt(
         self,

@@ -9,7 +9,10 @@ Limits = dict[str, Any]  # `ccp_alpha`, `max_depth` and `max_leaf_nodes`
 
 
 def cut_back(
-    tree: Tree, ccp_alpha: float, max_depth: int | None = None, max_leaf_nodes: int | None = None
+    tree: Tree,
+    ccp_alpha: float = 0.0,
+    max_depth: int | None = None,
+    max_leaf_nodes: int | None = None,
 ) -> Tree:
     """Cut a tree back to limits given as an estimator's parameters."""
     return pruning.cut_back(

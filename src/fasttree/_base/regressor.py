@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.metrics import r2_score
 
 from fasttree._base.dask_tables import lazy_on_dask
-from fasttree._base.estimator import BaseTree
+from fasttree._base.editing import EditableTree
 from fasttree._base.model import BaseModel, Classes
 from fasttree._core.records import Targets
 from fasttree._input.frames import is_dask
@@ -45,7 +45,7 @@ class BaseRegressor(BaseModel):
         return read_values(y, n_rows, sample_weight, poisson=poisson), None
 
 
-class BaseTreeRegressor(BaseRegressor, BaseTree):
+class BaseTreeRegressor(BaseRegressor, EditableTree):
     """Predictions from the values in a tree's nodes."""
 
     @lazy_on_dask

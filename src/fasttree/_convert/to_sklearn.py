@@ -160,7 +160,7 @@ def _nodes(subject: NamedTree, by_level: NDArray[np.bool_]) -> NDArray[Any]:
         "threshold": np.where(by_level, -np.inf, _float32_thresholds(subject)),
         "impurity": tree.impurity,
         "n_node_samples": tree.n_node_samples,
-        "weighted_n_node_samples": tree.weighted_n_node_samples,
+        "weighted_n_node_samples": tree.covers,
         "missing_go_to_left": tree.missing_go_to_left,
         "left_cat_bitset": _left_bitsets(tree, np.flatnonzero(by_level)),
         "split_kind": np.where(by_level, 1, tree.split_kind),  # an ordered feature's too
@@ -196,20 +196,23 @@ def _float32_thresholds(subject: NamedTree) -> NDArray[np.float64]:
     """Thresholds that still part the training values after scikit-learn has rounded those."""
     nodes = subject.tree.nodes
     threshold = nodes["threshold"]
-    is_fitted = (nodes["below"] <= threshold) & (threshold < nodes["above"])  # and not edited
+    # A threshold that was set by hand has no value below it, and stands for its own left side.
+    is_by_hand = np.isnan(nodes["below"]) & (threshold < nodes["above"])
+    sides = np.where(is_by_hand, threshold, nodes["below"]), nodes["above"]
+    is_fitted = (sides[0] <= threshold) & (threshold < sides[1])  # and not moved in the arrays
     with np.errstate(over="ignore"):
-        below, above = (nodes[side].astype(np.float32).astype(float) for side in ("below", "above"))
+        below, above = (side.astype(np.float32).astype(float) for side in sides)
     for faulty, reason in (
         (is_fitted & (np.isinf(below) | np.isinf(above)), "cannot hold"),
         (is_fitted & (below == above), "cannot tell apart"),
     ):
         if faulty.any():
-            node = nodes[faulty.argmax()]
+            node = faulty.argmax()
             raise ValueError(
                 f"scikit-learn rounds its input to float32, which {reason} the values "
-                f"{node['below']} and {node['above']} of column "
-                f"{subject.names[node['feature']]!r} that node {faulty.argmax()} separates. "
+                f"{sides[0][node]} and {sides[1][node]} of column "
+                f"{subject.names[nodes['feature'][node]]!r} that node {node} separates. "
                 "Shift or scale the column and refit."
             )
     is_passed = is_fitted & ((threshold < below) | (threshold >= above))
-    return np.where(is_passed, below / 2 + above / 2, threshold)
+    return np.where(is_passed, np.where(is_by_hand, below, below / 2 + above / 2), threshold)

@@ -148,6 +148,11 @@ REGRESSION = {
     ),
 }
 
+CONFIDENCE = Constraint(
+    lambda value: value is None or (_is_real(value) and 0 < value <= 1 / 2),
+    "a float in the range (0.0, 0.5] or None",
+)
+
 CLASS_WEIGHT = Constraint(
     lambda value: (
         value is None

@@ -17,7 +17,7 @@ NO_BRANCH = 2**16 - 1
 NODE = np.dtype(
     [
         ("threshold", "f8"),  # x <= threshold takes branch 0; -2 at leaves, NaN on nominal splits
-        ("below", "f8"),  # the node's largest training value on branch 0; else NaN
+        ("below", "f8"),  # the node's largest training value on branch 0; NaN if set by hand
         ("above", "f8"),  # its smallest on branch 1; NaN if only missing values go there
         ("impurity", "f8"),
         ("weight", "f8"),

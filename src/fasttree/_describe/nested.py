@@ -26,6 +26,7 @@ def _key(wording: Wording, condition: Condition) -> Any:
     """The level of a branch that has just one, None for missing values, or else its words."""
     if not condition.present:
         return None
-    if condition.codes and wording.subject.tree.multiway:
+    is_one_level = len(condition.codes or ()) == 1 and not condition.missing
+    if condition.codes and is_one_level and wording.subject.tree.multiway:
         return wording.subject.features[condition.feature].levels[min(condition.codes)]
     return wording.branch(condition)

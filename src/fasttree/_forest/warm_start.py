@@ -6,9 +6,9 @@ import numpy as np
 from scipy.sparse import issparse
 
 from fasttree._base import Classes
+from fasttree._base.evidence import recoded
 from fasttree._core.records import Table, Targets
 from fasttree._input.table import column_of, read_table
-from fasttree._input.targets import class_positions
 from fasttree._schema import Schema
 
 _ADVICE = "Fit afresh, or start from a table that has them all."
@@ -46,11 +46,7 @@ def targets_as_before(
             f"warm_start needs the same outputs: y has {len(targets.values)}, but the forest has "
             f"{n_outputs}."
         )
-    if classes is None or earlier is None:
-        return targets
     try:
-        positions = class_positions(classes, earlier, "y")
+        return recoded(targets, classes, earlier)
     except ValueError as error:
         raise ValueError(f"warm_start cannot add classes. {error} {_ADVICE}") from None
-    codes = [places[own] for places, own in zip(positions, targets.values, strict=True)]
-    return Targets(np.array(codes, np.int32), tuple(map(len, earlier)), targets.weights)

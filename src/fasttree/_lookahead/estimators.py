@@ -25,13 +25,13 @@ from fasttree._core.parameters import (
     size_limit,
 )
 from fasttree._core.progress import progress_bar
-from fasttree._core.records import CRITERIA, Rules, Table, Targets
+from fasttree._core.records import CRITERIA, Rules, Start, Table, Targets
 from fasttree._input.targets import check_class_memory
 from fasttree._lookahead.budget import PERCENT
 from fasttree._lookahead.fitting import search_tree
 from fasttree._lookahead.objectives import Errors, LogLoss, Objective, SquaredError
 from fasttree._tree import Tree, pruning
-from fasttree._tree.assembly import with_impurities
+from fasttree._tree.figures import with_impurities
 from fasttree._tree.samples import Sample, table_of
 
 _AS_IN_CART = (
@@ -111,14 +111,16 @@ class BaseLookahead(BaseTree):
         objective, tree = self._objective_type(), self._fitted_tree().unsmoothed
         return tree if objective.is_impurity else with_impurities(tree, objective.node_losses(tree))
 
-    def _cut_back(self, asked: Limits) -> Tree:
+    def _cut_back(self, tree: Tree, asked: Limits, *, edited: bool) -> Tree:
+        if edited:
+            raise ValueError("An edited lookahead tree takes no limits. Snip it with nodes=[...].")
         for name, value in asked.items():
             if value != self._fitted_limits[name]:
                 raise ValueError(
                     "Cutting back would not equal a refit: a lookahead tree chooses all its splits "
                     f"for its limits. Refit with {name}={value!r}."
                 )
-        return self.tree_
+        return tree
 
     def _keeps_identifiers(self) -> bool:
         return bool(self.level_penalty == 0)
@@ -136,9 +138,11 @@ class BaseLookahead(BaseTree):
     def _prune(self, tree: Tree) -> Tree:
         return tree
 
-    def _grow(self, rows: Table | Sample, targets: Targets) -> Tree:
+    def _grow(self, rows: Table | Sample, targets: Targets, start: Start | None = None) -> Tree:
         """The finished tree: `ccp_alpha` is part of the search."""
         rules = self._rules(table_of(rows), targets)
+        if start and rules.max_depth:
+            rules = rules._replace(max_depth=rules.max_depth - start.depth)
         check_class_memory(targets, rules)
         with progress_bar(PERCENT, "%", shown=bool(self.verbose)) as progress:
             return search_tree(

@@ -12,7 +12,9 @@ from fasttree._lookahead.objectives import Objective, Rows
 from fasttree._lookahead.polishing import Polisher
 from fasttree._lookahead.search import Search
 from fasttree._tree import Tree, growth, pruning
-from fasttree._tree.assembly import assemble, targets_at, with_impurities
+from fasttree._tree.assembly import assemble
+from fasttree._tree.figures import with_impurities
+from fasttree._tree.refreshing import refreshed
 from fasttree._tree.samples import Sample, SharedTable
 
 # The search works node by node in Python, and recurses once a level.
@@ -53,7 +55,13 @@ def search_tree(
     budget = Budget(effort, targets.n_rows, sample.shared.table.n_features, n_levels, progress)
     drafter = Drafter(sample, objective, rules, budget, n_threads)
     best = _best_draft(drafter, start, np.arange(targets.n_rows), room)
-    return assemble(best, sample, targets, rules.criterion)
+    tree = assemble(best, sample, greedy)
+    tree = refreshed(tree, sample.shared.table, sample.rows, targets, rules, n_threads)
+    # A refresh adds the weights in another order. The engine's total is CART's to the last bit.
+    nodes = tree.nodes.copy()
+    root = growth.grow(sample, targets, Rules(rules.criterion, max_depth=0))
+    nodes["weight"][0] = root.nodes["weight"][0]
+    return tree._with(nodes=nodes)
 
 
 def _best_draft(drafter: Drafter, draft: Draft, rows: Rows, room: Room) -> Draft:
@@ -81,7 +89,7 @@ def _rows_with_weight(rows: Table | Sample, targets: Targets) -> tuple[Sample, T
     if targets.weights is None or targets.weights.all():
         return rows, targets
     places = np.flatnonzero(targets.weights)
-    return Sample(rows.shared, rows.rows[places]), targets_at(targets, places)
+    return Sample(rows.shared, rows.rows[places]), targets.at(places)
 
 
 def _first_draft(greedy: Tree, objective: Objective) -> Draft:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from fasttree._core.records import Targets
 from fasttree._tree import Tree
-from fasttree._tree.assembly import targets_at, unit_of
+from fasttree._tree.assembly import unit_of
 from fasttree._tree.tree import likeliest
 
 Rows = NDArray[np.intp]  # increasing places among the training rows
@@ -48,7 +48,7 @@ class Objective(ABC):
 
     def targets_of(self, rows: Rows) -> Targets:
         """The targets and weights of some rows."""
-        return targets_at(self.targets, rows)
+        return self.targets.at(rows)
 
     def weights_of(self, rows: Rows) -> Floats | None:
         """The weights of some rows; None if all rows weigh alike."""

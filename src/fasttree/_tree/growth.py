@@ -84,9 +84,16 @@ def grow_with_leaves(
     return tree, leaves
 
 
-def split_once(rows: Table | Sample, targets: Targets, rules: Rules, *, n_threads: int = 1) -> Tree:
+def split_once(
+    rows: Table | Sample,
+    targets: Targets,
+    rules: Rules,
+    *,
+    start: Start | None = None,
+    n_threads: int = 1,
+) -> Tree:
     """Search one node, and return it with its children, if it has any."""
-    records = _run(split_node, rows, targets, rules._replace(max_depth=1), None, n_threads)
+    records = _run(split_node, rows, targets, rules._replace(max_depth=1), start, n_threads)
     return _as_tree(records, rows, targets, rules)
 
 

@@ -72,6 +72,13 @@ def keep_splits(tree: Tree, splits: Mask) -> Tree:
     return _extract(tree, splits, None)
 
 
+def snipped(tree: Tree, nodes: list[int]) -> Tree:
+    """Return the tree with leaves in place of these nodes' subtrees."""
+    splits = ~tree.is_leaf
+    splits[nodes] = False
+    return keep_splits(tree, topology.reachable(tree.parents, splits))
+
+
 def collapse_alphas(tree: Tree, splits: Mask | None = None) -> NDArray[np.float64]:
     """Return, for each node of the tree or of a cut-back, the alpha at which it stops splitting.
 

@@ -1,0 +1,200 @@
+"""Edits that take data: setting a split by hand, and refitting the values."""
+
+import copy
+from collections.abc import Iterable
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import clone
+
+from fasttree._base.estimator import BaseTree
+from fasttree._base.evidence import Evidence, recoded
+from fasttree._base.hand_splits import HandSplit, read_node, read_split
+from fasttree._core.records import Start
+from fasttree._tree import Tree, pruning
+from fasttree._tree.cuts import Cells
+from fasttree._tree.grafting import grafted
+from fasttree._tree.refreshing import start_of
+from fasttree._tree.samples import Sample, SharedTable
+from fasttree._tree.smoothing import smoothed
+
+
+class EditableTree(BaseTree):
+    """Each edit returns a new estimator, which knows that no fit need give its tree."""
+
+    def refreshed(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Keep the splits, and recompute every node's figures from these rows.
+
+        Every row goes to the node that it went to before. A node that none of these rows reaches
+        predicts as its parent does.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As for `fit`, with the fitted columns and no new class.
+
+        Returns
+        -------
+        estimator
+            A new fitted estimator.
+
+        Examples
+        --------
+        >>> from fasttree import DecisionTreeRegressor
+        >>> model = DecisionTreeRegressor().fit([[1], [9]], [10, 90])
+        >>> model.refreshed([[2], [3], [8]], [20, 30, 80]).predict([[1], [9]])
+        array([25., 80.])
+        """
+        evidence = self._read_evidence(X, y, sample_weight)
+        return self._edited_to(evidence.refresh(self.tree_))
+
+    def with_split(
+        self,
+        X: Any,
+        y: ArrayLike,
+        *,
+        node: int = 0,
+        feature: int | str,
+        threshold: Any = None,
+        levels: Iterable[Any] | None = None,
+        missing: Literal["left", "right"] | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Set one node's split, regrow the tree below it, and recompute every node's figures.
+
+        The estimator's limits apply to what is regrown, but not to the split itself.
+
+        Parameters
+        ----------
+        X, y
+            As for `refreshed`: all the rows, and not only the node's.
+        node : int, default=0
+            The id of a split or a leaf. It keeps its id, as do all the nodes before it.
+        feature : int or str
+            The column's index or name.
+        threshold : number, date, time or ordered level, optional
+            A row goes left when its value is at most this.
+        levels : list, optional
+            The levels that go left, in place of a threshold. With neither, `ID3Classifier` gives
+            each level a branch.
+        missing : {"left", "right"}, optional
+            The side for missing values. By default it is the better one, or the larger one if the
+            node has no such row.
+        sample_weight : float or array-like of shape (n_samples,), optional
+            As for `fit`.
+
+        Returns
+        -------
+        estimator
+            A new fitted estimator.
+
+        Raises
+        ------
+        ValueError
+            If the split does not suit the column, or does not part the node's rows.
+
+        Examples
+        --------
+        >>> from fasttree import DecisionTreeRegressor
+        >>> X, y = [[1], [2], [8], [9]], [1, 3, 11, 13]
+        >>> model = DecisionTreeRegressor(max_depth=1).fit(X, y)
+        >>> model.with_split(X, y, node=0, feature=0, threshold=8).predict([[8], [9]])
+        array([ 5., 13.])
+        """
+        tree = self._fitted_tree().unsmoothed
+        node = read_node(node, tree)
+        split = read_split(
+            self.schema_, feature, threshold, levels, missing, multiway=tree.multiway
+        )
+        evidence = self._read_evidence(X, y, sample_weight)
+        rest = pruning.snipped(tree, [node])
+        inside = evidence.in_node(rest, node)
+        stump = _best_stump(split, tree, inside, node)
+
+        top = grafted(rest, [node], [stump])
+        if evidence.rules.monotonic is not None:
+            top = evidence.refresh(top)  # for the bounds
+        starts = [start_of(top, child, evidence.rules) for child in top.children(node).tolist()]
+        budget = evidence.rules.max_leaf_nodes
+        if budget is not None:
+            budget = max(budget - rest.n_leaves + 1, stump.n_leaves)
+        subtree = self._regrown(stump, starts, budget, inside, evidence)
+        return self._edited_to(evidence.refresh(grafted(rest, [node], [subtree])))
+
+    def _read_evidence(self, X: Any, y: Any, sample_weight: Any) -> Evidence:
+        self._require_fit()
+        self._check_parameters(vars(self))
+        table = self._read(X)
+        targets, classes = self._read_targets(y, table.n_rows, sample_weight)
+        if len(targets.values) != self.n_outputs_:
+            raise ValueError(
+                f"y has {len(targets.values)} outputs, but the model has {self.n_outputs_}."
+            )
+        targets = recoded(targets, classes, self._class_lists())
+        rules = clone(self)._rules(table, targets)  # which may advance a generator
+        rows = np.arange(table.n_rows, dtype=np.int32)
+        evidence = Evidence(table, rows, targets, rules, self._thread_count())
+        return evidence if targets.weights is None else evidence.at(targets.weights.nonzero()[0])
+
+    def _edited_to(self, tree: Tree) -> Self:
+        model: Self = clone(self)
+        tree = smoothed(tree, self.smoothing)
+        return model._adopt(tree, self.schema_, self._class_lists(), edited=True)
+
+    def _regrown(
+        self,
+        stump: Tree,
+        starts: list[Start],
+        budget: int | None,
+        inside: Evidence,
+        whole: Evidence,
+    ) -> Tree:
+        """The stump with a subtree on each branch, and with at most `budget` leaves in all."""
+        shared, stops = SharedTable(whole.table_for_growth()), inside.stops(stump)
+        branches = range(1, stump.node_count)
+        own_budget = None if budget is None else budget - len(branches) + 1
+        growers, subtrees = [], []
+        for branch, start in zip(branches, starts, strict=True):
+            part = inside.at(np.flatnonzero(stops == branch))
+            grower = self._for_subtree(part, whole, own_budget)
+            if start.depth >= (whole.rules.max_depth or np.inf) or own_budget == 1:
+                subtrees.append(pruning.snipped(stump, [0]))  # a leaf, whose figures come later
+            else:
+                sample = Sample(shared, part.rows)
+                subtrees.append(grower._grow(sample, part.targets, start))
+            growers.append(grower)
+        if budget is not None:  # the branches compete for it
+            joint = inside.refresh(grafted(stump, branches, subtrees))
+            splits = pruning.kept_splits(joint, max_leaf_nodes=budget)
+            masks = np.split(splits, joint.children(0))[1:]
+            subtrees = [*map(pruning.keep_splits, subtrees, masks)]
+        pruned = [grower._prune(each) for grower, each in zip(growers, subtrees, strict=True)]
+        return grafted(stump, branches, pruned)
+
+    def _for_subtree(self, part: Evidence, whole: Evidence, budget: int | None) -> Self:
+        """A copy whose limits mean for a part of the rows what this one's mean for the whole."""
+        rules, times = whole.rules, whole.times(part)
+        grower = copy.copy(self)
+        grower.__dict__.update(
+            max_leaf_nodes=budget,
+            min_samples_split=rules.min_samples_split,
+            min_samples_leaf=rules.min_samples_leaf,
+            min_weight_fraction_leaf=min(rules.min_weight_fraction_leaf * times, 1),
+            min_impurity_decrease=rules.min_impurity_decrease * times,
+            ccp_alpha=self.ccp_alpha * times,
+            random_state=rules.seed,
+        )
+        return grower
+
+
+def _best_stump(split: HandSplit, tree: Tree, inside: Evidence, node: int) -> Tree:
+    """The split as a tree of the node's rows, with missing values on the side that gains more."""
+    column = Cells(inside.table).values(split.feature, inside.rows)
+    stumps = [inside.refresh(stump) for stump in split.stumps(tree, node, column)]
+    if not (parting := [stump for stump in stumps if stump.n_node_samples.all()]):
+        raise ValueError(
+            f"That split of {split.label} would leave a branch of node {node} empty: it does not "
+            f"part the values of the node's {len(inside.rows):,} rows."
+        )
+    return max(parting, key=lambda stump: stump.nodes["gain"][0])

@@ -1,0 +1,71 @@
+"""New training data in the terms of a model that is already fitted."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttree._base.model import Classes
+from fasttree._core.records import Rules, SparseRows, Table, Targets
+from fasttree._input.targets import class_positions
+from fasttree._kernels.fitted import topology
+from fasttree._tree import Tree
+from fasttree._tree.refreshing import refreshed
+
+
+class Evidence(NamedTuple):
+    """The rows that have weight, with their targets, and the rules for the whole table."""
+
+    table: Table
+    rows: NDArray[np.int32]
+    targets: Targets
+    rules: Rules
+    n_threads: int
+
+    def at(self, places: NDArray[np.intp]) -> "Evidence":
+        """Some of the rows."""
+        return self._replace(rows=self.rows[places], targets=self.targets.at(places))
+
+    def times(self, part: "Evidence") -> float:
+        """How many times the weight of some of the rows they all have."""
+        weights, own = self.targets.weights, part.targets.weights
+        if weights is None or own is None:
+            return len(self.rows) / len(part.rows)
+        return float((weights / weights.max()).sum() / (own / weights.max()).sum())
+
+    def stops(self, tree: Tree) -> NDArray[np.intp]:
+        """The node at which each row stops."""
+        return tree.route(self.table, self.n_threads, self.rows)
+
+    def in_node(self, tree: Tree, node: int) -> "Evidence":
+        """The rows that pass through a node."""
+        is_elsewhere = np.arange(tree.node_count) != node
+        is_below = ~topology.reachable(tree.parents, is_elsewhere)
+        if not len(places := np.flatnonzero(is_below[self.stops(tree)])):
+            raise ValueError(f"No row of X that has weight reaches node {node}.")
+        return self.at(places)
+
+    def refresh(self, tree: Tree) -> Tree:
+        """The tree with these rows' figures."""
+        return refreshed(tree, self.table, self.rows, self.targets, self.rules, self.n_threads)
+
+    def table_for_growth(self) -> Table:
+        """The table as a fit reads one: unseen levels are gaps, and sparse rows are private."""
+        data, _, _, n_levels = self.table
+        if isinstance(data, SparseRows):
+            data = SparseRows._make(array.copy() for array in data)
+        elif n_levels is not None:
+            data = [
+                np.where(column < 0, np.nan, column) if count > 0 else column
+                for column, count in zip(data, n_levels, strict=True)
+            ]
+        return self.table._replace(data=data)
+
+
+def recoded(targets: Targets, classes: Classes, fitted: Classes) -> Targets:
+    """Targets whose codes are positions in the `fitted` classes, which must hold `classes`."""
+    if classes is None or fitted is None:
+        return targets
+    positions = class_positions(classes, fitted, "y")
+    codes = [places[own] for places, own in zip(positions, targets.values, strict=True)]
+    return Targets(np.array(codes, np.int32), tuple(map(len, fitted)), targets.weights)
