@@ -2,6 +2,7 @@
 
 from fasttree._best_split import Split, best_split
 from fasttree._cart import DecisionTreeClassifier, DecisionTreeRegressor
+from fasttree._competing import competing_splits
 from fasttree._forest import (
     ExtraTreesClassifier,
     ExtraTreesRegressor,
@@ -49,6 +50,7 @@ __all__ = [
     "Tree",
     "TreeSearchCV",
     "best_split",
+    "competing_splits",
     "conditional_entropy",
     "entropy",
     "explain",

@@ -6,11 +6,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fasttree._cart import BaseCart, DecisionTreeClassifier, DecisionTreeRegressor
+from fasttree._base import BaseTree
+from fasttree._cart import DecisionTreeClassifier, DecisionTreeRegressor
 from fasttree._core.parameters import REGRESSION, check_parameters, one_of
+from fasttree._describe.captions import MOST_LEVELS
+from fasttree._describe.wording import Wording
 from fasttree._tree.growth import split_once
 
-_ROOT, _LEFT, _RIGHT = range(3)
+_ROOT, _LEFT = range(2)
+_DECIMALS = 3
 
 _ESTIMATORS: dict[str, type[DecisionTreeClassifier | DecisionTreeRegressor]] = {
     "gini": DecisionTreeClassifier,
@@ -23,31 +27,50 @@ _ESTIMATORS: dict[str, type[DecisionTreeClassifier | DecisionTreeRegressor]] = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Split:
-    """A division of rows in two, as `best_split` returns it.
+    """A division of rows, as `best_split` and `competing_splits` return it.
+
+    It prints as the condition for going left, or as all the branches of a multiway split.
 
     Attributes
     ----------
     feature : int
         The index of the column that decides.
+    name : str
+        Its name, or "x0", "x1" and so on.
+    levels : tuple or None
+        The levels that go left. None for a column without levels, and for a split of over two
+        branches.
     threshold : float
         A row goes left when its value is at most this. NaN for a split on levels.
     impurity : float
-        The weighted mean of the two sides' impurities.
+        The weighted mean of the branches' impurities.
     impurity_left, impurity_right : float
-        The impurity of each side.
+        The impurity of each side. NaN for a split of over two branches.
     gain : float
         The impurity of all the rows together, less `impurity`.
     """
 
     feature: int
+    name: str
+    levels: tuple[Any, ...] | None
     threshold: float
     impurity: float
     impurity_left: float
     impurity_right: float
     gain: float
-    _stump: BaseCart = field(repr=False, compare=False)
+    _stump: BaseTree = field(compare=False)
+
+    def __repr__(self) -> str:
+        subject = self._stump._named_tree()
+        wording = Wording(subject, _DECIMALS, most_levels=MOST_LEVELS)
+        texts = [wording.branch(condition) for _, condition in subject.branches.of(_ROOT)]
+        if len(texts) == 2:
+            del texts[1]
+        elif len(texts) > MOST_LEVELS:
+            texts[MOST_LEVELS:] = [f"and {len(texts) - MOST_LEVELS} more"]
+        return f"Split({wording.name(self.feature)} {' | '.join(texts)}, gain={self.gain:.4g})"
 
     def goes_left(self, X: Any) -> NDArray[np.bool_]:
         """Tell which rows go left, missing values and levels included.
@@ -55,12 +78,12 @@ class Split:
         Parameters
         ----------
         X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
-            Rows with the columns that `best_split` was given.
+            Rows with the columns on which the split was found.
 
         Returns
         -------
         ndarray of shape (n_samples,)
-            True for the left side.
+            True for the left side, which is the first branch.
         """
         return np.equal(self._stump.apply(X), _LEFT)
 
@@ -109,16 +132,32 @@ def best_split(
     targets, classes = stump._read_targets(y, table.n_rows, sample_weight)
     rules, n_threads = stump._rules(table, targets), stump._thread_count()
     stump._adopt(split_once(table, targets, rules, n_threads=n_threads), schema, classes)
-    nodes = stump.tree_.nodes
-    if len(nodes) == 1:
-        return None
-    root, sides = nodes[_ROOT], nodes[_LEFT:]
+    return split_of(stump) if stump.tree_.node_count > 1 else None
+
+
+def split_of(stump: BaseTree) -> Split:
+    """The one split of a fitted estimator."""
+    subject, nodes, listed = stump._named_tree(), stump.tree_.nodes, stump.tree_.levels
+    root, branches = nodes[_ROOT], nodes[_LEFT:]
+    feature, threshold, is_binary = (
+        int(root["feature"]),
+        float(root["threshold"]),
+        len(branches) == 2,
+    )
+    own = subject.features[feature]
+    if own.kind == "ordered":
+        levels = tuple(level for code, level in enumerate(own.levels) if code <= threshold)
+    else:
+        levels = tuple(own.levels[code] for code in listed["code"][listed["branch"] == 0])
+    left, right = branches["impurity"].tolist() if is_binary else (np.nan, np.nan)
     return Split(
-        feature=int(root["feature"]),
-        threshold=float(root["threshold"]),
-        impurity=float(sides["impurity"] @ (sides["weight"] / root["weight"])),
-        impurity_left=float(nodes["impurity"][_LEFT]),
-        impurity_right=float(nodes["impurity"][_RIGHT]),
+        feature=feature,
+        name=subject.names[feature],
+        levels=levels if own.levels and is_binary else None,
+        threshold=threshold,
+        impurity=float(branches["impurity"] @ (branches["weight"] / root["weight"])),
+        impurity_left=left,
+        impurity_right=right,
         gain=float(root["gain"] * root["impurity"]),
         _stump=stump,
     )
