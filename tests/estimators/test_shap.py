@@ -42,8 +42,10 @@ def mean_value(model, row, known, node=0):
     if tree.is_leaf[node]:
         return tree.value[node]
     if not known[split["feature"]]:
+        if not split["weight"]:  # nor has any node below it, so all have its value
+            return tree.value[node]
         shares = tree.weighted_n_node_samples[children] / split["weight"]
-        return sum(
+        return (1 - shares.sum()) * tree.value[node] + sum(
             share * mean_value(model, row, known, child)
             for share, child in zip(shares, children, strict=True)
         )
@@ -97,6 +99,17 @@ def test_values_are_shapleys_with_levels_gaps_and_weights(model, seed):
     rows.loc[0, ["whole", "shape"]] = np.nan  # gaps that the fit never saw
     expected = np.array([by_every_subset(model, row) for row in rows.to_numpy()])
     np.testing.assert_allclose(shap_values(model, rows), expected.squeeze(), atol=1e-13)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("estimator", [DecisionTreeRegressor, ID3Classifier])
+def test_values_are_shapleys_where_few_rows_refreshed_a_smoothed_tree(estimator, seed):
+    X, y, _ = table(80, seed)
+    few, labels, weights = table(12, seed + 5, levels="abcdz")  # of which ID3 stops some early
+    model = estimator(smoothing=2).fit(X, y).refreshed(few, labels, weights)
+    assert model.tree_.n_node_samples.min() == 0
+    expected = np.array([by_every_subset(model, row) for row in X[:15].to_numpy()])
+    np.testing.assert_allclose(shap_values(model, X[:15]), expected.squeeze(), atol=1e-13)
 
 
 def test_several_outputs_are_shaped_as_their_predictions():

@@ -37,7 +37,7 @@ MODELS = {
     "id3": lambda: ID3Classifier(smoothing=3, max_depth=3),
     "lookahead": lambda: LookaheadTreeClassifier(smoothing=10, max_depth=2),
 }
-EDITS = ["fitted"]
+EDITS = ["fitted", "threshold", "levels", "snipped", "refreshed"]
 
 
 def outcomes(model, n_rows):
