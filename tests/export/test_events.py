@@ -45,6 +45,12 @@ def test_colours_darken_with_the_events_rate(event, direction):
     assert re.findall(rf'label="P\({event}\) = (\d+)%', dot) == [*map(str, rates)]
 
 
+def test_an_event_colours_a_graph_unless_that_is_turned_off():
+    model = rare_events(COUNTS)
+    assert export_graphviz(model, event="bad") == export_graphviz(model, event="bad", filled=True)
+    assert "fill" not in export_graphviz(model) + export_graphviz(model, event="bad", filled=False)
+
+
 def test_an_event_takes_its_chosen_colour_and_name():
     model = DecisionTreeClassifier().fit([[0], [1]], [0, 1])
     fills = leaf_fills(model, event=0, fill_colors=["red", "blue"])

@@ -21,7 +21,7 @@ def export_graphviz(
     feature_names: Iterable[str] | None = None,
     class_names: Any = None,
     label: str = "all",
-    filled: bool = False,
+    filled: bool | None = None,
     leaves_parallel: bool = False,
     impurity: bool = True,
     node_ids: bool = False,
@@ -54,9 +54,9 @@ def export_graphviz(
         for several outputs.
     label : {"all", "root", "none"}, default="all"
         Which boxes name their numbers.
-    filled : bool, default=False
+    filled : bool, optional
         Colour the boxes by class, or by value. Of two classes, a box has the colour of the one
-        that is commoner in it than at the root.
+        that is commoner in it than at the root. By default only an `event` brings colour.
     leaves_parallel : bool, default=False
         Put all leaves in the last rank.
     impurity : bool, default=True
@@ -91,6 +91,7 @@ def export_graphviz(
     subject = Subject(drawable(decision_tree), feature_names, class_names, unnamed="x[{}]")
     wording = picture_wording(subject, precision)
     criterion = subject.estimator.criterion if impurity else None
+    filled = event is not None if filled is None else filled
     colours = fill_colors if filled else None
     code = None if event is None else subject.class_code(event, "event")
     captions = Captions(wording, label, criterion, node_ids, proportion, colours, code)
