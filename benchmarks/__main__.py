@@ -14,7 +14,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from benchmarks import lookahead, report, targets
+from benchmarks import beyond_memory, lookahead, report, targets
 from benchmarks.measure import isolated
 from benchmarks.options import add_workload_options, budget, chosen
 from benchmarks.peers import Peer, all_peers
@@ -25,6 +25,8 @@ from fasttree._tree.paths import current_paths
 
 PUBLISHED = Path(__file__).parents[1] / "docs" / "results"
 SCRATCH = Path(__file__).parents[1] / "build" / "benchmark"
+# These have peers of their own, so choosing others leaves them out unless they are named.
+OWN_PARTS = lookahead.NAME, beyond_memory.NAME
 
 
 def parser() -> argparse.ArgumentParser:
@@ -76,18 +78,18 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
     vectors = current_paths().vectors
     known = catalogue(options.shrink, options.data, huge=options.all)
-    workloads = chosen(parser(), options, known, lookahead.NAME)
+    workloads = chosen(parser(), options, known, *OWN_PARTS)
     peers = chosen_peers(options, vectors)
-    # It has peers of its own, so choosing others leaves it out unless it is named.
-    looks_ahead = matches(options.workloads or ([] if options.peers else ["*"]), lookahead.NAME)
+    patterns = options.workloads or ([] if options.peers else ["*"])
+    parts = [name for name in OWN_PARTS if matches(patterns, name)]
     if options.contree and not lookahead.has_solver():
         parser().error("--contree needs pycontree, which is not installed")
     if options.list:
         for workload in workloads:
             names = " ".join(peer.name for peer in peers if peer.can_run(workload))
             print(f"{workload.section:9} {workload.name:32} {names}")
-        if looks_ahead:
-            print(lookahead.NAME)
+        for name in parts:
+            print(name)
         return 0
 
     runs = [(workload, peer) for workload in workloads for peer in peers if peer.can_run(workload)]
@@ -100,10 +102,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
             except (PackageNotFoundError, FileNotFoundError):
                 parser().error(f"{peer.title} is not installed; choose others with --peers")
     take_measurements(options, runs, results)
-    if looks_ahead:
+    if lookahead.NAME in parts:
         results.lookahead = lookahead.measure(
             options.data, options.shrink, solves_whole=options.contree
         )
+    if beyond_memory.NAME in parts:
+        results.dask = beyond_memory.measure(options.shrink)
     for folder in [options.output, PUBLISHED] if options.publish else [options.output]:
         results.save(folder)
         report.write(results, folder)

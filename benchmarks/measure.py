@@ -21,6 +21,16 @@ from benchmarks.workloads import FOREST_SECTIONS, USUAL_TREES, Workload
 MOST_ROWS_PREDICTED = 200_000  # by a forest
 
 
+class Traffic(TypedDict):
+    """Of a fit on a cluster. The last three are bytes."""
+
+    rounds: int
+    restarts: int
+    received: int  # by the client
+    client_memory: int
+    tree: int
+
+
 class Measurement(TypedDict, total=False):
     """Times are in seconds. It holds either `fit` or `failed`."""
 
@@ -39,6 +49,7 @@ class Measurement(TypedDict, total=False):
     scores: list[float]
     save: float
     load: float
+    cluster: Traffic
 
 
 class Budget(NamedTuple):

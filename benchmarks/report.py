@@ -161,6 +161,23 @@ def _lookahead_table(tables: Mapping[str, Mapping[str, Any]]) -> str:
     return _table(["Table", *accuracies, *times], rows)
 
 
+def _dask_table(fits: Mapping[str, Mapping[str, Any]]) -> str:
+    counts = {"Rounds": "rounds", "Restarts": "restarts"}
+    sizes = {"MB received": "received", "MB of client memory": "client_memory", "MB of tree": "tree"}
+    rows = [
+        [
+            f"`{name}`",
+            _detail(fit.get("shape")),
+            duration(fit["fit"]) if "fit" in fit else "failed",
+            _detail(fit.get("error")),
+            *(_detail(fit.get("cluster", {}).get(key)) for key in counts.values()),
+            *(number(fit["cluster"][key] / 1e6) if "cluster" in fit else "" for key in sizes.values()),
+        ]
+        for name, fit in fits.items()
+    ]
+    return _table(["Fit", "Rows x columns", "Time", "Training error", *counts, *sizes], rows)
+
+
 def _blocks(results: Results) -> Iterator[str]:
     versions = [f"{p['title']} {p['version']}" for p in results.peers.values() if p["version"]]
     yield "# Benchmark results"
@@ -202,6 +219,9 @@ def _blocks(results: Results) -> Iterator[str]:
         if results.lookahead.get(part):
             yield f"## Lookahead trees: {title}"
             yield _lookahead_table(results.lookahead[part])
+    if results.dask:
+        yield "## Dask tables"
+        yield _dask_table(results.dask)
 
 
 def chart(results: Results) -> Picture:

@@ -67,6 +67,7 @@ class Results:
     peers: dict[str, PeerNote] = field(default_factory=dict)
     rows: dict[str, Row] = field(default_factory=dict)
     lookahead: Findings = field(default_factory=dict)
+    dask: dict[str, Measurement] = field(default_factory=dict)
 
     @classmethod
     def load(cls, folder: Path) -> Self:

@@ -38,6 +38,11 @@ GAP_CLOSED = {"whole": (97, "the UCI tables"), "samples": (95, "samples of them"
 LOOKAHEAD_SPEED = {"whole": (200, "ConTree"), "large": (3, "scikit-learn's greedy tree, depth 5")}
 POINTS_BEHIND = 0.5
 
+# Fits of Dask tables.
+SPARK = 3
+TIMES_A_FIT_IN_MEMORY = 4
+CLIENT_AT_TEN_TIMES_THE_ROWS = 2
+
 
 class Check(NamedTuple):
     what: str
@@ -59,7 +64,7 @@ def checks(results: Results) -> list[Check]:
     parts = (_headline, _real_tables, _floors, _snap_ml, _reading, _search, _scale)
     found = (
         check
-        for part in (*parts, _forest_times, _forest_costs, _lookahead)
+        for part in (*parts, _forest_times, _forest_costs, _lookahead, _dask)
         for check in part(results)
     )
     return [check for check in found if check.figure]
@@ -76,6 +81,9 @@ def faults(results: Results) -> Iterator[str]:
                 yield f"`{name}`: {peer} ran out of time."
         if not results.excess_error(name, row["reference"]) <= 0:  # NaN is a fault too
             yield f"`{name}`: fasttree's training error is above that of {row['reference']}."
+    for name, measurement in results.dask.items():
+        if "failed" in measurement:
+            yield f"Dask, `{name}`: failed with {measurement['failed']}."
 
 
 def passed(results: Results) -> bool:
@@ -237,3 +245,26 @@ def _lookahead(results: Results) -> Iterator[Check]:
         behind = Figure(100 * fmean(each["greedy"] - each["lookahead"] for each in scored))
         what = "Lookahead at depth 4, held-out accuracy short of greedy at depth 5"
         yield Check(what, behind, POINTS_BEHIND, " points", at_most=True)
+
+
+def _dask(results: Results) -> Iterator[Check]:
+    def ratio(slow: str, fast: str) -> Figure | None:
+        longer, shorter = (results.dask.get(name, {}).get("fit") for name in (slow, fast))
+        return Figure(longer / shorter) if longer and shorter else None
+
+    for name in "cluster", "threads":
+        yield Check(f"Dask, `{name}`, beside Spark MLlib", ratio("spark", name), SPARK)
+        what = f"Dask, `{name}`, time over reading and fitting in memory"
+        yield Check(what, ratio(name, "memory"), TIMES_A_FIT_IN_MEMORY, at_most=True)
+    traffic = {name: each["cluster"] for name, each in results.dask.items() if "cluster" in each}
+    for name in sorted(traffic.keys() & {"depth-12", "leaves-of-1000"}):
+        restarts = Figure(traffic[name]["restarts"])
+        yield Check(f"Dask, `{name}`, workers restarted", restarts, 0, "", at_most=True)
+    if traffic.keys() >= {"depth-12", "tenth"}:
+        whole, tenth = traffic["depth-12"], traffic["tenth"]
+        for what, more, less in [
+            ("bytes received", whole["received"] - whole["tree"], tenth["received"] - tenth["tree"]),
+            ("memory", whole["client_memory"], tenth["client_memory"]),
+        ]:
+            what = f"Dask, the client's {what} at ten times the rows"
+            yield Check(what, Figure(more / max(less, 1)), CLIENT_AT_TEN_TIMES_THE_ROWS, at_most=True)

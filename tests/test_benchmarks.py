@@ -242,7 +242,14 @@ def looking_ahead(part, lookahead=0.9, **others):
     return Results("a machine", "avx2", 1, {}, lookahead={part: {"table": table}})
 
 
+def on_dask(**seconds):
+    return Results("a machine", "avx2", 1, {}, dask={k: {"fit": v} for k, v in seconds.items()})
+
+
 VERDICTS = {
+    "a quick cluster": (on_dask(cluster=4, memory=1, spark=12), True),
+    "a cluster too near to Spark": (on_dask(cluster=4, spark=11), False),
+    "a cluster too far from memory": (on_dask(cluster=4.1, memory=1), False),
     "the gap closed": (looking_ahead("whole", 0.898, optimal=0.9, peer_seconds=201), True),
     "the gap open": (looking_ahead("whole", 0.896, optimal=0.9), False),
     "a sample's gap closed": (looking_ahead("samples", 0.896, optimal=0.9, peer_seconds=1), True),

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 from typing_extensions import Buffer, disjoint_base
 
 from fasttree._core.records import Criterion, Needs, Paths, Request, Rules, Table
+from fasttree._kernels.runtime.columns import Columns
 from fasttree._kernels.runtime.worker import Team
 from fasttree._kernels.table.prepared import PreparedTable
 
@@ -36,7 +37,7 @@ class NodeRows(Plan):
     ) -> None: ...
     def deviance(self) -> float: ...
     def tally(
-        self, values: NDArray[np.float64], edges: NDArray[np.float64], block: int
+        self, column: Columns, places: NDArray[np.int32], edges: NDArray[np.float64], block: int
     ) -> NDArray[np.float64]: ...
 
 @disjoint_base
@@ -62,7 +63,6 @@ class SummedNode(Plan):
     ) -> tuple[Any, Any, float, list[int]]: ...
     def bound(self, cells: NDArray[np.float64]) -> NDArray[np.float64]: ...
 
-def find_cells(values: NDArray[np.float64], edges: NDArray[np.float64]) -> NDArray[np.int32]: ...
 def find_needs(
     source: Table,
     is_shared: bool,

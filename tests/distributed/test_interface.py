@@ -20,7 +20,7 @@ pytestmark = pytest.mark.unsanitized
 
 @pytest.fixture(autouse=True)
 def _in_this_thread():
-    with dask.config.set(scheduler="synchronous"):
+    with dask.config.set(scheduler="synchronous", num_workers=1):
         yield
 
 

@@ -20,7 +20,7 @@ CRITERIA = ["gini", "entropy", "squared_error", "poisson"]
 @pytest.fixture(autouse=True)
 def _small_tasks():
     """Nodes of over a few hundred rows are large, and all runs in this thread."""
-    with dask.config.set({"scheduler": "synchronous", "fasttree.task-bytes": "40kB"}):
+    with dask.config.set({"fasttree.task-bytes": "40kB"}, scheduler="synchronous", num_workers=1):
         yield
 
 

@@ -7,7 +7,7 @@ leave open, and the tree.
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import dask
 import numpy as np
@@ -17,12 +17,12 @@ from fasttree._core.progress import Progress, progress_bar
 from fasttree._core.records import NODE, Rules, Table, Targets
 from fasttree._distributed.alignment import aligned_parts, whole_rows
 from fasttree._distributed.cells import ROWS, WEIGHT, Array
-from fasttree._distributed.parts import Layout, Part, Reading, Routes, learn_layout
+from fasttree._distributed.parts import Layout, Part, Reading, learn_layout
 from fasttree._distributed.rounds import Decision, Job, Search, advance, first_query, next_query
 from fasttree._distributed.scheduling import Scheduler, constant, merged, task
 from fasttree._distributed.subtrees import grow_subtrees, grow_whole
 from fasttree._distributed.survey import Survey
-from fasttree._distributed.tallies import Answer, Query, Units, answer_queries, merge_answers
+from fasttree._distributed.tallies import Answer, Query, Ranges, Units, answer_queries, merge_answers, narrowed_part
 from fasttree._distributed.top import Piece, TopNode, assemble, routes_to
 from fasttree._input.targets import check_class_memory, most_nodes, no_weight_error
 from fasttree._tree import Tree, growth, pruning
@@ -33,6 +33,7 @@ _FEWEST_BINS = 16
 _ANSWERS_A_TASK = 4  # a task that merges answers, or searches them, holds about so many copies
 _LEAST_ROUND_BYTES = 4 << 20
 _ROUNDING_OF_WEIGHTS = 1e-11
+_SHARE_WORTH_COPYING = 1 / 4
 _SHARE_OF_ROUNDS = 0.8  # in the progress bar; the subtrees have the rest
 
 
@@ -61,6 +62,13 @@ def fit_tree(
         return fit.grow(parts, 1 if scheduler.is_cluster else n_threads), layout
 
 
+class _Held(NamedTuple):
+    """Parts with at most so many rows."""
+
+    parts: list[Delayed]
+    n_rows: int
+
+
 class _Fit:
     def __init__(
         self, scheduler: Scheduler, survey: Survey, job: Job, progress: Progress | None
@@ -76,10 +84,11 @@ class _Fit:
         self.small: list[TopNode] = []
 
     def grow(self, parts: list[Delayed], n_threads: int) -> Tree:
-        if self.root.n_rows <= self.most_rows:
+        if self.root.n_rows <= self.most_rows * self.scheduler.n_tasks_in_one:
             self.root.piece = task(grow_whole, self.job, n_threads, *parts).compute()
             return assemble(self.root, self.job.layout)[0]
-        parts = self.scheduler.hold(parts)
+        if self.scheduler.can_hold(self.root.n_rows * self.job.layout.row_bytes):
+            parts = self.scheduler.hold(parts)
         self._start_root(parts)
         self._search_large_nodes(parts)
         self._grow_small_nodes(parts)
@@ -126,21 +135,48 @@ class _Fit:
             self.searches[node] = Search(node.start, node.n_rows, units, may_split)
 
     def _search_large_nodes(self, parts: list[Delayed]) -> None:
-        bins, n_held = self._choose_bins(), self.root.n_rows
+        """Take turns to tally all new nodes, and to settle those that a tally leaves open."""
+        bins, table = self._choose_bins(), _Held(parts, self.root.n_rows)
         while self.searches:
-            n_wanted = sum(node.n_rows for node in self.searches)
-            if self.scheduler.is_cluster and 2 * n_wanted < n_held:  # later passes skip the rest
-                routes = constant(routes_to(list(self.searches), self.root, self.job.layout))
-                parts = self.scheduler.hold([task(_rows_in, part, routes) for part in parts])
-                n_held = n_wanted
-            asked = self._plan_round(bins, n_wanted)
-            searches, queries = zip(*asked.values(), strict=True)
-            answers = self._ask(parts, list(asked), list(queries))
-            results = task(_advance_all, searches, answers, self.job).compute()
-            for node, result in zip(asked, results, strict=True):
-                self._take(node, result)
-            self._drop_what_the_budget_rules_out()
-            self._report()
+            n_rows = sum(node.n_rows for node in self.searches)
+            table = self._narrowed(table, list(self.searches), n_rows, None)
+            while new := self._nodes(are_tallied=False):
+                self._run_round(table, new, bins)
+            self.scheduler.release_readers_memory()
+            near = table
+            while tallied := self._nodes(are_tallied=True):
+                searches = [self.searches[node] for node in tallied]
+                n_rows = sum(each.n_open_rows for each in searches)
+                if near is table:
+                    near = self._narrowed(table, tallied, n_rows, [s.open_ranges for s in searches])
+                self._run_round(near, tallied, bins)
+
+    def _nodes(self, *, are_tallied: bool) -> list[TopNode]:
+        return [node for node, s in self.searches.items() if (s.totals is not None) == are_tallied]
+
+    def _narrowed(
+        self, table: _Held, nodes: list[TopNode], n_rows: int, ranges: list[Ranges] | None
+    ) -> _Held:
+        """A copy of the rows that are still needed, if they are few enough to repay that."""
+        n_bytes = n_rows * self.job.layout.row_bytes
+        if n_rows > _SHARE_WORTH_COPYING * table.n_rows or not self.scheduler.can_hold(n_bytes):
+            return table
+        wanted = constant(routes_to(nodes, self.root, self.job.layout)), constant(ranges)
+        parts = [task(narrowed_part, part, *wanted) for part in table.parts]
+        # Each part costs a task in every round, so small ones are joined.
+        step = max(min(table.n_rows // n_rows, len(parts) // self.scheduler.n_threads), 1)
+        joined = [task(Part.joined, *parts[i : i + step]) for i in range(0, len(parts), step)]
+        return _Held(self.scheduler.hold(joined), n_rows)
+
+    def _run_round(self, table: _Held, nodes: list[TopNode], bins: dict[int, Array]) -> None:
+        asked = self._plan_round(nodes, bins)
+        searches, queries = zip(*asked.values(), strict=True)
+        answers = self._ask(table.parts, list(asked), list(queries))
+        results = task(_advance_all, searches, answers, self.job).compute()
+        for node, result in zip(asked, results, strict=True):
+            self._take(node, result)
+        self._drop_what_the_budget_rules_out()
+        self._report()
 
     def _choose_bins(self) -> dict[int, Array]:
         """Edges that share the sample evenly. A nominal feature has a cell for each level."""
@@ -161,12 +197,13 @@ class _Fit:
         return bins
 
     def _plan_round(
-        self, bins: dict[int, Array], n_wanted: int
+        self, nodes: list[TopNode], bins: dict[int, Array]
     ) -> dict[TopNode, tuple[Search, Query]]:
         """The queries of as many nodes as one round's answers have room for."""
         asked: dict[TopNode, tuple[Search, Query]] = {}
-        room = self.round_bytes
-        for node, search in self.searches.items():
+        room, n_wanted = self.round_bytes, sum(node.n_rows for node in nodes)
+        for node in nodes:
+            search = self.searches[node]
             if search.totals is None:
                 planned, (query, n_bytes) = search, first_query(search, bins, self.job)
             else:
@@ -216,15 +253,10 @@ class _Fit:
         routes = routes_to(self.small, self.root, self.job.layout)
         for_each_thread = sum(node.n_rows for node in self.small) // self.scheduler.n_threads
         most_rows = min(self.most_rows, for_each_thread)
-        groups = grow_subtrees(parts, self.survey.lengths, routes, self.small, self.job, most_rows)
+        groups = grow_subtrees(parts, routes, self.small, self.job, most_rows, self.scheduler.shuffle_method)
         pieces = [piece for group in dask.compute(*groups) for piece in group]
         for node, piece in zip(self.small, pieces, strict=True):
             node.piece = piece
-
-
-def _rows_in(part: Part, routes: Routes) -> Part:
-    rows = [np.empty(0, np.intp), *(own for _, own in part.rows_by_node(routes))]
-    return part.at(np.concatenate(rows))
 
 
 def _advance_all(

@@ -51,6 +51,11 @@ class Part(NamedTuple):
     columns: list[NDArray[Any]]
     targets: Targets
 
+    @staticmethod
+    def joined(*parts: "Part") -> "Part":
+        columns = map(np.concatenate, zip(*(part.columns for part in parts), strict=True))
+        return Part(list(columns), Targets.joined([part.targets for part in parts]))
+
     def aligned(self) -> "Part":
         """Arrays that came from another worker may lie anywhere in its message."""
         return self._replace(columns=[np.require(each, requirements="A") for each in self.columns])
@@ -69,8 +74,9 @@ class Part(NamedTuple):
         place_of_node = np.full(len(routes.nodes), n_wanted, np.min_scalar_type(n_wanted))
         place_of_node[routes.wanted] = np.arange(n_wanted)
         places = place_of_node.take(stops)
-        ends = np.bincount(places, minlength=n_wanted).cumsum()[:n_wanted]
-        for place, rows in enumerate(np.split(places.argsort(kind="stable"), ends)[:n_wanted]):
+        order = places.argsort(kind="stable")
+        ends = places.searchsorted(np.arange(n_wanted, dtype=places.dtype), "right", order)
+        for place, rows in enumerate(np.split(order, ends)[:n_wanted]):
             if len(rows):
                 yield place, rows
 

@@ -14,7 +14,7 @@ from fasttree._core.records import LEAF, LEVEL, Rules, Start, Targets, leaf_reco
 from fasttree._distributed.cells import HIGH, LOW, ROWS, WEIGHT, Array, Cells, Mask
 from fasttree._distributed.parts import Layout, changed_table_error
 from fasttree._distributed.search import Found, LargeNode, mended_units
-from fasttree._distributed.tallies import Answer, Query, Rows, Tally, Totals, Units
+from fasttree._distributed.tallies import Answer, Query, Ranges, Rows, Tally, Totals, Units
 from fasttree._kernels.fitted.weakest_link import gaining_enough
 
 _FEWEST_PIECES = 8
@@ -62,6 +62,18 @@ class Search:
     features: dict[int, Cells] = field(default_factory=dict)  # those that may still win
     chosen: dict[int, Mask] = field(default_factory=dict)  # the cells that this round divides
     additions: int = 0
+
+    @property
+    def open_ranges(self) -> Ranges:
+        """Where the best cut may still hide. Later rounds need no other rows."""
+        open_cells = {key: cells.present[cells.is_open] for key, cells in self.features.items()}
+        return {key: _ranges(cells) for key, cells in open_cells.items() if len(cells)}
+
+    @property
+    def n_open_rows(self) -> int:
+        """At most so many rows are in those ranges."""
+        counts = (cells.present[cells.is_open, ROWS].sum() for cells in self.features.values())
+        return min(int(sum(counts)), self.n_rows)
 
 
 class Child(NamedTuple):
@@ -114,7 +126,6 @@ def next_query(search: Search, allowance: int, budget: int, job: Job) -> tuple[S
 
 
 def _ranges(cells: Array) -> Array:
-    """The first cell's lowest value, and then edges that end each cell and each gap after it."""
     edges = cells[:, [LOW, HIGH]].ravel()
     with np.errstate(over="ignore"):
         edges[2::2] = np.nextafter(edges[2::2], -np.inf)
@@ -162,8 +173,8 @@ def _cells_of_rows(parts: list[Rows], units: Units, job: Job) -> Array:
     if len(values) == 0:
         raise changed_table_error()
     order = values.argsort()
-    values, targets = values[order], Targets.joined([part.targets for part in parts]).at(order)
-    return Tally(targets, job.rules.criterion, units).cells(values, np.unique(values)[:-1])
+    tally = Tally(Targets.joined([each.targets for each in parts]).at(order), job.rules.criterion, units)
+    return tally.cells(values, order.astype(np.int32), np.unique(values)[:-1])
 
 
 def _narrowed(

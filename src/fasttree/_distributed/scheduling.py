@@ -4,11 +4,15 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
+from weakref import WeakSet
 
 import dask
+import pyarrow
 from dask.base import get_scheduler
 from dask.delayed import Delayed
 from dask.utils import parse_bytes
+from distributed import futures_of
+from distributed.system import MEMORY_LIMIT
 
 TASK_BYTES_SETTING = "fasttree.task-bytes"
 
@@ -16,9 +20,9 @@ TASK_BYTES_SETTING = "fasttree.task-bytes"
 # and shares its worker with the libraries and with results that have yet to be spilled.
 _TASKS_A_THREAD = 10
 _IDLE_WORKER_BYTES = 256 << 20
+_PARTS_OF_MACHINE = 2  # without a limit, a fit counts on one of them
 _LEAST_TASK_BYTES = 8 << 20
 _MOST_TASK_BYTES = 1 << 30
-_TASK_BYTES_WITHOUT_LIMIT = 128 << 20
 
 _RESULTS_A_MERGE = 4
 
@@ -47,13 +51,17 @@ def merged(results: Sequence[Delayed], merge: Callable[..., Any]) -> Delayed:
     return results[0]
 
 
+def _release_arrow_pool() -> None:
+    pyarrow.default_memory_pool().release_unused()
+
+
 class Scheduler:
     """The active scheduler: a `distributed` cluster, or one of Dask's own on this machine."""
 
     def __init__(self) -> None:
         owner = getattr(get_scheduler(), "__self__", None)
         self._client: Any = owner if hasattr(owner, "scheduler_info") else None
-        self._held: list[Any] = []
+        self._held: WeakSet[Any] = WeakSet()
 
     @property
     def is_cluster(self) -> bool:
@@ -66,30 +74,43 @@ class Scheduler:
             return int(dask.config.get("num_workers", None) or dask.system.CPU_COUNT)
         return int(sum(self._client.nthreads().values())) or 1
 
+    @property
+    def n_tasks_in_one(self) -> int:
+        """For how many tasks' rows there is room in one that runs alone."""
+        return 1 if self.is_cluster else self.n_threads
+
+    @property
+    def shuffle_method(self) -> str:
+        """A cluster's own default keeps buffers that it cannot spill, and stalls small workers."""
+        return "tasks" if self.is_cluster else "disk"
+
     def task_bytes(self) -> int:
         """The most bytes of rows that one task may gather."""
         if setting := dask.config.get(TASK_BYTES_SETTING, None):
             return int(parse_bytes(setting))
-        workers = self._client.scheduler_info()["workers"].values() if self._client else ()
-        shares = [
-            (worker["memory_limit"] - _IDLE_WORKER_BYTES) // (worker["nthreads"] * _TASKS_A_THREAD)
-            for worker in workers
-            if worker["memory_limit"]
-        ]
-        share = min(shares, default=_TASK_BYTES_WITHOUT_LIMIT)
+        workers = [{"memory_limit": MEMORY_LIMIT // _PARTS_OF_MACHINE, "nthreads": self.n_threads}]
+        if self._client is not None:
+            workers = list(self._client.scheduler_info()["workers"].values()) or workers
+        share = min(
+            ((each["memory_limit"] or MEMORY_LIMIT // _PARTS_OF_MACHINE) - _IDLE_WORKER_BYTES)
+            // (each["nthreads"] * _TASKS_A_THREAD)
+            for each in workers
+        )
         return int(min(max(share, _LEAST_TASK_BYTES), _MOST_TASK_BYTES))
 
+    def release_readers_memory(self) -> None:
+        """Arrow keeps what reading a file took, and Dask cannot spill that."""
+        if self._client is not None:
+            self._client.run(_release_arrow_pool, on_error="ignore")
+
+    def can_hold(self, n_bytes: int) -> bool:
+        """A cluster spills what does not fit. Other schedulers have what their tasks may gather."""
+        return self.is_cluster or n_bytes <= self.n_threads * self.task_bytes()
+
     def hold(self, parts: list[Delayed]) -> list[Delayed]:
-        """Keep the parts on a cluster's workers, which spill what does not fit.
-
-        The other schedulers cannot spill, so there the parts are computed anew for every pass.
-        """
-        if self._client is None:
-            return parts
-        from distributed import futures_of
-
-        parts = list(self._client.persist(parts))
-        self._held += futures_of(parts)
+        """Keep the parts while they are referred to, so that no pass computes them anew."""
+        parts = list(dask.persist(*parts))
+        self._held.update(futures_of(parts))
         return parts
 
     @contextmanager
@@ -106,5 +127,5 @@ class Scheduler:
         try:
             yield
         finally:
-            for future in self._held:
+            for future in list(self._held):
                 future.release()

@@ -45,7 +45,7 @@ class Labels(NamedTuple):
 class Survey(NamedTuple):
     """What is known of some parts of a table. It is the same size for any number of rows."""
 
-    lengths: list[int]
+    n_rows: int
     digests: list[Digest]
     sample: Any  # a frame, indexed by random keys of which the lowest are kept
     labels: list[Labels]  # empty in regression
@@ -53,10 +53,6 @@ class Survey(NamedTuple):
     lowest: NDArray[np.float64]
     highest: NDArray[np.float64]
     total: NDArray[np.float64]  # of each output, for a first guess at its mean
-
-    @property
-    def n_rows(self) -> int:
-        return sum(self.lengths)
 
 
 def take_survey(parts: list[Delayed], question: Question) -> Survey:
@@ -75,7 +71,7 @@ def _sample_size(n_features: int) -> int:
 def _survey_part(part: RawPart, question: Question, index: int) -> Survey:
     n_rows, nothing = part.n_rows, np.empty(0)
     if n_rows == 0:
-        return Survey([0], [], None, [], nothing, nothing, nothing)
+        return Survey(0, [], None, [], nothing, nothing, nothing)
     check_row_limit(n_rows, "X")
     frame = pd.DataFrame(part.X, copy=False)
     if question.names is not None:
@@ -99,7 +95,7 @@ def _survey_part(part: RawPart, question: Question, index: int) -> Survey:
     numbers = np.vstack([values, np.ones(n_rows) if weights is None else weights])
     counts = numbers[-1] > 0
     return Survey(
-        [n_rows],
+        n_rows,
         digests,
         sample,
         labels,
@@ -119,18 +115,18 @@ def _counted(classes: NDArray[Any], codes: NDArray[np.int32], counts: Any) -> La
 
 
 def _merge(question: Question, *surveys: Survey) -> Survey:
-    lengths = [length for survey in surveys for length in survey.lengths]
-    check_row_limit(sum(lengths), "X")
+    n_rows = sum(survey.n_rows for survey in surveys)
+    check_row_limit(n_rows, "X")
     filled = [survey for survey in surveys if survey.n_rows]
     if not filled:
-        return surveys[0]._replace(lengths=lengths)
+        return surveys[0]
     digests = [
         Digest.merge(list(parts), question.label(place))
         for place, parts in enumerate(zip(*(each.digests for each in filled), strict=True))
     ]
     sample = pd.concat([each.sample for each in filled]).sort_index()
     return Survey(
-        lengths,
+        n_rows,
         digests,
         sample.iloc[: _sample_size(len(digests))].copy(),
         [_merge_labels(parts) for parts in zip(*(each.labels for each in filled), strict=True)],

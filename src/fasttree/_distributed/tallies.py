@@ -1,6 +1,6 @@
 """What a pass asks of each part about a large node, and the answers, which add up."""
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,11 +8,15 @@ from numpy.typing import NDArray
 from fasttree._core.records import Criterion, Targets
 from fasttree._distributed.cells import Array, add_cells
 from fasttree._distributed.parts import Part, Routes
-from fasttree._splitter import NodeRows, find_cells
+from fasttree._kernels.runtime.columns import Columns
+from fasttree._splitter import NodeRows
 
 _ROWS_A_BLOCK = 4096  # that is summed by itself, unless the cells are too many for that
 _ROWS_A_CELL = 4
 _NO_EDGES = np.empty(0)
+
+# By feature: the first range's lowest value, and then edges that end each range and each gap.
+Ranges = dict[int, Array]
 
 
 class Units(NamedTuple):
@@ -29,7 +33,7 @@ class Query(NamedTuple):
     units: Units
     wants_totals: bool
     edges: dict[int, Array]  # for some features, those of the cells to tally
-    ranges: dict[int, Array]  # for others, edges of which every second cell's rows are wanted
+    ranges: Ranges  # for others, those whose rows are wanted
 
 
 class Totals(NamedTuple):
@@ -78,10 +82,11 @@ class Tally:
         )
         self.additions = 0
 
-    def cells(self, values: NDArray[np.floating], edges: Array) -> Array:
-        block = min(max(_ROWS_A_BLOCK, _ROWS_A_CELL * len(edges)), len(values))
-        self.additions = max(self.additions, block + len(values) // block)
-        return self._rows.tally(np.require(values, np.float64, ["C", "A"]), edges.copy(), block)
+    def cells(self, column: NDArray[np.floating], rows: NDArray[np.int32], edges: Array) -> Array:
+        """The cells that these edges make, given where in a column the rows are."""
+        block = min(max(_ROWS_A_BLOCK, _ROWS_A_CELL * len(edges)), len(rows))
+        self.additions = max(self.additions, block + len(rows) // block)
+        return self._rows.tally(Columns([column]), rows, edges.copy(), block)
 
     def totals(self) -> Totals:
         values, n_classes, weights = self._targets
@@ -94,7 +99,7 @@ class Tally:
             squares = n_rows if self._weights is None else np.square(self._weights).sum()
         is_poisson = n_classes is None and self._criterion.loss == "deviance"
         return Totals(
-            self.cells(np.zeros(n_rows), _NO_EDGES)[0],
+            self.cells(np.zeros(1), np.zeros(n_rows, np.int32), _NO_EDGES)[0],
             np.array([each.min() for each in numbers]),
             np.array([each.max() for each in numbers]),
             float(squares),
@@ -106,6 +111,7 @@ def answer_queries(
     part: Part, routes: Routes, queries: list[Query], criterion: Criterion
 ) -> dict[int, Answer]:
     """One part's answer to each query whose node has rows in it."""
+    part = part.aligned()
     return {
         place: _answer(part, rows, queries[place], criterion)
         for place, rows in part.rows_by_node(routes)
@@ -115,17 +121,31 @@ def answer_queries(
 def _answer(part: Part, rows: NDArray[np.intp], query: Query, criterion: Criterion) -> Answer:
     tally = Tally(part.targets.at(rows), criterion, query.units)
     totals = tally.totals() if query.wants_totals else None
-    cells = {
-        feature: tally.cells(part.columns[feature].take(rows), edges)
-        for feature, edges in query.edges.items()
-    }
+    places = rows.astype(np.int32)
+    cells = {key: tally.cells(part.columns[key], places, each) for key, each in query.edges.items()}
     found = {}
     for feature, edges in query.ranges.items():
-        values = part.columns[feature].take(rows).astype(np.float64, copy=False)
-        near = np.flatnonzero((edges[0] <= values) & (values <= edges[-1]))
-        within = near[find_cells(values[near], edges[1:].copy()) % 2 == 0]
-        found[feature] = [Rows(values[within], part.targets.at(rows[within]))]
+        own = _in_ranges(part.columns[feature], rows, edges)
+        found[feature] = [Rows(part.columns[feature][own].astype(np.float64), part.targets.at(own))]
     return Answer(totals, cells, found, tally.additions)
+
+
+def _in_ranges(column: NDArray[Any], rows: NDArray[np.intp], edges: Array) -> NDArray[np.intp]:
+    values = column.take(rows).astype(np.float64, copy=False)
+    near = np.flatnonzero((edges[0] <= values) & (values <= edges[-1]))
+    return rows[near[edges[1:].searchsorted(values[near]) % 2 == 0]]
+
+
+def narrowed_part(part: Part, routes: Routes, ranges: list[Ranges] | None) -> Part:
+    """The rows of the wanted nodes or, given each node's ranges, only those in any of them."""
+    is_kept = np.zeros(part.targets.n_rows, np.bool_)
+    for place, rows in part.rows_by_node(routes):
+        if ranges is None:
+            is_kept[rows] = True
+            continue
+        for feature, edges in ranges[place].items():
+            is_kept[_in_ranges(part.columns[feature], rows, edges)] = True
+    return part.at(np.flatnonzero(is_kept))
 
 
 def merge_answers(*parts: dict[int, Answer]) -> dict[int, Answer]:

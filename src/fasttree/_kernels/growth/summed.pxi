@@ -6,10 +6,11 @@
 
 import numpy as np
 
-from libc.math cimport INFINITY, NAN
+from libc.math cimport INFINITY, NAN, isfinite
 from libc.stdint cimport int32_t
 from libc.string cimport memset
 
+from fasttree._kernels.runtime.columns cimport Columns, gather
 from fasttree._kernels.runtime.records cimport LevelRecord, NodeRecord
 from fasttree._kernels.runtime.scratch cimport (
     take, take_doubles, take_floats, take_int32s, take_intps, take_zeroed, take_zeros
@@ -22,7 +23,7 @@ cdef enum:
     LOW, HIGH, SIDE  # where a cell's parts are
 
 cdef enum:
-    SEARCHES_TOGETHER = 8  # each step of a bisection waits for the last, so several take turns
+    SLOTS_AN_EDGE = 8  # enough to part the quantiles of a normal column
 
 
 cdef int start_summary(
@@ -47,35 +48,63 @@ cdef int start_summary(
     return 0
 
 
-cdef void locate(
-    const double* values, intp n, const double* edges, intp n_edges, int32_t* cells
-) noexcept nogil:
+cdef struct Guide:
+    # Shortens the search among some edges. Their range is cut into even slots, and since a higher
+    # value never has a lower slot, only the edges in a value's own are compared with it.
+    double* edges  # followed by `most_in_slot` infinities
+    int32_t* before  # for each slot, the edges in earlier ones
+    double low, scale, last_slot
+    intp n_edges, most_in_slot
+
+
+cdef inline intp slot_of(const Guide* guide, double value) noexcept nogil:
+    cdef double place = (value - guide.low) * guide.scale
+    place = place if place > 0 else 0
+    return <intp>(place if place < guide.last_slot else guide.last_slot)
+
+
+cdef int start_guide(Worker* worker, const double[::1] edges, intp n_rows, Guide* guide) except -1:
+    cdef intp n_edges = edges.shape[0], n_slots = min(SLOTS_AN_EDGE * n_edges, n_rows) + 1, i
+    cdef double scale = n_slots / (edges[n_edges - 1] - edges[0]) if n_edges else 0
+    guide[0] = Guide(
+        edges=take_doubles(worker, 2 * n_edges),
+        before=<int32_t*>take_zeroed(worker, n_slots + 1, sizeof(int32_t)),
+        low=edges[0] if n_edges else 0, scale=scale if isfinite(scale) else 0,
+        last_slot=n_slots - 1, n_edges=n_edges, most_in_slot=0,
+    )
+    for i in range(n_edges):
+        guide.edges[i], guide.edges[n_edges + i] = edges[i], INFINITY
+        guide.before[slot_of(guide, edges[i]) + 1] += 1
+    for i in range(n_slots):
+        guide.most_in_slot = max(guide.most_in_slot, guide.before[i + 1])
+        guide.before[i + 1] += guide.before[i]
+    return 0
+
+
+cdef void locate(Guide guide, const double* values, intp n, int32_t* cells) noexcept nogil:
     """Counts the edges below each value. A missing one gets the cell after all others."""
-    cdef intp below[SEARCHES_TOGETHER]
-    cdef double own[SEARCHES_TOGETHER]
-    cdef intp start = 0, i, size, half
-    while start < n:
-        for i in range(SEARCHES_TOGETHER):
-            below[i], own[i] = 0, values[min(start + i, n - 1)]
-        size = n_edges + 1
-        while size > 1:
-            half = size // 2
-            for i in range(SEARCHES_TOGETHER):
-                below[i] += half & -<intp>(edges[below[i] + half - 1] < own[i])
-            size -= half
-        for i in range(min(<intp>SEARCHES_TOGETHER, n - start)):
-            cells[start + i] = below[i] if own[i] == own[i] else n_edges + 1
-        start += SEARCHES_TOGETHER
+    cdef intp size = guide.most_in_slot + 1, half, i
+    for i in range(n):
+        cells[i] = <int32_t>slot_of(&guide, values[i])
+    for i in range(n):
+        cells[i] = guide.before[cells[i]]
+    while size > 1:  # each step of a bisection waits for the last, so the values take turns
+        half = size // 2
+        for i in range(n):
+            cells[i] += half & -<intp>(guide.edges[cells[i] + half - 1] < values[i])
+        size -= half
+    for i in range(n):
+        cells[i] = cells[i] if values[i] == values[i] else <int32_t>guide.n_edges + 1
 
 
-def find_cells(const double[::1] values, const double[::1] edges):
-    """Return each value's cell: i if it is above edge i - 1 and up to edge i; the last if NaN."""
-    cdef int32_t[::1] cells = np.empty(values.shape[0], np.int32)
-    cdef intp n_edges = edges.shape[0]
-    if values.shape[0]:
-        with nogil:
-            locate(&values[0], values.shape[0], &edges[0] if n_edges else NULL, n_edges, &cells[0])
-    return cells.base
+cdef void note_extremes(
+    const double* values, const int32_t* own, intp n, double* cells, intp cell_width
+) noexcept nogil:
+    cdef double* cell
+    cdef intp i
+    for i in range(n):
+        cell = cells + own[i] * cell_width
+        cell[LOW], cell[HIGH] = min(cell[LOW], values[i]), max(cell[HIGH], values[i])
 
 
 cdef class NodeRows(Plan):
@@ -111,9 +140,12 @@ cdef class NodeRows(Plan):
             total += sum_deviance(&self.summary, output)
         return total
 
-    def tally(self, const double[::1] values, const double[::1] edges, intp block):
-        """Return the cells of `find_cells`, given a value for each row.
+    def tally(
+        self, Columns column, const int32_t[::1] places, const double[::1] edges, intp block
+    ):
+        """Return the cells of a column, given each row's place in it.
 
+        Cell i has the values above edge i - 1 and up to edge i, and the last has the missing ones.
         Each `block` of rows is summed by itself first, which keeps the rounding small.
         """
         cdef Summary rows = self.summary
@@ -125,15 +157,16 @@ cdef class NodeRows(Plan):
         cdef int32_t* own = take_int32s(&self.memory, block)
         cdef double* sides = take_doubles(&self.memory, n_cells * rows.width)
         cdef double* squares = take_doubles(&self.memory, n_cells * n_squares)
-        cdef const double* first_edge = &edges[0] if edges.shape[0] else NULL
-        cdef intp start = 0, row, cell
+        cdef double* values = take_doubles(&self.memory, block)
+        cdef intp start = 0, cell
+        cdef Guide guide
+        start_guide(&self.memory, edges, rows.n_rows, &guide)
         with nogil:
             while start < self.summary.n_rows:
                 rows.n_rows = min(block, self.summary.n_rows - start)
-                locate(&values[start], rows.n_rows, first_edge, n_cells - 2, own)
-                for row in range(rows.n_rows):
-                    cells[own[row], LOW] = min(cells[own[row], LOW], values[start + row])
-                    cells[own[row], HIGH] = max(cells[own[row], HIGH], values[start + row])
+                gather(column.columns[0], &places[start], rows.n_rows, values)
+                locate(guide, values, rows.n_rows, own)
+                note_extremes(values, own, rows.n_rows, &cells[0, 0], cells.shape[1])
                 sum_groups(&rows, own, 1, n_cells, sides)
                 sum_squares_by_cell(rows, own, n_cells, n_squares, squares)
                 for cell in range(n_cells):
