@@ -1,67 +1,33 @@
-"""Counts the rows that `RandomState(seed).randint(n_rows, size=n_draws)` draws.
+"""Counts the rows that `RandomState.randint(n_rows, size=n_draws)` draws.
 
-NumPy and `bincount` take a tenth of a tree's time over this, much of it with the GIL. Their stream
-is frozen: words of the Mersenne Twister (Matsumoto and Nishimura, 1998), each cut to the bits of
-the last row, and dropped if it is beyond. Here the words come in blocks, and none costs a branch.
+That and `bincount` take a tenth of a tree's time, in branches that no predictor can guess and with
+the GIL. Its stream is frozen: each of the generator's words is cut to the bits of the last row, and
+dropped if it is beyond. Here the words come in blocks, and none costs a branch.
 """
 
 from libc.stdint cimport int32_t, uint32_t
 
 import numpy as np
 
-cdef enum:  # the generator's published parameters, as are the numbers in the next three functions
-    STATE_WORDS = 624
-    MIDDLE_WORD = 397
+cdef enum:
+    WORDS_A_BLOCK = 1 << 15  # which stay in the second-level cache
 
 
-cdef void seed_state(uint32_t* state, uint32_t seed) noexcept nogil:
-    cdef int place
-    for place in range(STATE_WORDS):
-        state[place] = seed
-        seed = 1812433253U * (seed ^ seed >> 30) + place + 1
-
-
-cdef inline uint32_t twisted(uint32_t word, uint32_t next, uint32_t middle) noexcept nogil:
-    cdef uint32_t joined = word & 0x80000000U | next & 0x7FFFFFFFU
-    return middle ^ joined >> 1 ^ -(joined & 1) & 0x9908B0DFU
-
-
-cdef inline uint32_t tempered(uint32_t word) noexcept nogil:
-    word ^= word >> 11
-    word ^= word << 7 & 0x9D2C5680U
-    word ^= word << 15 & 0xEFC60000U
-    return word ^ word >> 18
-
-
-cdef void advance(uint32_t* state) noexcept nogil:
-    """Replaces every word. Indices wrap around, in three parts so that each loop is plain."""
-    cdef Py_ssize_t i, last = STATE_WORDS - 1
-    for i in range(STATE_WORDS - MIDDLE_WORD):
-        state[i] = twisted(state[i], state[i + 1], state[i + MIDDLE_WORD])
-    for i in range(STATE_WORDS - MIDDLE_WORD, STATE_WORDS - 1):
-        state[i] = twisted(state[i], state[i + 1], state[i + MIDDLE_WORD - STATE_WORDS])
-    state[last] = twisted(state[last], state[0], state[MIDDLE_WORD - 1])
-
-
-def count_draws(uint32_t seed, uint32_t n_rows, Py_ssize_t n_draws):
-    """Returns how often each row is drawn."""
+def count_draws(generator, uint32_t n_rows, Py_ssize_t n_draws):
+    """Returns how often each row is drawn. The generator is left further on than it need be."""
     result = np.zeros(n_rows, np.int32)
     cdef int32_t[::1] counts = result
-    cdef uint32_t state[STATE_WORDS]
-    cdef uint32_t rows[STATE_WORDS]
+    cdef uint32_t[::1] rows
     cdef uint32_t row, mask = 0
     cdef Py_ssize_t i, n_kept
     while mask < n_rows - 1:
         mask = mask << 1 | 1
-    with nogil:
-        seed_state(state, seed)
-        while n_draws > 0:
-            advance(state)
-            for i in range(STATE_WORDS):
-                rows[i] = tempered(state[i]) & mask
+    while n_draws > 0:
+        rows = generator.randint(2**32, size=min(2 * n_draws, WORDS_A_BLOCK), dtype=np.uint32)
+        with nogil:
             n_kept = 0
-            for i in range(STATE_WORDS):
-                row = rows[n_kept] = rows[i]
+            for i in range(rows.shape[0]):
+                row = rows[n_kept] = rows[i] & mask
                 n_kept += row < n_rows
             for i in range(min(n_kept, n_draws)):
                 counts[rows[i]] += 1

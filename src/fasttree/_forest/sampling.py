@@ -97,7 +97,7 @@ class Sampling:
         if self.n_draws is None:
             return np.ones(self.n_rows, np.int32)
         if self.weights is None:
-            return count_draws(seed, self.n_rows, self.n_draws)
+            return count_draws(_generator(seed), self.n_rows, self.n_draws)
         points = _generator(seed).random_sample(self.n_draws)
         points.sort()  # which makes the search several times faster
         return np.bincount(self._rows_at(points), minlength=self.n_rows).astype(np.int32)

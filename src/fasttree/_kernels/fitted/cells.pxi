@@ -2,8 +2,7 @@
 
 cdef enum:
     ROWS_AHEAD = 32  # how far ahead cells are prefetched
-    LINE_BYTES = 64  # of the cache
-    SHORT_ROW_BYTES = 8 * LINE_BYTES  # a walk reads most lines of such a row
+    SHORT_ROW_BYTES = 8 * CACHE_LINE  # a walk reads most lines of such a row
 
 
 cdef struct Floats:
@@ -123,8 +122,8 @@ cdef inline double number_in(Cells cells, const char* cell, Py_ssize_t feature) 
 
 cdef inline void prefetch_all(const void* start, Py_ssize_t n_bytes) noexcept nogil:
     cdef Py_ssize_t line
-    for line in range(n_bytes // LINE_BYTES):
-        prefetch_far(<const char*>start + line * LINE_BYTES)
+    for line in range(n_bytes // CACHE_LINE):
+        prefetch_far(<const char*>start + line * CACHE_LINE)
 
 
 cdef inline void prefetch_rows(Cells cells, Py_ssize_t row, Py_ssize_t n_rows) noexcept nogil:

@@ -9,7 +9,7 @@ from libc.math cimport INFINITY, isnan
 from libc.stdint cimport UINT32_MAX, UINT64_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 from ..runtime.columns cimport Column, Columns, value_at
-from ..runtime.hints cimport prefetch, prefetch_far, rarely
+from ..runtime.hints cimport CACHE_LINE, prefetch, prefetch_far, rarely
 from ..runtime.records cimport LEAF, NO_BRANCH, LevelRecord, NodeRecord
 
 import numpy as np
