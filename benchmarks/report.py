@@ -163,7 +163,11 @@ def _lookahead_table(tables: Mapping[str, Mapping[str, Any]]) -> str:
 
 def _dask_table(fits: Mapping[str, Mapping[str, Any]]) -> str:
     counts = {"Rounds": "rounds", "Restarts": "restarts"}
-    sizes = {"MB received": "received", "MB of client memory": "client_memory", "MB of tree": "tree"}
+    sizes = {
+        "MB received": "received",
+        "MB of client memory": "client_memory",
+        "MB of tree": "tree",
+    }
     rows = [
         [
             f"`{name}`",
@@ -171,7 +175,10 @@ def _dask_table(fits: Mapping[str, Mapping[str, Any]]) -> str:
             duration(fit["fit"]) if "fit" in fit else "failed",
             _detail(fit.get("error")),
             *(_detail(fit.get("cluster", {}).get(key)) for key in counts.values()),
-            *(number(fit["cluster"][key] / 1e6) if "cluster" in fit else "" for key in sizes.values()),
+            *(
+                number(fit["cluster"][key] / 1e6) if "cluster" in fit else ""
+                for key in sizes.values()
+            ),
         ]
         for name, fit in fits.items()
     ]

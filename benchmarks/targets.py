@@ -262,9 +262,15 @@ def _dask(results: Results) -> Iterator[Check]:
         yield Check(f"Dask, `{name}`, workers restarted", restarts, 0, "", at_most=True)
     if traffic.keys() >= {"depth-12", "tenth"}:
         whole, tenth = traffic["depth-12"], traffic["tenth"]
-        for what, more, less in [
-            ("bytes received", whole["received"] - whole["tree"], tenth["received"] - tenth["tree"]),
+        for figure, more, less in [
+            (
+                "bytes received",
+                whole["received"] - whole["tree"],
+                tenth["received"] - tenth["tree"],
+            ),
             ("memory", whole["client_memory"], tenth["client_memory"]),
         ]:
-            what = f"Dask, the client's {what} at ten times the rows"
-            yield Check(what, Figure(more / max(less, 1)), CLIENT_AT_TEN_TIMES_THE_ROWS, at_most=True)
+            what = f"Dask, the client's {figure} at ten times the rows"
+            yield Check(
+                what, Figure(more / max(less, 1)), CLIENT_AT_TEN_TIMES_THE_ROWS, at_most=True
+            )

@@ -1,12 +1,11 @@
 """Drives a fit from the client: a survey, rounds over the large nodes, and then the subtrees.
 
-A node is *large* while its rows would not fit in one task. The client sees only what the rounds
-leave open, and the tree.
+A node is *large* while its rows would not fit in one task. The client sees only the survey
+and the tree.
 """
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import dask
@@ -17,12 +16,13 @@ from fasttree._core.progress import Progress, progress_bar
 from fasttree._core.records import NODE, Rules, Table, Targets
 from fasttree._distributed.alignment import aligned_parts, whole_rows
 from fasttree._distributed.cells import ROWS, WEIGHT, Array
+from fasttree._distributed.ledger import Ledger, Report, enter_answers, open_ranges, plan_round
 from fasttree._distributed.parts import Layout, Part, Reading, learn_layout
-from fasttree._distributed.rounds import Decision, Job, Search, advance, first_query, next_query
+from fasttree._distributed.rounds import Decision, Job, Search
 from fasttree._distributed.scheduling import Scheduler, constant, merged, task
 from fasttree._distributed.subtrees import grow_subtrees, grow_whole
 from fasttree._distributed.survey import Survey
-from fasttree._distributed.tallies import Answer, Query, Ranges, Units, answer_queries, merge_answers, narrowed_part
+from fasttree._distributed.tallies import Query, Units, answer_queries, merge_answers, narrowed_part
 from fasttree._distributed.top import Piece, TopNode, assemble, routes_to
 from fasttree._input.targets import check_class_memory, most_nodes, no_weight_error
 from fasttree._tree import Tree, growth, pruning
@@ -80,7 +80,8 @@ class _Fit:
         self.most_rows = max(int(task_bytes / (layout.row_bytes + tree_bytes)), 1)
         self.round_bytes = max(task_bytes // _ANSWERS_A_TASK, _LEAST_ROUND_BYTES)
         self.root = TopNode(growth.root_of(job.rules), survey.n_rows)
-        self.searches: dict[TopNode, Search] = {}
+        self.new: dict[TopNode, Search] = {}  # large nodes that have yet to be tallied
+        self.open: dict[TopNode, int] = {}  # those in the ledger, with their rows in open cells
         self.small: list[TopNode] = []
 
     def grow(self, parts: list[Delayed], n_threads: int) -> Tree:
@@ -105,7 +106,7 @@ class _Fit:
         weight, is_even = float(survey.n_rows), True
         if layout.has_weights:
             query = Query(units, True, {}, {})
-            answer = self._ask(parts, [self.root], [query]).compute().get(0)
+            answer = self._ask(parts, [self.root], {0: query}).compute().get(0)
             if answer is None:
                 raise no_weight_error("sample_weight times class_weight")
             self.root.n_rows = int(answer.totals.cell[ROWS])
@@ -132,30 +133,28 @@ class _Fit:
         if may_split and node.n_rows <= self.most_rows:
             self.small.append(node)
         else:
-            self.searches[node] = Search(node.start, node.n_rows, units, may_split)
+            self.new[node] = Search(node.start, node.n_rows, units, may_split)
 
     def _search_large_nodes(self, parts: list[Delayed]) -> None:
         """Take turns to tally all new nodes, and to settle those that a tally leaves open."""
         bins, table = self._choose_bins(), _Held(parts, self.root.n_rows)
-        while self.searches:
-            n_rows = sum(node.n_rows for node in self.searches)
-            table = self._narrowed(table, list(self.searches), n_rows, None)
-            while new := self._nodes(are_tallied=False):
-                self._run_round(table, new, bins)
+        while self.new:
+            # Starting afresh also bounds what Dask has to do again if it loses the ledger.
+            self.ledger = constant(Ledger({}, {}, {}))
+            n_rows = sum(node.n_rows for node in self.new)
+            table = self._narrowed(table, list(self.new), n_rows, None)
+            while self.new:
+                self._run_round(table, list(self.new), bins)
             self.scheduler.release_readers_memory()
             near = table
-            while tallied := self._nodes(are_tallied=True):
-                searches = [self.searches[node] for node in tallied]
-                n_rows = sum(each.n_open_rows for each in searches)
+            while nodes := list(self.open):
                 if near is table:
-                    near = self._narrowed(table, tallied, n_rows, [s.open_ranges for s in searches])
-                self._run_round(near, tallied, bins)
-
-    def _nodes(self, *, are_tallied: bool) -> list[TopNode]:
-        return [node for node, s in self.searches.items() if (s.totals is not None) == are_tallied]
+                    ranges = task(open_ranges, self.ledger, [*map(id, nodes)])
+                    near = self._narrowed(table, nodes, sum(self.open.values()), ranges)
+                self._run_round(near, nodes, bins)
 
     def _narrowed(
-        self, table: _Held, nodes: list[TopNode], n_rows: int, ranges: list[Ranges] | None
+        self, table: _Held, nodes: list[TopNode], n_rows: int, ranges: Delayed | None
     ) -> _Held:
         """A copy of the rows that are still needed, if they are few enough to repay that."""
         n_bytes = n_rows * self.job.layout.row_bytes
@@ -169,12 +168,15 @@ class _Fit:
         return _Held(self.scheduler.hold(joined), n_rows)
 
     def _run_round(self, table: _Held, nodes: list[TopNode], bins: dict[int, Array]) -> None:
-        asked = self._plan_round(nodes, bins)
-        searches, queries = zip(*asked.values(), strict=True)
-        answers = self._ask(table.parts, list(asked), list(queries))
-        results = task(_advance_all, searches, answers, self.job).compute()
-        for node, result in zip(asked, results, strict=True):
-            self._take(node, result)
+        keys = [*map(id, nodes)]
+        new = {id(node): self.new[node] for node in nodes if node in self.new}
+        planned = task(plan_round, self.ledger, new, keys, bins, self.round_bytes, self.job)
+        answers = self._ask(table.parts, nodes, planned.queries)
+        (self.ledger,) = self.scheduler.hold(
+            [task(enter_answers, planned, keys, answers, self.job)]
+        )
+        for place, report in self.ledger.reports.compute().items():
+            self._take(nodes[place], report)
         self._drop_what_the_budget_rules_out()
         self._report()
 
@@ -196,33 +198,22 @@ class _Fit:
                 bins[place] = np.arange(len(feature.levels) - 1, dtype=np.float64)
         return bins
 
-    def _plan_round(
-        self, nodes: list[TopNode], bins: dict[int, Array]
-    ) -> dict[TopNode, tuple[Search, Query]]:
-        """The queries of as many nodes as one round's answers have room for."""
-        asked: dict[TopNode, tuple[Search, Query]] = {}
-        room, n_wanted = self.round_bytes, sum(node.n_rows for node in nodes)
-        for node in nodes:
-            search = self.searches[node]
-            if search.totals is None:
-                planned, (query, n_bytes) = search, first_query(search, bins, self.job)
-            else:
-                allowance = self.round_bytes * node.n_rows // n_wanted
-                planned, query, n_bytes = next_query(search, allowance, self.round_bytes, self.job)
-            if n_bytes <= room or not asked:
-                asked[node], room = (planned, query), room - n_bytes
-        return asked
-
-    def _ask(self, parts: list[Delayed], nodes: list[TopNode], queries: list[Query]) -> Delayed:
+    def _ask(self, parts: list[Delayed], nodes: list[TopNode], queries: Any) -> Delayed:
         routes = routes_to(nodes, self.root, self.job.layout)
         shared = list(map(constant, (routes, queries, self.job.rules.criterion)))
         return merged([task(answer_queries, part, *shared) for part in parts], merge_answers)
 
-    def _take(self, node: TopNode, result: Search | Decision) -> None:
+    def _take(self, node: TopNode, result: Report) -> None:
+        self.new.pop(node, None)
+        self.open.pop(node, None)
         if isinstance(result, Search):
-            self.searches[node] = replace(result, chosen={})
-            return
-        del self.searches[node]
+            self.new[node] = result
+        elif isinstance(result, int):
+            self.open[node] = result
+        else:
+            self._branch(node, result)
+
+    def _branch(self, node: TopNode, result: Decision) -> None:
         node.piece = Piece(result.node, result.value, result.levels)
         for branch, (n_rows, units) in enumerate(result.children):
             node.children.append(TopNode(growth.child_of(node.start, branch), n_rows))
@@ -234,7 +225,8 @@ class _Fit:
             return
         tree, ids = assemble(self.root, self.job.layout)
         is_needed = pruning.kept_splits(tree, max_leaf_nodes=budget)[tree.parents]
-        self.searches = {node: each for node, each in self.searches.items() if is_needed[ids[node]]}
+        self.new = {node: each for node, each in self.new.items() if is_needed[ids[node]]}
+        self.open = {node: each for node, each in self.open.items() if is_needed[ids[node]]}
         self.small = [node for node in self.small if is_needed[ids[node]]]
 
     def _report(self) -> None:
@@ -243,7 +235,7 @@ class _Fit:
             whole = math.log(max(self.root.n_rows / self.most_rows, 2))
             to_go = sum(
                 node.n_rows * math.log(max(node.n_rows / self.most_rows, 1)) / whole
-                for node in self.searches
+                for node in (*self.new, *self.open)
             )
             self.progress(_SHARE_OF_ROUNDS * (self.survey.n_rows - to_go))
 
@@ -253,13 +245,9 @@ class _Fit:
         routes = routes_to(self.small, self.root, self.job.layout)
         for_each_thread = sum(node.n_rows for node in self.small) // self.scheduler.n_threads
         most_rows = min(self.most_rows, for_each_thread)
-        groups = grow_subtrees(parts, routes, self.small, self.job, most_rows, self.scheduler.shuffle_method)
+        groups = grow_subtrees(
+            parts, routes, self.small, self.job, most_rows, self.scheduler.shuffle_method
+        )
         pieces = [piece for group in dask.compute(*groups) for piece in group]
         for node, piece in zip(self.small, pieces, strict=True):
             node.piece = piece
-
-
-def _advance_all(
-    searches: tuple[Search, ...], answers: dict[int, Answer], job: Job
-) -> list[Search | Decision]:
-    return [advance(search, answers.get(place), job) for place, search in enumerate(searches)]

@@ -52,7 +52,7 @@ def _scaled(limit: float, ratio: float) -> float:
 
 @dataclass(frozen=True)
 class Search:
-    """A node whose split is not known yet. It stays small, since it travels by the client."""
+    """A node whose split is not known yet."""
 
     start: Start
     n_rows: int
@@ -173,7 +173,9 @@ def _cells_of_rows(parts: list[Rows], units: Units, job: Job) -> Array:
     if len(values) == 0:
         raise changed_table_error()
     order = values.argsort()
-    tally = Tally(Targets.joined([each.targets for each in parts]).at(order), job.rules.criterion, units)
+    tally = Tally(
+        Targets.joined([each.targets for each in parts]).at(order), job.rules.criterion, units
+    )
     return tally.cells(values, order.astype(np.int32), np.unique(values)[:-1])
 
 

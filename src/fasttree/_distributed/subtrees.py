@@ -48,7 +48,9 @@ def grow_subtrees(
     shared_routes, shared_job = constant(routes), constant(job)
     frames = [task(_parcels, part, shared_routes, index) for index, part in enumerate(parts)]
     with dask.config.set({"dataframe.convert-string": False}):  # parcels are not text
-        table = dd.from_delayed(frames, _parcels(job.layout.empty_part(), routes, 0), verify_meta=False)
+        table = dd.from_delayed(
+            frames, _parcels(job.layout.empty_part(), routes, 0), verify_meta=False
+        )
         groups = table.set_index(
             "node", divisions=[*firsts, len(nodes)], shuffle_method=shuffle_method
         ).to_delayed()
@@ -69,7 +71,9 @@ def _records(part: Part) -> Any:
 
 def _parcels(part: Part, routes: Routes, index: int) -> Any:
     """As arrays of bytes, which Dask spills and sends without a copy."""
-    parcels = {place: _records(part.at(rows)).view(np.uint8) for place, rows in part.rows_by_node(routes)}
+    parcels = {
+        place: _records(part.at(rows)).view(np.uint8) for place, rows in part.rows_by_node(routes)
+    }
     nodes, rows = np.array(list(parcels), np.int64), np.fromiter(parcels.values(), object)
     return pd.DataFrame({"node": nodes, "part": index, "rows": rows})
 
@@ -80,7 +84,9 @@ def _unpacked(parcels: Any, layout: Layout) -> Part:
     records = joined.view(_records(layout.empty_part()).dtype)
     arrays = [records[name] for name in records.dtype.names or ()]
     n_features, weights = len(layout.dtypes), arrays.pop().copy() if layout.has_weights else None
-    return Part(arrays[:n_features], Targets(np.stack(arrays[n_features:]), layout.n_classes, weights))
+    return Part(
+        arrays[:n_features], Targets(np.stack(arrays[n_features:]), layout.n_classes, weights)
+    )
 
 
 def _grow_group(parcels: Any, nodes: list[tuple[int, Start, int]], job: Job) -> list[Piece]:

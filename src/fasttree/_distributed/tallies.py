@@ -108,13 +108,14 @@ class Tally:
 
 
 def answer_queries(
-    part: Part, routes: Routes, queries: list[Query], criterion: Criterion
+    part: Part, routes: Routes, queries: dict[int, Query], criterion: Criterion
 ) -> dict[int, Answer]:
     """One part's answer to each query whose node has rows in it."""
     part = part.aligned()
     return {
         place: _answer(part, rows, queries[place], criterion)
         for place, rows in part.rows_by_node(routes)
+        if place in queries
     }
 
 
@@ -133,7 +134,7 @@ def _answer(part: Part, rows: NDArray[np.intp], query: Query, criterion: Criteri
 def _in_ranges(column: NDArray[Any], rows: NDArray[np.intp], edges: Array) -> NDArray[np.intp]:
     values = column.take(rows).astype(np.float64, copy=False)
     near = np.flatnonzero((edges[0] <= values) & (values <= edges[-1]))
-    return rows[near[edges[1:].searchsorted(values[near]) % 2 == 0]]
+    return rows.take(near[edges[1:].searchsorted(values[near]) % 2 == 0])
 
 
 def narrowed_part(part: Part, routes: Routes, ranges: list[Ranges] | None) -> Part:
