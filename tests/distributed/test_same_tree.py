@@ -124,6 +124,14 @@ def test_each_limit_on_a_sorted_table(parameters):
     assert_fits_alike(DecisionTreeClassifier(**parameters), X[order], y[order])
 
 
+def test_a_limit_on_weight_in_large_nodes_that_weigh_little():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3_000, 2))
+    weights = np.append(1, np.full(len(X) - 1, 1e-4))
+    model = DecisionTreeRegressor(min_weight_fraction_leaf=0.03)
+    assert_fits_alike(model, X, X[:, 0] + rng.normal(size=len(X)), weights)
+
+
 def customers(rng, n):
     frame = pd.DataFrame(
         {

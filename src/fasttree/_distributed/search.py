@@ -27,6 +27,7 @@ from fasttree._tree.assembly import unit_of
 from fasttree._tree.paths import current_paths
 
 _CELLS_A_SCREEN = 500
+_ANY_FRACTION = 0.5  # the made-up row's weight, so that the kernel assumes no whole weights
 _TAME_SIZE = 2.0**200  # products of a few figures within this of 1 neither overflow nor vanish
 
 
@@ -134,7 +135,7 @@ class LargeNode:
             rows,
             labels,
             values,
-            np.ones(1) if self._layout.has_weights else None,
+            np.full(1, _ANY_FRACTION) if self._layout.has_weights else None,
             Request(rules, start, paths, n_classes, 1.0, 1.0, None, needs, keeps_ids=False),
             team,
             self._for_kernel(self._totals.cell[None])[0],

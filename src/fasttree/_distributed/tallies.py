@@ -134,7 +134,8 @@ def _answer(part: Part, rows: NDArray[np.intp], query: Query, criterion: Criteri
 def _in_ranges(column: NDArray[Any], rows: NDArray[np.intp], edges: Array) -> NDArray[np.intp]:
     values = column.take(rows).astype(np.float64, copy=False)
     near = np.flatnonzero((edges[0] <= values) & (values <= edges[-1]))
-    return rows.take(near[edges[1:].searchsorted(values[near]) % 2 == 0])
+    within: NDArray[np.intp] = rows[near[edges[1:].searchsorted(values[near]) % 2 == 0]]
+    return within
 
 
 def narrowed_part(part: Part, routes: Routes, ranges: list[Ranges] | None) -> Part:

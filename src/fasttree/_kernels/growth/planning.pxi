@@ -228,10 +228,10 @@ cdef class Plan:
         rules.min_weight_leaf = given.min_weight_fraction_leaf * total_weight
         if self.problem.store.weights and not are_counts:
             rules.min_weight_leaf *= 1 - ROUNDING_OF_WEIGHTS
+        rules.min_weight_split = 2 * rules.min_weight_leaf
         if are_counts:
             rules.min_weight_leaf = max(rules.min_weight_leaf, leaf)
-            rules.min_weight_split, leaf, split = split, 1, 2
-        rules.min_weight_split = max(rules.min_weight_split, 2 * rules.min_weight_leaf)
+            rules.min_weight_split, leaf, split = max(rules.min_weight_split, split), 1, 2
         rules.min_samples_leaf, rules.min_samples_split = min(leaf, n), min(split, n + 1)
         return 0
 
