@@ -248,6 +248,12 @@ def test_a_bad_split_is_named(split, cause):
         STUMP.with_split(LOANS, LOST, **split)
 
 
+def test_minus_infinity_must_part_values_too():
+    X, y = [[-np.inf], [np.nan]], [0, 1]
+    with pytest.raises(ValueError, match="empty"):
+        DecisionTreeClassifier().fit(X, y).with_split(X, y, feature=0, threshold=-np.inf)
+
+
 def test_data_that_does_not_suit_the_model_is_refused():
     with pytest.raises(ValueError, match=r"classes \[2\], which the model lacks"):
         STUMP.refreshed(LOANS, [2] * 8)

@@ -68,7 +68,7 @@ class HandSplit(NamedTuple):
             left = (column <= np.float64(self.threshold)).sum()
             right = len(column) - is_gap.sum() - left
         # Only infinity, or a list of levels, may part the values from the gaps.
-        if not (left and (right or not math.isfinite(self.threshold))):
+        if not left or (not right and self.threshold < math.inf):
             return []
         if self.missing_branch is not None:
             sides = [self.missing_branch]
