@@ -14,12 +14,14 @@ from fasttree._base.evidence import Evidence
 from fasttree._base.hand_splits import read_node
 from fasttree._best_split import Split, split_of
 from fasttree._core.records import SparseRows
+from fasttree._core.threads import for_each
 from fasttree._tree import Tree, growth
 from fasttree._tree.cuts import Cells
 from fasttree._tree.refreshing import start_of
 from fasttree._unwrap import unwrap
 
 _SAME_GAIN = 1e-12  # as a share of the node's impurity
+_THREADS_FROM = 20_000  # rows, below which a feature's search is mostly Python
 
 
 def competing_splits(
@@ -94,8 +96,13 @@ class _Contest:
             if isinstance(data, SparseRows)
             else range(tree.n_features)
         )
-        found = {feature: self._search([feature], level_penalty=0.0) for feature in features}
-        self.stumps = {each: stump for each, stump in found.items() if stump.node_count > 1}
+        found: dict[int, Tree] = {}
+
+        def search(place: int) -> None:
+            found[features[place]] = self._search([features[place]], level_penalty=0.0)
+
+        for_each(search, len(features), whole.n_threads if len(inside.rows) >= _THREADS_FROM else 1)
+        self.stumps = {each: found[each] for each in features if found[each].node_count > 1}
 
     def ranking(self) -> list[int]:
         """The features that have a split, best first."""

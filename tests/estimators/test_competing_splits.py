@@ -107,6 +107,14 @@ def test_sparse_tables_pipelines_and_lookahead_trees():
         assert repr(competing_splits(model.fit(X, y), X, y)) == repr(expected)
 
 
+def test_threads_change_nothing():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(30_000, 5)), rng.integers(2, size=30_000)
+    models = (DecisionTreeClassifier(max_depth=1, n_jobs=n).fit(X, y) for n in (1, 3))
+    alone, shared = (competing_splits(model, X, y) for model in models)
+    assert shared == alone
+
+
 def test_what_has_no_such_node_is_refused():
     with pytest.raises(ValueError, match="no node 99"):
         competing_splits(DecisionTreeClassifier().fit(X, Y), X, Y, node=99)
