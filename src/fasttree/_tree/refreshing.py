@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree._core.records import Rules, Start, Table, Targets
+from fasttree._kernels.fitted import topology
 from fasttree._tree import growth
 from fasttree._tree.cuts import Cells
 from fasttree._tree.figures import Floats, Layout, Places, figures_of
@@ -48,11 +49,10 @@ def refreshed(
 
 def start_of(tree: Tree, node: int, rules: Rules) -> Start:
     """Return where growth under these rules would stand at a node."""
-    lineage = [node]
-    while lineage[-1]:
-        lineage.append(int(tree.parents[lineage[-1]]))
+    is_on_path = topology.ancestors(tree.parents, np.arange(tree.node_count) == node)
+    is_on_path[node] = True
     start = growth.root_of(rules)
-    for child in lineage[-2::-1]:
+    for child in np.flatnonzero(is_on_path)[1:]:
         siblings = tree.children(tree.parents[child])
         start = growth.child_of(start, int(siblings.searchsorted(child)))
     if rules.monotonic is None or tree.class_counts == (1,):
@@ -120,5 +120,6 @@ def _reduced(reduce: np.ufunc, column: NDArray[Any], starts: Places, counts: Pla
     )  # `reduceat` also reduces what lies between spans, which is then little
     edges = np.column_stack([starts, starts + counts])[order]
     found = np.empty(len(starts))
-    found[order] = reduce.reduceat(np.append(column, np.nan), edges.ravel())[::2]
+    padded = np.append(column, column[:1])  # since a span may end where the column does
+    found[order] = reduce.reduceat(padded, edges.ravel())[::2]
     return np.where(counts > 0, found, np.nan)
