@@ -10,6 +10,10 @@ MAX_ROWS = 2**30 - 1  # a full tree's node ids then fit in 32 bits
 MAX_FEATURES = 2**30 - 1  # routing keeps two more bits beside a feature's index
 MAX_LEVELS = 2**16 - 2
 
+# Values above HUGE are divided, exactly, by HUGE_UNIT, so that sums of them cannot overflow.
+HUGE = 2.0**960
+HUGE_UNIT = 2.0**64
+
 LEAF = -2
 NO_BRANCH = 2**16 - 1
 

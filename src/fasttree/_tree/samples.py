@@ -7,14 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._core.records import Needs, Paths, Rules, SparseRows, Table, Targets
+from fasttree._core.records import HUGE, HUGE_UNIT, Needs, Paths, Rules, SparseRows, Table, Targets
 from fasttree._kernels.runtime.worker import Team
 from fasttree._kernels.table.duplicates import count_duplicates
 from fasttree._kernels.table.prepared import PreparedTable
-
-# Values above _HUGE are scaled down, exactly, so that sums of them cannot overflow.
-_HUGE = 2.0**960
-_HUGE_UNIT = 2.0**64
 
 # Equal rows are merged if at most this share are distinct. A sample comes first, since a table
 # without repeats shows it at once.
@@ -114,8 +110,8 @@ def fill_row_store(
         store = store._replace(weights=weights)
 
     values = store.targets
-    if targets.n_classes is None and max(values.max(), -values.min()) > _HUGE:
-        return store._replace(targets=values / _HUGE_UNIT, value_unit=_HUGE_UNIT)
+    if targets.n_classes is None and max(values.max(), -values.min()) > HUGE:
+        return store._replace(targets=values / HUGE_UNIT, value_unit=HUGE_UNIT)
     return store._replace(targets=values.copy()) if values is targets.values else store
 
 
@@ -143,9 +139,9 @@ def _with_weight(ids: NDArray[np.int32], targets: Targets, counts: NDArray[Any] 
     heaviest = float(weights.max())
     if weights.min() == heaviest:
         return store._replace(weights=None, weight_unit=heaviest)
-    if heaviest > _HUGE:
-        weights = np.maximum(weights / _HUGE_UNIT, np.finfo(float).smallest_subnormal)
-        return store._replace(weights=weights, weight_unit=_HUGE_UNIT)
+    if heaviest > HUGE:
+        weights = np.maximum(weights / HUGE_UNIT, np.finfo(float).smallest_subnormal)
+        return store._replace(weights=weights, weight_unit=HUGE_UNIT)
     return store._replace(weights=weights.copy())
 
 
