@@ -1,11 +1,8 @@
 """scikit-learn's own tree tests, run on our estimators."""
 
-import os
-import subprocess
-import sys
-from pathlib import Path
-
 import sklearn
+
+from swap_plugin import run_swapped
 
 MODULES = ["test_tree", "test_export", "test_monotonic_tree", "test_split"]
 
@@ -37,21 +34,5 @@ EXPECTED = {
 
 def test_scikit_learns_tree_tests_pass(tmp_path):
     failing, summary = EXPECTED[".".join(sklearn.__version__.split(".")[:2])]
-    # Another process, since the plugin rebinds scikit-learn's classes, and another directory,
-    # since this project's pytest settings are not scikit-learn's.
-    search_path = [
-        str(Path(__file__).parents[1] / "support"),
-        *filter(None, [os.environ.get("PYTHONPATH")]),
-    ]
-    environment = os.environ | {
-        "PYTHONPATH": os.pathsep.join(search_path),
-        "SWAP_MODULE": "fasttree",
-        "SWAP_XFAIL": ",".join(failing),
-    }
-    command = [sys.executable, "-m", "pytest", "-q", "-p", "swap_plugin", "-p", "no:cacheprovider"]
-    command += ["--pyargs", *(f"sklearn.tree.tests.{name}" for name in MODULES)]
-    run = subprocess.run(
-        command, cwd=tmp_path, env=environment, capture_output=True, text=True, check=False
-    )
-    assert run.returncode == 0, run.stdout + run.stderr
-    assert summary in run.stdout
+    modules = [f"sklearn.tree.tests.{name}" for name in MODULES]
+    assert summary in run_swapped(modules, failing, tmp_path)

@@ -39,5 +39,4 @@ def _before_rounding(tree: Tree) -> Tree:
     halfway = (last.astype(np.float64) + np.nextafter(last, np.float32(np.inf))) / 2
     rounds_down = halfway.astype(np.float32) == last  # a tie goes to the even neighbour
     nodes["threshold"][cuts] = np.where(rounds_down, halfway, np.nextafter(halfway, -np.inf))
-    sizes: dict[str, Any] = {"n_features": tree.n_features, "n_classes": tree.class_counts}
-    return Tree(nodes, tree.value, tree.levels, multiway=False, **sizes)
+    return tree._with(nodes=nodes)
