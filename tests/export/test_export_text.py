@@ -214,6 +214,13 @@ def test_explanation_says_where_an_id3_row_stops():
     assert "x0 is c (unseen): no branch takes it" in str(explain(model, ["c"]))
 
 
+def test_to_dict_takes_feature_names():
+    model = ID3Classifier().fit([["a"], ["b"]], [0, 1])
+    assert model.to_dict(feature_names=["letter"]) == {"letter": {"a": 0, "b": 1}}
+    with pytest.raises(ValueError, match="feature_names must contain 1 elements"):
+        model.to_dict(feature_names=["one", "two"])
+
+
 def test_to_dict():
     X = pd.DataFrame([[1, 1], [1, 1], [1, 0], [0, 1], [0, 1]], columns=["no surfacing", "flippers"])
     fish = ID3Classifier().fit(X, ["yes", "yes", "no", "no", "no"]).to_dict()

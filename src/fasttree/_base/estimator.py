@@ -229,12 +229,24 @@ class BaseTree(BaseModel):
             raise ValueError(f"Cutting back would not equal a refit: {obstacle}.")
         return cut_back(tree, **limits)
 
-    def to_dict(self) -> Any:
-        """Return the tree in the textbook form, `{feature: {branch: subtree or prediction}}`."""
-        return to_dict(self._named_tree())
+    def to_dict(self, *, feature_names: Iterable[str] | None = None) -> Any:
+        """Return the tree in the textbook form, `{feature: {branch: subtree or prediction}}`.
 
-    def _named_tree(self) -> NamedTree:
-        return NamedTree(self._fitted_tree(), self.schema_, self._class_lists())
+        Parameters
+        ----------
+        feature_names : list of str, optional
+            Names to use instead of the fitted ones.
+
+        Examples
+        --------
+        >>> from fasttree import ID3Classifier
+        >>> ID3Classifier().fit([["sun"], ["rain"]], ["go", "stay"]).to_dict(feature_names=["sky"])
+        {'sky': {'rain': 'stay', 'sun': 'go'}}
+        """
+        return to_dict(self._named_tree(feature_names))
+
+    def _named_tree(self, feature_names: Iterable[str] | None = None) -> NamedTree:
+        return NamedTree(self._fitted_tree(), self.schema_, self._class_lists(), feature_names)
 
     @abstractmethod
     def _rules(self, table: Table, targets: Targets) -> Rules:

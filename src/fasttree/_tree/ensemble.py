@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._core.records import Table
+from fasttree._core.records import HUGE, HUGE_UNIT, Table
 from fasttree._core.threads import STEPS_A_SPAN, for_each_span
 from fasttree._kernels.fitted.routing import Adder, Voter
 from fasttree._tree.tree import Tree
@@ -18,15 +18,11 @@ _BLOCK_CELLS = 1 << 18
 _CELLS_A_NODE = 32
 _BLOCK_ROWS = 1 << 7, 1 << 16  # the least and the most
 
-# Values above _HUGE are scaled down, exactly, so that sums of them cannot overflow.
-_HUGE = 2.0**960
-_HUGE_SCALE = 2.0**-64
-
 
 def safe_scale(trees: Sequence[Tree]) -> float:
     """A factor under which the trees' values can be added up."""
     values = (tree.value for tree in trees if tree.class_counts is None)
-    return _HUGE_SCALE if any(max(each.max(), -each.min()) > _HUGE for each in values) else 1.0
+    return 1 / HUGE_UNIT if any(max(each.max(), -each.min()) > HUGE for each in values) else 1.0
 
 
 class Ensemble:
