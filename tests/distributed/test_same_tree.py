@@ -139,7 +139,9 @@ def customers(rng, n):
             "city": rng.choice(["Oslo", "Lima", "Pune", "Kobe", None], n),
             "plan": pd.Categorical(rng.choice(list("abc"), n), list("cab"), ordered=True),
             "joined": pd.Timestamp("2020-01-01", tz="UTC") + pd.to_timedelta(rng.random(n), "D"),
-            "day": (np.datetime64("2020-01-01") + rng.integers(400, size=n)).astype(str),
+            "day": (np.datetime64("2020-01-01") + rng.integers(400, size=n).astype("m8[D]")).astype(
+                str
+            ),
             "visits": pd.array(rng.poisson(3, n), "Int64"),
             "is_new": rng.random(n) < 0.3,
             "spend": rng.lognormal(size=n).astype(np.float32),

@@ -176,7 +176,8 @@ cdef inline floats bound_places(
     cdef const int32_t* row_counts = sums + screen.n_sums * stride
     cdef bint has_classes = tables.channels[0].label >= 0
     cdef intp first_weighed = 0 if has_classes else 1, start = 0, k
-    cdef int32_t weight_before = 0, rows_before = -row_counts[0] if missing_branch else 0
+    cdef int32_t weight_before = 0
+    cdef int32_t rows_before = -row_counts[0] if missing_branch and screen.counts_rows else 0
     cdef ints own, weight, rows, is_cut
     cdef floats left, right, gains, deviation, highest = splat(0)
     for k in range(tables.n_channels):
