@@ -279,13 +279,15 @@ cdef double* sum_subsets(
     Worker* worker, const Summary* summary, const Levels* levels, intp first, intp count
 ) except NULL nogil:
     """The sums of every subset of some levels, in order of bit mask."""
-    cdef intp width = summary.width, level, subset
+    cdef intp width = summary.width, level, subset, i
     cdef double* table = take_doubles(worker, width << count)
+    cdef const double* sums
     memset(table, 0, width * sizeof(double))
     for level in range(count):
-        memcpy(table + (width << level), table, (width << level) * sizeof(double))
-        for subset in range(1 << level, 2 << level):
-            add_sums(width, sums_of(summary, levels, first + level), table + subset * width)
+        sums = sums_of(summary, levels, first + level)
+        for subset in range(1 << level):
+            for i in range(width):
+                table[((1 << level) + subset) * width + i] = table[subset * width + i] + sums[i]
     return table
 
 
