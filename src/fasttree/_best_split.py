@@ -139,11 +139,8 @@ def split_of(stump: BaseTree) -> Split:
     """The one split of a fitted estimator."""
     subject, nodes, listed = stump._named_tree(), stump.tree_.nodes, stump.tree_.levels
     root, branches = nodes[_ROOT], nodes[_LEFT:]
-    feature, threshold, is_binary = (
-        int(root["feature"]),
-        float(root["threshold"]),
-        len(branches) == 2,
-    )
+    feature, threshold = int(root["feature"]), float(root["threshold"])
+    is_binary = len(branches) == 2
     own = subject.features[feature]
     if own.kind == "ordered":
         levels = tuple(level for code, level in enumerate(own.levels) if code <= threshold)

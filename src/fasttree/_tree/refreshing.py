@@ -73,10 +73,8 @@ def _bounds(tree: Tree, values: Floats, signs: NDArray[np.int8]) -> tuple[Floats
         sides = np.array([tree.children_left[splits], tree.children_right[splits]])
         lower[sides], upper[sides] = lower[splits], upper[splits]
         sign = signs[tree.feature[splits]]
-        splits, (low, high) = (
-            splits[sign != 0],
-            np.where(sign > 0, sides, sides[::-1])[:, sign != 0],
-        )
+        low, high = np.where(sign > 0, sides, sides[::-1])[:, sign != 0]
+        splits = splits[sign != 0]
         less, own, more = (
             values[each].clip(lower[splits], upper[splits]) for each in (low, splits, high)
         )
@@ -115,9 +113,8 @@ def _note_cells(nodes: NDArray[Any], layout: Layout, cells: Cells, rows: NDArray
 
 def _reduced(reduce: np.ufunc, column: NDArray[Any], starts: Places, counts: Places) -> Floats:
     """A reduction of each of some spans of a column, which may overlap; NaN for an empty span."""
-    order = (
-        starts.argsort()
-    )  # `reduceat` also reduces what lies between spans, which is then little
+    # `reduceat` also reduces what lies between spans, which in this order is little.
+    order = starts.argsort()
     edges = np.column_stack([starts, starts + counts])[order]
     found = np.empty(len(starts))
     padded = np.append(column, column[:1])  # since a span may end where the column does

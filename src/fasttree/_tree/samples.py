@@ -96,9 +96,8 @@ def fill_row_store(
 
     # The kernels count rows by their weights, which they cannot do if the two differ.
     can_count = store.weights is None or (rules.min_samples_leaf, rules.min_samples_split) == (1, 2)
-    most_unmerged = max(
-        paths.merges_above, rules.min_samples_split - 1
-    )  # a lone leaf gains nothing
+    # Merging gains nothing for a tree that may not split.
+    most_unmerged = max(paths.merges_above, rules.min_samples_split - 1)
     if store.counts is not None and not can_count:
         store = _taken(store, np.arange(len(store.ids)).repeat(store.counts.astype(np.intp)))
         store = store._replace(counts=None)
