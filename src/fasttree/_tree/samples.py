@@ -96,12 +96,10 @@ def fill_row_store(
 
     # The kernels count rows by their weights, which they cannot do if the two differ.
     can_count = store.weights is None or (rules.min_samples_leaf, rules.min_samples_split) == (1, 2)
-    # Merging gains nothing for a tree that may not split.
-    most_unmerged = max(paths.merges_above, rules.min_samples_split - 1)
     if store.counts is not None and not can_count:
         store = _taken(store, np.arange(len(store.ids)).repeat(store.counts.astype(np.intp)))
         store = store._replace(counts=None)
-    elif may_merge and can_count and counts is None and len(store.ids) > most_unmerged:
+    elif may_merge and can_count and counts is None and len(store.ids) > paths.merges_above:
         may_repeat = not isinstance(rows, Sample) or rows.shared.has_repeats
         store = _merged(table, store, paths) if may_repeat else store
     if rules.random_splits and targets.n_classes is not None:  # which sums a class at a time
