@@ -93,10 +93,11 @@ def test_the_tree_is_that_of_one_machine_even_if_a_worker_is_killed(client, fram
 
 
 def test_ctrl_c_frees_the_workers_memory_and_files(client, frame, folder, monkeypatch):
-    before = set(spilled_files(folder))  # those of a killed worker stay
+    # A killed worker's files stay, and an earlier fit's may not have gone yet.
+    before = set(spilled_files(folder))
 
     def interrupt():
-        assert set(spilled_files(folder)) > before
+        assert set(spilled_files(folder)) - before
         signal.raise_signal(signal.SIGINT)
 
     after_round(monkeypatch, 2, interrupt)
