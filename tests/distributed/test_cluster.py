@@ -34,7 +34,8 @@ def folder(tmp_path_factory):
 def client(folder):
     # Workers spill all that they hold.
     settings = {"fasttree.task-bytes": "300kB", "distributed.worker.memory.target": 1e-6}
-    options = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": str(folder)}
+    options = {"host": "127.0.0.1", "local_directory": str(folder)}
+    options |= dict.fromkeys(["dashboard_address", "worker_dashboard_address"], "127.0.0.1:0")
     with (
         dask.config.set(settings),
         LocalCluster(n_workers=2, threads_per_worker=1, memory_limit="2GB", **options) as cluster,
