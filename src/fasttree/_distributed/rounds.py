@@ -109,8 +109,7 @@ def next_query(search: Search, allowance: int, budget: int, job: Job) -> tuple[S
     room = max(allowance // job.cell_bytes, _FEWEST_PIECES * len(bounds))
     room = min(room, max(budget // job.cell_bytes, _FEWEST_PIECES))
     if n_rows <= room:
-        ranges = {key: _ranges(cells.present[chosen[key]]) for key, cells in features.items()}
-        query = Query(search.units, False, {}, ranges)
+        query = Query(search.units, False, {}, search.open_ranges)
         return replace(search, chosen=chosen), query, n_rows * job.cell_bytes
     if len(bounds) > room // _FEWEST_PIECES:
         is_taken = np.zeros(len(bounds), np.bool_)

@@ -20,7 +20,7 @@ TASK_BYTES_SETTING = "fasttree.task-bytes"
 # and shares its worker with the libraries and with results that have yet to be spilled.
 _TASKS_A_THREAD = 10
 _IDLE_WORKER_BYTES = 256 << 20
-_PARTS_OF_MACHINE = 2  # without a limit, a fit counts on one of them
+_BYTES_WITHOUT_LIMIT = MEMORY_LIMIT // 2  # which leaves the rest of the machine to others
 _LEAST_TASK_BYTES = 8 << 20
 _MOST_TASK_BYTES = 1 << 30
 
@@ -88,13 +88,11 @@ class Scheduler:
         """The most bytes of rows that one task may gather."""
         if setting := dask.config.get(TASK_BYTES_SETTING, None):
             return int(parse_bytes(setting))
-        workers = [{"memory_limit": MEMORY_LIMIT // _PARTS_OF_MACHINE, "nthreads": self.n_threads}]
-        if self._client is not None:
-            workers = list(self._client.scheduler_info()["workers"].values()) or workers
+        workers = self._client.scheduler_info()["workers"].values() if self._client else ()
+        sizes = [(each["memory_limit"], each["nthreads"]) for each in workers]
         share = min(
-            ((each["memory_limit"] or MEMORY_LIMIT // _PARTS_OF_MACHINE) - _IDLE_WORKER_BYTES)
-            // (each["nthreads"] * _TASKS_A_THREAD)
-            for each in workers
+            ((limit or _BYTES_WITHOUT_LIMIT) - _IDLE_WORKER_BYTES) // (threads * _TASKS_A_THREAD)
+            for limit, threads in sizes or [(None, self.n_threads)]
         )
         return int(min(max(share, _LEAST_TASK_BYTES), _MOST_TASK_BYTES))
 
