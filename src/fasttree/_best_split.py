@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from fasttree._base import BaseTree
 from fasttree._cart import DecisionTreeClassifier, DecisionTreeRegressor
 from fasttree._core.parameters import REGRESSION, check_parameters, one_of
+from fasttree._core.records import criterion_named
 from fasttree._describe.captions import MOST_LEVELS
 from fasttree._describe.wording import Wording
 from fasttree._tree.growth import split_once
@@ -126,6 +127,7 @@ def best_split(
     """
     loss = {"criterion": criterion, "quantile": quantile}
     check_parameters("best_split", loss, REGRESSION | {"criterion": one_of(*_ESTIMATORS)})
+    criterion_named(criterion, quantile)  # a classifier would not look at the quantile
     stump = _ESTIMATORS[criterion](max_depth=1, level_penalty=0.0)
     stump.__dict__.update(loss)
     table, schema = stump._read_training(X)

@@ -14,7 +14,6 @@ from sklearn.base import is_classifier
 
 from fasttree._base import BaseTree, BaseTreeClassifier, BaseTreeRegressor, Classes
 from fasttree._base.regressor import current_criterion
-from fasttree._convert.to_sklearn import to_sklearn
 from fasttree._core.parameters import (
     CART,
     CLASS_WEIGHT,
@@ -51,7 +50,9 @@ class BaseCart(BaseTree):
         ValueError
             If scikit-learn cannot represent the tree, or would route training values differently.
         """
-        return to_sklearn(self._named_tree(), vars(self))
+        from fasttree._convert.to_sklearn import twin_tree
+
+        return twin_tree(self)
 
     def _fit(self, X: Any, y: Any, sample_weight: Any) -> Self:
         if not is_dask(X):
@@ -103,6 +104,7 @@ class BaseCart(BaseTree):
             seed=seed_of(self.random_state, draws=draws_features or draws_cuts),
             monotonic=monotonic_signs(self.monotonic_cst, table, targets),
             level_penalty=float(self.level_penalty),
+            averages_unseen=self.unseen_levels == "average",
         )
 
     def _fitted_attributes(self, tree: Tree, schema: Schema, classes: Classes) -> dict[str, Any]:
@@ -154,6 +156,10 @@ class DecisionTreeClassifier(BaseCart, BaseTreeClassifier, sklearn.tree.Decision
         The best of many subsets always looks good, so such a column competes on its gain less
         this multiple of what chance would give it. With 0 it competes on its plain gain, and an
         identifier column is kept.
+    unseen_levels : {"missing", "average"}, default="missing"
+        Where a row goes if a node never saw its level. With "missing" it follows the missing
+        values. With "average", which suits a member of an ensemble, it stops at a small node and
+        takes that node's value, and at a large one it goes to a child drawn at random.
     smoothing : float, default=0.0
         Divide each step from a parent's value to its child's by `1 + smoothing / rows in the
         parent`, so that small leaves lean on their ancestors. The splits stay the same.
@@ -214,6 +220,7 @@ class DecisionTreeClassifier(BaseCart, BaseTreeClassifier, sklearn.tree.Decision
         monotonic_cst: ArrayLike | None = None,
         categorical_features: ArrayLike | None = "from_dtype",
         level_penalty: float = LEVEL_PENALTY,
+        unseen_levels: str = "missing",
         smoothing: float = 0.0,
         n_jobs: int | None = None,
         verbose: bool = False,
@@ -241,7 +248,7 @@ class DecisionTreeRegressor(BaseCart, BaseTreeRegressor, sklearn.tree.DecisionTr
     monotonic_cst : array-like of shape (n_features,), optional
         1 where the prediction must not fall as the feature rises, -1 where it must not rise, and
         0 elsewhere. It needs one output.
-    categorical_features, level_penalty, smoothing, n_jobs, verbose
+    categorical_features, level_penalty, unseen_levels, smoothing, n_jobs, verbose
         As in `DecisionTreeClassifier`.
 
     Attributes
@@ -278,6 +285,7 @@ max_features_, is_categorical_
         monotonic_cst: ArrayLike | None = None,
         categorical_features: ArrayLike | None = "from_dtype",
         level_penalty: float = LEVEL_PENALTY,
+        unseen_levels: str = "missing",
         smoothing: float = 0.0,
         n_jobs: int | None = None,
         verbose: bool = False,

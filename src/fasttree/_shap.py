@@ -18,11 +18,12 @@ from fasttree._unwrap import whole_model
 _POINTS_A_WALK = 16  # more take several walks, which bounds the memory and the wait for Ctrl-C
 
 
-def shap_values(model: Any, X: Any) -> NDArray[np.float64] | list[NDArray[np.float64]]:
+def shap_values(model: Any, X: Any, *, return_base: bool = False) -> Any:
     """Divide each row's prediction among its features, by exact path-dependent TreeSHAP.
 
-    A row's values add up to its prediction, or probability, less the mean of that over the
-    training rows. A categorical column is one feature, however many levels it has.
+    A row's values add up to its prediction, or probability, less the *base*: the mean of the
+    leaves' values under their training weight, and in a forest the mean of that over the trees.
+    A categorical column is one feature, however many levels it has.
 
     Parameters
     ----------
@@ -31,12 +32,16 @@ def shap_values(model: Any, X: Any) -> NDArray[np.float64] | list[NDArray[np.flo
         step that transforms the columns.
     X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
         The rows, as for `predict`.
+    return_base : bool, default=False
+        Return the base too.
 
     Returns
     -------
-    ndarray of shape (n_samples, n_features) or (n_samples, n_features, n_classes or n_outputs)
-        The values, with the features in their fitted order. A classifier of several outputs
-        gives a list with one array for each.
+    values : ndarray of shape (n_samples, n_features) or (n_samples, n_features, n_classes)
+        The values, with the features in their fitted order. With several outputs, a regressor's
+        last axis holds those, and a classifier gives a list with one array for each.
+    base : float, or ndarray of shape (n_classes or n_outputs,)
+        Only with `return_base`. It is a list if the values are.
 
     Examples
     --------
@@ -45,6 +50,8 @@ def shap_values(model: Any, X: Any) -> NDArray[np.float64] | list[NDArray[np.flo
     >>> model = DecisionTreeRegressor().fit(X, [0, 2, 10, 12])
     >>> shap_values(model, [[1, 0]]).round(6)
     array([[ 5., -1.]])
+    >>> print(shap_values(model, [[1, 0]], return_base=True)[1])
+    6.0
     """
     estimator = whole_model(model, "shap_values")
     trees, n_threads = trees_of(estimator, "shap_values"), estimator._thread_count()
@@ -54,10 +61,26 @@ def shap_values(model: Any, X: Any) -> NDArray[np.float64] | list[NDArray[np.flo
     sums = np.zeros((n_rows, n_features, *trees[0].value.shape[1:]))
     for tree in trees:
         _add_tree(tree, 1 / len(trees), dense, sums.reshape(n_rows, n_features, -1), n_threads)
-    if (class_counts := trees[0].class_counts) is None:
-        return sums[:, :, 0, 0] if estimator.n_outputs_ == 1 else sums[..., 0]
-    by_output = [sums[:, :, output, :count] for output, count in enumerate(class_counts)]
+    values = _by_output(sums, trees[0].class_counts)
+    if not return_base:
+        return values
+    base = np.sum([_mean_prediction(tree) / len(trees) for tree in trees], axis=0)
+    return values, _by_output(base, trees[0].class_counts)
+
+
+def _by_output(array: NDArray[np.float64], class_counts: tuple[int, ...] | None) -> Any:
+    """An array whose last axes are outputs and classes, in the shap package's shape."""
+    if class_counts is None:
+        return array[..., 0, 0][()] if array.shape[-2] == 1 else array[..., 0]
+    by_output = [array[..., output, :count] for output, count in enumerate(class_counts)]
     return by_output[0] if len(by_output) == 1 else by_output
+
+
+def _mean_prediction(tree: Tree) -> NDArray[np.float64]:
+    """The mean of the nodes' values, each under the training weight that stops there."""
+    covers = tree.covers
+    stopping = _weight_shares(tree._records["parent"], covers)[:, 1]
+    return np.tensordot(covers / covers[0] * stopping, tree.value, axes=1)
 
 
 def _add_tree(
@@ -67,7 +90,7 @@ def _add_tree(
     if np.isinf(nodes["weight"][0]):
         raise ValueError("The total training weight overflows. Refit with smaller sample_weight.")
     shares = _weight_shares(nodes["parent"], tree.covers)
-    explainer = Explainer(nodes, tree.levels, values, shares, tree.n_features, tree.multiway)
+    explainer = Explainer(nodes, tree.levels, values, shares, tree.n_features)
     if not explainer.most_features:
         return
     # A path with n features gives a polynomial of degree n - 1, and k points are exact to 2k - 1.

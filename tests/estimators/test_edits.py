@@ -2,6 +2,7 @@
 
 import pickle
 from datetime import date
+from functools import partial
 
 import dask.array as da
 import numpy as np
@@ -19,6 +20,7 @@ from fasttree import (
     ID3Classifier,
     LookaheadTreeClassifier,
     LookaheadTreeRegressor,
+    export_rules,
 )
 
 import problems
@@ -295,3 +297,73 @@ def test_an_edited_tree_is_pruned_as_it_stands(name, tmp_path):
         edited.fit(X, y).pruned(max_depth=2)
     with pytest.raises(ValueError, match="edited lookahead"):
         LookaheadTreeRegressor().fit(X, y).pruned(nodes=[1]).pruned(max_depth=4)
+
+
+def crossed_table():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.random((2000, 3)), columns=[*"abc"])
+    X["shop"] = rng.choice([*"pqrst"], len(X))
+    X.loc[::15, ["a", "shop"]] = None
+    return X, (X["a"] > 0.3) ^ (X["b"] > 0.6) ^ X["shop"].isin([*"pq"]) ^ (rng.random(len(X)) < 0.1)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        LookaheadTreeClassifier(max_depth=None, max_leaf_nodes=12),
+        DecisionTreeClassifier(max_leaf_nodes=12, max_features=1, random_state=0),
+        ID3Classifier(max_depth=3),
+    ],
+    ids=["lookahead", "cart", "id3"],
+)
+def test_setting_any_split_to_what_it_is_changes_nothing(model):
+    X, y = crossed_table()
+    tree = model.fit(X, y).tree_
+    for node in np.flatnonzero(~tree.is_leaf).tolist():
+        feature, listed = int(tree.feature[node]), tree.levels[tree.levels["node"] == node]
+        sides = [
+            [model.schema_.features[3].levels[c] for _, c, to in listed if to == side]
+            for side in (0, 1)
+        ]
+        forms = [{"threshold": tree.nodes["threshold"][node]}]
+        if len(listed):
+            forms = [{}] if tree.multiway else [{"levels": side} for side in sides if all(sides)]
+        for form in forms:
+            same = model.with_split(X, y, node=node, feature=feature, **form)
+            assert_allclose(same.predict_proba(X), model.predict_proba(X))
+            assert same.get_n_leaves() == model.get_n_leaves()
+
+
+def test_a_moved_threshold_keeps_the_splits_below_unless_asked_to_regrow():
+    X, y = crossed_table()
+    model = DecisionTreeClassifier(max_leaf_nodes=20).fit(X[["a", "b", "c"]], y)
+    edit = partial(model.with_split, X, y, feature=int(model.tree_.feature[0]), threshold=0.5)
+    moved = edit().tree_
+    assert_array_equal(moved.feature, model.tree_.feature)
+    assert_array_equal(moved.threshold, [0.5, *model.tree_.threshold[1:]])
+    assert_array_equal(moved.missing_go_to_left, model.tree_.missing_go_to_left)
+    leaves = edit().apply(X)
+    assert_allclose(moved.value[leaves, 0, 1], y.groupby(leaves).transform("mean"))
+    assert not np.array_equal(edit(regrow=True).tree_.feature, moved.feature)
+
+
+@pytest.mark.parametrize("typed", [0.3, 0.7, np.float32(0.3), np.float32(0.7)])
+@pytest.mark.parametrize("others", [{}, {"wide": 0.1}])
+def test_a_threshold_on_float32_means_one_thing(typed, others):
+    X, y = pd.DataFrame({"x": np.arange(1, 10, dtype="f4") / 10, **others}), np.arange(9) > 4
+    edited = (
+        DecisionTreeClassifier(max_depth=1).fit(X, y).with_split(X, y, feature="x", threshold=typed)
+    )
+    n_left = round(10 * float(typed))
+    expected = [1] * n_left + [2] * (9 - n_left)
+    assert edited.apply(X).tolist() == expected
+    assert edited.apply([{"x": k / 10, **others} for k in range(1, 10)]).tolist() == expected
+    assert export_rules(edited)[0].conditions == (f"x <= 0.{n_left}",)
+
+
+@pytest.mark.parametrize("class_weight", [{"fraud": 5}, "balanced"])
+def test_a_batch_may_lack_a_weighted_class(class_weight):
+    model = DecisionTreeClassifier(class_weight=class_weight).fit([[1], [2]], ["fine", "fraud"])
+    refreshed = model.refreshed([[1], [2]], ["fine", "fine"])
+    assert refreshed.predict_proba([[2]]).tolist() == [[1, 0]]
+    assert refreshed.tree_.weighted_n_node_samples[0] == 2

@@ -1,6 +1,7 @@
 """Parameters, fitted attributes and predictions of the CART estimators, and `best_split`."""
 
 import pickle
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from sklearn.datasets import load_iris
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 
+import fasttree
 from fasttree import DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier, best_split
 
 IRIS_X, IRIS_Y = load_iris(return_X_y=True)
@@ -34,6 +36,7 @@ BAD_VALUES = {
     "monotonic_cst": [1, "up"],
     "categorical_features": ["auto", 0],
     "level_penalty": [-1, np.inf, None, "on"],
+    "unseen_levels": ["stop", None],
     "n_jobs": [0, 1.5, True],
     "verbose": [-1, "yes"],
 }
@@ -230,3 +233,17 @@ def test_a_notebook_shows_the_fitted_tree(tree):
     assert "2.45" in tree(max_depth=1).fit(X, IRIS_Y)._repr_mimebundle_()["text/html"]
     with sklearn.config_context(display="text"):
         assert [*tree().fit(X, IRIS_Y)._repr_mimebundle_()] == ["text/plain"]
+
+
+@pytest.mark.parametrize(
+    "fit",
+    [
+        DecisionTreeRegressor(quantile=0.9).fit,
+        fasttree.ExtraTreesRegressor(criterion="absolute_error", quantile=0.9).fit,
+        partial(fasttree.best_split, quantile=0.9),
+    ],
+    ids=["tree", "forest", "best_split"],
+)
+def test_a_quantile_needs_its_criterion(fit):
+    with pytest.raises(ValueError, match=r"quantile=0\.9 needs criterion='quantile'"):
+        fit(IRIS_X, IRIS_Y)

@@ -6,6 +6,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import pytest
+from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
@@ -18,8 +19,11 @@ from fasttree import (
     ID3Classifier,
     LookaheadTreeClassifier,
     RandomForestClassifier,
+    RandomForestRegressor,
     shap_values,
 )
+
+from forests import numeric_problem
 
 
 def table(n_rows, seed, levels="abcd"):
@@ -179,3 +183,21 @@ def test_models_that_cannot_be_explained_are_refused():
     forest.estimators_ += RandomForestClassifier(1).fit(X, [1, 2]).estimators_
     with pytest.raises(ValueError, match="shap_values needs trees that all have"):
         shap_values(forest, X)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        RandomForestRegressor(5, criterion="absolute_error", max_depth=3),
+        RandomForestClassifier(5, class_weight="balanced", smoothing=5),
+    ],
+)
+@pytest.mark.parametrize("n_outputs", [1, 2])
+def test_the_base_and_the_values_add_up_to_the_prediction(model, n_outputs):
+    X, y = numeric_problem(type(model), 100, n_outputs=n_outputs)
+    values, base = shap_values(model.fit(X, y), X, return_base=True)
+    predicted = getattr(model, "predict_proba", model.predict)(X)
+    is_list = isinstance(predicted, list)
+    assert_allclose(
+        np.sum(values, axis=1 + is_list) + np.expand_dims(base, int(is_list)), predicted, atol=1e-12
+    )

@@ -1,6 +1,7 @@
 """A forest's members: the rows that they draw, and that each is the tree of those rows."""
 
 import pickle
+import threading
 
 import joblib
 import numpy as np
@@ -208,3 +209,26 @@ def test_batches_of_trees_go_to_dasks_workers():
     assert found == expected
     assert sum("grow" in task["key"] for task in tasks.data) == 4
     assert fasttree.export_text(forests[0][0])
+
+
+@pytest.mark.parametrize("kind", [RandomForestRegressor, ExtraTreesRegressor])
+@pytest.mark.parametrize("quantile", [0.05, 0.3, 0.5, 0.9])
+def test_a_quantile_forest_covers_what_it_names(kind, quantile):
+    rng = np.random.default_rng(0)
+    X = rng.random((6000, 2))
+    y = 3 * X[:, 0] + rng.gamma(2, size=len(X))
+    forest = kind(30, criterion="quantile", quantile=quantile, random_state=0).fit(
+        X[:3000], y[:3000]
+    )
+    covered = np.mean(y[3000:] <= forest.predict(X[3000:]))
+    assert covered == pytest.approx(quantile, abs=0.1 * np.sqrt(quantile * (1 - quantile)) + 0.01)
+
+
+@pytest.mark.parametrize(
+    "limit", [{"n_jobs": 1}, {"backend": "threading", "n_jobs": 1}, {"backend": "sequential"}]
+)
+def test_joblibs_limit_on_threads_holds_for_fits_and_predictions(limit, monkeypatch):
+    X, y = numeric_problem(RandomForestClassifier, 40_000)
+    monkeypatch.setattr(threading.Thread, "start", lambda _: pytest.fail("A thread was started."))
+    with joblib.parallel_config(**limit):
+        assert RandomForestClassifier(4, max_depth=3).fit(X, y).score(X, y) > 0.4

@@ -10,6 +10,7 @@ import sklearn.tree
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import is_classifier
+from sklearn.datasets import load_iris
 from sklearn.inspection import partial_dependence, permutation_importance
 from sklearn.pipeline import make_pipeline
 
@@ -224,3 +225,20 @@ def test_a_forest_in_use_is_smaller_than_scikit_learns(kind, min_samples_leaf):
     theirs = sum(state["nodes"].nbytes + state["values"].nbytes for state in states)
     assert len(pickle.dumps(forest)) < 0.8 * theirs
     assert held < theirs
+
+
+@pytest.mark.parametrize("form", ["tenths", "float32", "standardised"])
+def test_a_twin_routes_rows_on_midpoints_alike(form):
+    """A row that a member did not draw often lies midway between two that it did."""
+    X, y = load_iris(return_X_y=True)
+    X = {"tenths": X, "float32": X.astype("f4"), "standardised": (X - X.mean(0)) / X.std(0)}[form]
+    forest = RandomForestClassifier(random_state=0).fit(X, y)
+    assert_array_equal(forest.to_sklearn().apply(X), forest.apply(X))
+
+
+def test_a_weighted_twin_tells_the_right_samples_or_none():
+    X, y = load_iris(return_X_y=True)
+    forest = RandomForestClassifier(3, random_state=0).fit(X, y, 1 + y)
+    if hasattr(twin := forest.to_sklearn(), "estimators_samples_"):
+        assert_array_equal(twin.estimators_samples_, forest.estimators_samples_)
+    assert_array_equal(twin.predict(X), forest.predict(X))

@@ -58,6 +58,7 @@ def test_a_forest_has_its_parents_parameters_and_none_of_its_public_methods(kind
     assert issubclass(kind, parent)
     ours, theirs = kind().get_params(), parent().get_params()
     further = {"categorical_features": "from_dtype", "level_penalty": 1.25, "smoothing": 0.0}
+    further["unseen_levels"] = "average"
     assert ours == theirs | further | ({"quantile": 0.5} if "Regressor" in kind.__name__ else {})
     assert next(iter(inspect.signature(kind).parameters)) == "n_estimators"
     generic = ("_", "get_", "set_")  # what scikit-learn builds for any estimator

@@ -7,9 +7,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
-from fasttree import RandomForestClassifier
+from fasttree import RandomForestClassifier, RandomForestRegressor
 
-from forests import FORESTS, fingerprint, frame_problem
+from forests import FORESTS, fingerprint, frame_problem, numeric_problem
 
 
 @pytest.fixture
@@ -74,3 +74,18 @@ def test_a_warm_start_that_cannot_be_right_leaves_the_forest_as_it_was(
     with pytest.raises(ValueError, match=cause):
         forest.fit(*change(X, y))
     assert pickle.dumps(forest) == before
+
+
+@pytest.mark.parametrize("kept", [slice(5, None), slice(None, None, 2), slice(9, None)])
+def test_a_warm_start_after_trimming_repeats_no_tree(kept):
+    X, y = numeric_problem(RandomForestRegressor)
+    forest = RandomForestRegressor(10, warm_start=True, random_state=0).fit(X, y)
+    forest.estimators_ = forest.estimators_[kept]
+    assert len({tree.predict(X).tobytes() for tree in forest.fit(X, y)}) == 10
+
+
+def test_a_warm_start_takes_a_batch_that_lacks_a_weighted_class():
+    X, y = numeric_problem(RandomForestClassifier)
+    forest = RandomForestClassifier(2, class_weight={"a": 5}, warm_start=True).fit(X, y)
+    forest.set_params(n_estimators=3).fit(X[y != "a"], y[y != "a"])
+    assert forest[2].predict_proba(X).any(axis=0).tolist() == [False, True, True]

@@ -193,3 +193,10 @@ def test_sparse_has_no_categories():
         DecisionTreeRegressor(categorical_features=[0]).fit(sparse.csr_array(X), y)
     with pytest.raises(ValueError, match="X is sparse"):
         DecisionTreeRegressor(categorical_features=[0]).fit(X, y).predict(sparse.csr_array(X))
+
+
+@pytest.mark.parametrize("dtype", ["M8[D]", "m8[s]"])
+def test_masked_times_are_missing(dtype):
+    times = np.ma.array(np.arange(4).astype(dtype)[:, None], mask=[0, 0, 1, 0])
+    model = DecisionTreeClassifier().fit(times, [0, 0, 1, 0])
+    assert model.predict(np.array([[2], ["NaT"]], object).astype(dtype)).tolist() == [0, 1]

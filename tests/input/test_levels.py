@@ -15,7 +15,12 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 import fasttree
-from fasttree import DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
+from fasttree import (
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    ID3Classifier,
+    RandomForestClassifier,
+)
 from fasttree._input.table import column_of, read_table, read_training
 from fasttree._schema import Feature, Schema
 
@@ -211,3 +216,36 @@ def test_short_tables_and_repeated_levels_are_no_identifiers():
     assert ID3Classifier().fit(days, np.arange(14) % 2).get_n_leaves() == 14
     shops = frame([f"shop {n % 500}" for n in range(1500)])
     assert read_training(shops)[1].n_levels.tolist() == [500]
+
+
+@pytest.mark.parametrize(
+    ("level", "given"),
+    [
+        ("Z\u00fcrich", "Zu\u0308rich"),
+        ("Zu\u0308rich", "Z\u00fcrich"),
+        ("New York", "New\u00a0York"),
+        ("New\u2009York", "New  York"),
+        ("Bern", "\ufeffBern\u200b"),
+        ("A1", "\uff21\uff11"),
+    ],
+)
+def test_a_level_in_another_unicode_form_or_with_other_spaces_is_a_near_miss(level, given):
+    model = DecisionTreeClassifier().fit(pd.DataFrame({"city": [level, "Oslo"]}), [1, 0])
+    for rows in {"city": given}, pd.DataFrame({"city": [given, "Oslo"]}):
+        with pytest.raises(ValueError, match=r"Column 'city'.*Unicode form"):
+            model.predict(rows)
+
+
+@pytest.mark.parametrize(
+    "model", [DecisionTreeClassifier(), RandomForestClassifier(3, max_features=None)]
+)
+def test_a_used_column_that_has_gone_blank_gets_a_warning(model):
+    row = np.arange(64)
+    X = pd.DataFrame({"size": row % 4, "city": np.array([*"ab"])[row // 4 % 2], "idle": 1.0})
+    X["gappy"] = np.where(row // 8 % 2, np.nan, 1.0)
+    model.fit(X, (X["size"] > 1) * 4 + (X["city"] == "a") * 2 + X["gappy"].isna())
+    for name in "size", "city":
+        with pytest.warns(UserWarning, match=f"Column '{name}' has no value in any of these 64"):
+            model.predict(X.assign(**{name: None}))
+    for harmless in X.assign(idle=None, gappy=None), X.assign(size=None)[:10]:
+        assert len(model.predict(harmless)) == len(harmless)

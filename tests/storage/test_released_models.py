@@ -11,13 +11,16 @@ from sklearn.base import clone
 
 import fasttree
 
-from stored_models import FORESTS, LOOKAHEADS, SMOOTHED, STORED, TREES, answers, table
+from stored_models import FORESTS, LOOKAHEADS, SMOOTHED, STOPPING, STORED, TREES, answers, table
 
 VERSIONS = sorted(folder.name for folder in STORED.iterdir())
 FILES = [
     *product(["version_1"], TREES, ["json", "pickle"]),
     *product(["version_2"], TREES + LOOKAHEADS + FORESTS, ["json", "npz", "pickle"]),
     *product(["version_3"], TREES + LOOKAHEADS + FORESTS + SMOOTHED, ["json", "npz", "pickle"]),
+    *product(
+        ["version_4"], TREES + LOOKAHEADS + FORESTS + SMOOTHED + STOPPING, ["json", "npz", "pickle"]
+    ),
 ]
 
 
@@ -73,3 +76,11 @@ def test_a_pickled_search_scores_and_plots(version):
     assert search.best_estimator_.is_categorical_[X.columns.get_loc("shop")]
     ax = fasttree.plot_pruning(search, ax=Figure().subplots())
     assert sorted(ax.lines[0].get_ydata()) == sorted(search.cv_results_["mean_test_score"])
+
+
+@pytest.mark.parametrize("suffix", ["json", "npz", "pickle"])
+def test_earlier_forests_send_unseen_levels_with_the_missing_values(suffix):
+    forest, (X, _) = opened("version_3", "extra_trees", suffix), table()
+    assert {model.unseen_levels for model in (forest, *forest)} == {"missing"}
+    new, gaps = (X[:10].assign(shop=value, code=value) for value in ("new", None))
+    assert forest.apply(new).tolist() == forest.apply(gaps).tolist()

@@ -161,7 +161,8 @@ def test_the_order_of_a_set_or_dict_does_not_change_the_bytes(path):
 
 
 @pytest.mark.parametrize(
-    ("name", "first"), [("level_penalty", 2), ("smoothing", 3), ("quantile", 3)]
+    ("name", "first"),
+    [("level_penalty", 2), ("smoothing", 3), ("quantile", 3), ("unseen_levels", 4)],
 )
 def test_a_parameter_is_in_its_first_version_and_in_no_earlier_one(name, first, path):
     def stored(version):
@@ -221,8 +222,8 @@ def test_saving_keeps_permissions_and_links(tmp_path):
         (lambda text: text[: len(text) // 2], "cut short"),
         (lambda text: "", "cut short"),
         (lambda text: text.replace('"max_depth": 3', '"max_depth": 4'), "edited"),
-        (lambda text: text.replace('"version": 3', '"version": 4'), "version 4, newer"),
-        (lambda text: text.replace('"version": 3', '"version": true'), "not a positive integer"),
+        (lambda text: text.replace('"version": 4', '"version": 5'), "version 5, newer"),
+        (lambda text: text.replace('"version": 4', '"version": true'), "not a positive integer"),
         (lambda text: text.replace("null", "NaN"), "not strict JSON"),
         (lambda text: text.replace('"merged"', '"version": 1, "merged"'), "repeats a key"),
         (lambda text: text.replace('"merged": false,', ""), "lacks.*merged"),
@@ -312,7 +313,7 @@ def test_a_forest_comes_back_whole_and_can_grow_on(kind, n_outputs, either_path)
     forest = kind(
         5, max_depth=3, bootstrap=True, max_samples=12, warm_start=True, random_state=0
     ).fit(X, y)
-    forest.set_params(n_estimators=8, oob_score=lambda *_: np.nan).fit(X, y, np.arange(60.0))
+    forest.set_params(n_estimators=8, oob_score=lambda *_, **__: np.nan).fit(X, y, np.arange(60.0))
     loaded, content = reloaded(forest, either_path), either_path.read_bytes()
     assert type(loaded) is kind
     assert loaded.get_params() == forest.get_params() | {"oob_score": True}

@@ -7,6 +7,7 @@ A file that is there already is never written again.
 import json
 import pickle
 import sys
+import warnings
 from datetime import date, timedelta
 from decimal import Decimal
 from pathlib import Path
@@ -21,6 +22,7 @@ TREES = ["classifier", "regressor", "id3", "search"]
 LOOKAHEADS = ["lookahead_classifier", "lookahead_regressor"]
 FORESTS = ["random_forest", "extra_trees"]
 SMOOTHED = ["smoothed_classifier", "smoothed_quantile_forest", "smoothed_and_edited"]
+STOPPING = ["stopping_forest"]
 
 
 def table():
@@ -65,7 +67,13 @@ def fitted_models():
         2, criterion="quantile", quantile=0.9, max_depth=2, smoothing=5, random_state=0
     )
     edited = smoothed.fit(X, labels).with_split(X, labels, feature="amount", threshold=10)
+    stopping = fasttree.RandomForestClassifier(
+        3, max_features=2, oob_score="f1_macro", random_state=0
+    )
+    with warnings.catch_warnings(action="ignore"):  # of the rows without a vote
+        stopping.fit(X, labels)
     return {
+        "stopping_forest": stopping,
         "smoothed_classifier": smoothed,
         "smoothed_and_edited": edited.refreshed(X[:9], labels[:9]),
         "smoothed_quantile_forest": upper.fit(X, y / 8),
@@ -86,7 +94,8 @@ def answers(model):
     found = {"leaves": tree.apply(X).tolist(), "predictions": model.predict(X).tolist()}
     if hasattr(model, "oob_score_"):
         found["samples"] = np.array(model.estimators_samples_).tolist()
-        found["out_of_bag"] = [model.oob_score_, model.oob_decision_function_.tolist()]
+        shares = np.nan_to_num(model.oob_decision_function_, nan=-1)
+        found["out_of_bag"] = [model.oob_score_, shares.tolist()]
     return found
 
 

@@ -7,8 +7,15 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn.tree
+from sklearn.base import is_regressor
 
-from fasttree import DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier, Tree
+from fasttree import (
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    ID3Classifier,
+    RandomForestRegressor,
+    Tree,
+)
 
 ESTIMATORS = [DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier]
 
@@ -104,6 +111,24 @@ def fit_to_noise(estimator, X, n_outputs=1, **parameters):
     y = np.random.default_rng(1).integers(0, 3, (len(X), n_outputs))
     y = y / 7 if estimator is DecisionTreeRegressor else np.array(["no", "yes", "maybe"])[y]
     return estimator(**parameters).fit(X, y)
+
+
+def forest_that_stops(kind=RandomForestRegressor):
+    """A forest, its training table, and new rows of which many stop at a split.
+
+    Two columns have gaps, and one has too many levels for routing's masks.
+    """
+    random, n = np.random.default_rng(0), 800
+    counts = {"shop": 70, "city": 12, "line": 20}
+    codes = {name: random.integers(0, count, n) for name, count in counts.items()}
+    X = pd.DataFrame({name: [f"{name}{code}" for code in own] for name, own in codes.items()})
+    X["size"] = random.integers(0, 40, n) / 4
+    X[["shop", "city"]] = X[["shop", "city"]].mask(random.random((n, 2)) < 0.15)
+    y = sum(random.normal(size=70)[own] for own in codes.values()) + random.normal(size=n)
+    y = y if is_regressor(kind()) else np.where(y > 0, "yes", "no")
+    new = X[600:].mask(random.random((200, 4)) < 0.1)
+    new[[*counts]] = new[[*counts]].mask(random.random((200, 3)) < 0.1, "new")
+    return kind(4, random_state=0).fit(X[:600], y[:600]), (X[:600], y[:600]), new
 
 
 def hostile_model(estimator=ID3Classifier):

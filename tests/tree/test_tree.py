@@ -21,7 +21,7 @@ from fasttree._tree.packed import PackedTree
 from fasttree._tree.pruning import cut_back, pruning_path
 
 N_FEATURES = 5
-CODES = [0, 1, 2, 3, 48, 49, 50, 64, 1000, 65_533]  # of feature 0, where it is nominal
+CODES = [0, 1, 2, 3, 47, 48, 49, 64, 1000, 65_533]  # of feature 0, where it is nominal
 CUTS = [-np.inf, -1.0, 0.0, 0.1, 1.0, np.inf]
 KINDS = ["numeric", "subsets", "multiway"]
 
@@ -29,7 +29,7 @@ KINDS = ["numeric", "subsets", "multiway"]
 def random_tree(kind, n_splits=60, seed=0):
     """Any shape and numbering that the format allows, most of which no fit would give."""
     rng = np.random.default_rng(seed)
-    leaf = (LEAF, np.nan, np.nan, 0.5, 1, 0, -1, LEAF, 1, NO_BRANCH, 0)
+    leaf = (LEAF, np.nan, np.nan, 0.5, 1, 0, -1, LEAF, 1, NO_BRANCH, 0, 0)
     nodes, levels, open_nodes, n_nodes = np.array([leaf] * (8 * n_splits + 1), NODE), [], [0], 1
     for _ in range(n_splits):
         node = open_nodes.pop(rng.integers(max(len(open_nodes) - 4, 0), len(open_nodes)))
@@ -41,7 +41,8 @@ def random_tree(kind, n_splits=60, seed=0):
             threshold, n_branches = np.nan, len(codes) if kind == "multiway" else 2
             branches = rng.permutation(len(codes)) % n_branches
             levels += [(node, *level) for level in zip(codes, branches, strict=True)]
-        missing = rng.choice([*range(n_branches), *[NO_BRANCH] * (kind == "multiway")])
+            nodes["stops_unseen"][node] = kind == "multiway" or rng.random() < 1 / 2
+        missing = rng.choice([*range(n_branches), *[NO_BRANCH] * nodes["stops_unseen"][node]])
         nodes[["feature", "threshold", "missing_branch"]][node] = feature, threshold, missing
         nodes["gain"][node] = rng.random() / n_splits
         children = slice(n_nodes, n_nodes + n_branches)
@@ -73,7 +74,7 @@ def next_node(tree, node, x):
     branch = record["missing_branch"]
     if np.isnan(record["threshold"]) and not np.isnan(x):
         known = {float(code): to for owner, code, to in tree.levels.tolist() if owner == node}
-        branch = known.get(x, NO_BRANCH if tree.multiway else branch)
+        branch = known.get(x, NO_BRANCH if record["stops_unseen"] else branch)
     elif record["feature"] != LEAF and not np.isnan(x):
         branch = int(float(x) > record["threshold"])
     return None if branch == NO_BRANCH else np.flatnonzero(tree.nodes["parent"] == node)[branch]
@@ -299,7 +300,7 @@ def test_corrupt_cells_are_named(array, field, index, wrong, complaint):
 @pytest.mark.parametrize(
     ("change", "complaint"),
     [
-        ({"version": 2}, "format 2"),
+        ({"version": 3}, "format 3"),
         ({"nodes": np.zeros(0, NODE)}, "must have 1 to"),
         ({"nodes": np.zeros(3)}, "nodes must be"),
         ({"levels": []}, "levels must be"),

@@ -78,8 +78,10 @@ class BaseClassifier(BaseModel):
         columns = [classes[codes[:, output]] for output, classes in enumerate(self.classes_)]
         return np.stack(columns, axis=1, dtype=None if one_kind else object)
 
-    def _read_targets(self, y: Any, n_rows: int, sample_weight: Any) -> tuple[Targets, Classes]:
-        return read_labels(y, n_rows, sample_weight, self.class_weight)
+    def _read_targets(
+        self, y: Any, n_rows: int, sample_weight: Any, fitted: Classes = None
+    ) -> tuple[Targets, Classes]:
+        return read_labels(y, n_rows, sample_weight, self.class_weight, fitted)
 
     def _class_lists(self) -> list[NDArray[Any]]:
         return [self.classes_] if self.n_outputs_ == 1 else list(self.classes_)

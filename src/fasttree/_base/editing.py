@@ -5,14 +5,15 @@ from collections.abc import Iterable
 from typing import Any, Literal, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from sklearn.base import clone
 
 from fasttree._base.estimator import BaseTree
-from fasttree._base.evidence import Evidence, recoded
+from fasttree._base.evidence import Evidence
 from fasttree._base.hand_splits import HandSplit, read_node, read_split
 from fasttree._core.records import Start
 from fasttree._tree import Tree, pruning
+from fasttree._tree.adjusting import adjusted, is_adjustment
 from fasttree._tree.cuts import Cells
 from fasttree._tree.grafting import grafted
 from fasttree._tree.refreshing import start_of
@@ -59,11 +60,13 @@ class EditableTree(BaseTree):
         threshold: Any = None,
         levels: Iterable[Any] | None = None,
         missing: Literal["left", "right"] | None = None,
+        regrow: bool = False,
         sample_weight: ArrayLike | None = None,
     ) -> Self:
-        """Set one node's split, regrow the tree below it, and recompute every node's figures.
+        """Set one node's split, and recompute every node's figures.
 
-        The estimator's limits apply to what is regrown, but not to the split itself.
+        If the node splits on that feature already, the splits below it are kept. Otherwise the
+        tree below it is regrown, under the estimator's limits. Those do not bind the split itself.
 
         Parameters
         ----------
@@ -79,8 +82,10 @@ class EditableTree(BaseTree):
             The levels that go left, in place of a threshold. With neither, `ID3Classifier` gives
             each level a branch.
         missing : {"left", "right"}, optional
-            The side for missing values. By default it is the better one, or the larger one if the
-            node has no such row.
+            The side for missing values. By default they stay where they are if the splits below
+            are kept. If not, they take the better side, or the larger if the node has no such row.
+        regrow : bool, default=False
+            Regrow the tree below the node even if its feature stays the same.
         sample_weight : float or array-like of shape (n_samples,), optional
             As for `fit`.
 
@@ -110,7 +115,14 @@ class EditableTree(BaseTree):
         evidence = self._read_evidence(X, y, sample_weight)
         rest = pruning.snipped(tree, [node])
         inside = evidence.in_node(rest, node)
-        stump = _best_stump(split, tree, inside, node)
+        column = Cells(inside.table).values(split.feature, inside.rows)
+        if split.threshold != tree.nodes["threshold"][node]:
+            split = split.in_precision_of(column)
+        stump = _best_stump(split, column, tree, inside, node)
+        if not regrow and is_adjustment(tree, node, stump):
+            keeps_missing = missing is None and split.threshold != np.inf
+            moved = adjusted(tree, node, stump, column, keeps_missing=keeps_missing)
+            return self._edited_to(evidence.refresh(moved))
 
         top = grafted(rest, [node], [stump])
         if evidence.rules.monotonic is not None:
@@ -126,12 +138,7 @@ class EditableTree(BaseTree):
         self._require_fit()
         self._check_parameters(vars(self))
         table = self._read(X)
-        targets, classes = self._read_targets(y, table.n_rows, sample_weight)
-        if len(targets.values) != self.n_outputs_:
-            raise ValueError(
-                f"y has {len(targets.values)} outputs, but the model has {self.n_outputs_}."
-            )
-        targets = recoded(targets, classes, self._class_lists())
+        targets = self._read_new_targets(y, table.n_rows, sample_weight)
         rules = clone(self)._rules(table, targets)  # which may advance a generator
         rows = np.arange(table.n_rows, dtype=np.int32)
         evidence = Evidence(table, rows, targets, rules, self._thread_count())
@@ -188,9 +195,10 @@ class EditableTree(BaseTree):
         return grower
 
 
-def _best_stump(split: HandSplit, tree: Tree, inside: Evidence, node: int) -> Tree:
+def _best_stump(
+    split: HandSplit, column: NDArray[Any], tree: Tree, inside: Evidence, node: int
+) -> Tree:
     """The split as a tree of the node's rows, with missing values on the side that gains more."""
-    column = Cells(inside.table).values(split.feature, inside.rows)
     stumps = [inside.refresh(stump) for stump in split.stumps(tree, node, column)]
     if not (parting := [stump for stump in stumps if stump.n_node_samples.all()]):
         raise ValueError(

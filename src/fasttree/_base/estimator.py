@@ -88,15 +88,15 @@ class BaseTree(BaseModel):
         Parameters
         ----------
         X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
-            The rows. Named columns are matched by name. For a Dask table, the result is a lazy
-            Dask Array.
+            The rows. Named columns are matched by name. For a Dask table the result is lazy, and
+            has the index of a Dask DataFrame.
         check_input : bool, default=True
             Accepted for scikit-learn's sake. Input is always checked.
 
         Returns
         -------
         ndarray of shape (n_samples,)
-            Node ids: of leaves, except where a multiway split has no branch for the row.
+            Node ids: of leaves, except where a row stops at a split that never saw its level.
         """
         return self._route(X)
 
@@ -311,12 +311,16 @@ class BaseTree(BaseModel):
         }
         return fitted
 
+    def _trees(self) -> list[Tree]:
+        return [self.tree_]
+
     def _fitted_tree(self) -> Tree:
         self._require_fit()
         return self.tree_
 
     def _route(self, X: Any) -> NDArray[np.intp]:
-        return self._fitted_tree().route(self._read(X), self._thread_count())
+        tree, table = self._fitted_tree(), self._read(X)
+        return tree.route(table, self._thread_count(table.n_rows))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "tree_")

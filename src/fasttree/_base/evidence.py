@@ -5,10 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._base.model import Classes
 from fasttree._core.records import Rules, SparseRows, Table, Targets
-from fasttree._input.targets import class_positions
-from fasttree._kernels.fitted import topology
 from fasttree._tree import Tree
 from fasttree._tree.refreshing import refreshed
 
@@ -39,9 +36,7 @@ class Evidence(NamedTuple):
 
     def in_node(self, tree: Tree, node: int) -> "Evidence":
         """The rows that pass through a node."""
-        is_elsewhere = np.arange(tree.node_count) != node
-        is_below = ~topology.reachable(tree.parents, is_elsewhere)
-        if not len(places := np.flatnonzero(is_below[self.stops(tree)])):
+        if not len(places := np.flatnonzero(tree._subtree_mask(node)[self.stops(tree)])):
             raise ValueError(f"No row of X that has weight reaches node {node}.")
         return self.at(places)
 
@@ -60,12 +55,3 @@ class Evidence(NamedTuple):
                 for column, count in zip(data, n_levels, strict=True)
             ]
         return self.table._replace(data=data)
-
-
-def recoded(targets: Targets, classes: Classes, fitted: Classes) -> Targets:
-    """Targets whose codes are positions in the `fitted` classes, which must hold `classes`."""
-    if classes is None or fitted is None:
-        return targets
-    positions = class_positions(classes, fitted, "y")
-    codes = [places[own] for places, own in zip(positions, targets.values, strict=True)]
-    return Targets(np.array(codes, np.int32), tuple(map(len, fitted)), targets.weights)

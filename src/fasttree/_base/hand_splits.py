@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fasttree._core.levels import is_widened
 from fasttree._core.records import NO_BRANCH
 from fasttree._core.values import plain
 from fasttree._describe.branches import Branches
@@ -46,6 +47,21 @@ class HandSplit(NamedTuple):
     branches: dict[int, int]  # by level code; empty at a threshold, or for a branch a level
     missing_branch: int | None  # None leaves it to the rows
 
+    def in_precision_of(self, column: NDArray[Any]) -> "HandSplit":
+        """The split with a threshold that means the same in float32, if the column holds such.
+
+        The float32 nearest to 0.3 is a little more and prints as 0.3, so both must go left. A
+        frame's float32 may come widened, so it is the values that show it, and not their type.
+        """
+        with np.errstate(over="ignore"):
+            single, singles = np.float32(self.threshold), column.astype(np.float32)
+        spellings = float(single), float(str(single))
+        if self.threshold in spellings and np.array_equal(singles, column, equal_nan=True):
+            fractions = np.unique(singles[singles != singles.round()])
+            if any(map(is_widened, fractions.tolist())):
+                return self._replace(threshold=max(spellings))
+        return self
+
     def stumps(self, tree: Tree, node: int, column: NDArray[Any]) -> list[Tree]:
         """The trees of one split that it may stand for at a node. Each parts the node's values."""
         is_gap = np.isnan(column)
@@ -56,7 +72,6 @@ class HandSplit(NamedTuple):
             parts = len(codes) + is_gap.any() > 1
             return [stump_like(tree, self.feature, math.nan, branches, last)] if parts else []
 
-        # Rules are read from the deepest split of a column, so it must list no barred level.
         codes = _arriving(tree, node, self.feature, {*self.branches})
         branches = {code: self.branches[code] for code in codes}
         if self.branches:

@@ -1,5 +1,7 @@
 """What trees and forests share: their parameters, and how they read and remember a table."""
 
+import math
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -9,11 +11,15 @@ from numpy.typing import NDArray
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from fasttree._core.history import parameters_added
 from fasttree._core.parameters import EXECUTION, Constraint, check_parameters
-from fasttree._core.records import Table, Targets
+from fasttree._core.records import LEAF, Table, Targets
 from fasttree._core.threads import thread_count
-from fasttree._input.table import read_table, read_training
+from fasttree._input.levels import SIZEABLE_BATCH
+from fasttree._input.table import blank_columns, column_label, read_table, read_training
+from fasttree._input.targets import check_outputs
 from fasttree._schema import Schema
+from fasttree._tree import Tree
 
 # Each estimator brings in BaseEstimator itself. On a base class, scikit-learn would take
 # `check_input` for metadata to route, before any subclass could say that it is not.
@@ -30,12 +36,6 @@ class BaseModel(ABC, _Estimator):
 
     _constraints: ClassVar[Mapping[str, Constraint]]
     _nominal_integers: ClassVar[bool] = False
-    # For each parameter that older stored models lack, the value that describes their fit.
-    _when_not_stored: ClassVar[Mapping[str, Any]] = {
-        "level_penalty": 0.0,
-        "smoothing": 0.0,
-        "quantile": 0.5,
-    }
 
     schema_: Schema
 
@@ -65,8 +65,16 @@ class BaseModel(ABC, _Estimator):
         return False
 
     @abstractmethod
-    def _read_targets(self, y: Any, n_rows: int, sample_weight: Any) -> tuple[Targets, Classes]:
-        """The checked targets, and each output's classes."""
+    def _read_targets(
+        self, y: Any, n_rows: int, sample_weight: Any, fitted: Classes = None
+    ) -> tuple[Targets, Classes]:
+        """The checked targets, and each output's classes: its own, or else the `fitted` ones."""
+
+    def _read_new_targets(self, y: Any, n_rows: int, sample_weight: Any) -> Targets:
+        """Targets for a model that is fitted already. They may lack some of its classes."""
+        targets, _ = self._read_targets(y, n_rows, sample_weight, self._class_lists())
+        check_outputs(len(targets.values), self.n_outputs_)
+        return targets
 
     def _class_lists(self) -> Classes:
         """Each output's classes, even if there is one output."""
@@ -76,19 +84,43 @@ class BaseModel(ABC, _Estimator):
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)  # only for its error: it costs as much as predicting a row
 
-    def _thread_count(self) -> int:
+    def _thread_count(self, n_walks: float = math.inf) -> int:
         if self.n_jobs is not None:  # `set_params` may have changed it since the fit
             check_parameters(type(self).__name__, {"n_jobs": self.n_jobs}, EXECUTION)
-        return thread_count(self.n_jobs)
+        return thread_count(self.n_jobs, n_walks)
 
-    def _read(self, X: Any) -> Table:
-        return read_table(X, self.schema_, type(self).__name__)
+    @abstractmethod
+    def _trees(self) -> list[Tree]:
+        """The fitted trees that read columns as the model does."""
+
+    def _read(self, X: Any, schema: Schema | None = None) -> Table:
+        """New rows, as the fitted schema or that of some members reads them."""
+        table = read_table(X, schema or self.schema_, type(self).__name__)
+        if table.n_rows >= SIZEABLE_BATCH and (schema is None or schema is self.schema_):
+            self._warn_of_blank_columns(table)
+        return table
+
+    def _warn_of_blank_columns(self, table: Table) -> None:
+        """A model that met no gap in a column has learnt nothing about doing without it."""
+        if not (blank := blank_columns(table, self.schema_)):
+            return
+        tested = np.zeros(table.n_features, np.bool_)
+        for tree in self._trees():
+            nodes = tree._records
+            tested[nodes["feature"][nodes["feature"] != LEAF]] = True
+            if not (blank := blank - set(nodes["feature"][nodes["saw_missing"] == 1].tolist())):
+                return
+        for index in sorted(filter(tested.item, blank)):
+            warnings.warn(
+                f"{column_label(self.schema_.features[index].name, index)} has no value in any of "
+                f"these {table.n_rows:,} rows, but the model uses it and met no gaps in it at fit. "
+                "Check how the column was read.",
+                UserWarning,
+                stacklevel=2,
+            )
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        later = self._when_not_stored.items()
-        super().__setstate__(
-            {name: old for name, old in later if name in self._constraints} | state
-        )
+        super().__setstate__(parameters_added(type(self)) | state)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

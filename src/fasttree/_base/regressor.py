@@ -40,7 +40,9 @@ class BaseRegressor(BaseModel):
         weights = read_weights(sample_weight, len(predicted))
         return float(r2_score(truth, predicted, sample_weight=weights))
 
-    def _read_targets(self, y: Any, n_rows: int, sample_weight: Any) -> tuple[Targets, Classes]:
+    def _read_targets(
+        self, y: Any, n_rows: int, sample_weight: Any, fitted: Classes = None
+    ) -> tuple[Targets, Classes]:
         poisson = self.criterion == "poisson"
         return read_values(y, n_rows, sample_weight, poisson=poisson), None
 

@@ -3,6 +3,7 @@
 The result is not for predicting: it does not round its input to float32, as the original does.
 """
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ def from_sklearn(model: Any) -> tuple[Tree, Schema, list[NDArray[Any]] | None]:
     classes = None
     if is_classifier(model):
         classes = [model.classes_] if model.n_outputs_ == 1 else list(model.classes_)
-    source, (schema, gappy) = model.tree_, _schema(model)
+    source, (schema, gappy) = _with_parents_first(model.tree_), _schema(model)
     nodes, levels = _nodes(source), _levels(source, schema)
     by_level = np.unique(levels["node"])
     for field in ("threshold", "below", "above"):
@@ -35,6 +36,23 @@ def from_sklearn(model: Any) -> tuple[Tree, Schema, list[NDArray[Any]] | None]:
         multiway=False,
     )
     return tree, schema, classes
+
+
+def _with_parents_first(source: Any) -> Any:
+    """The tree itself or, if it is a twin whose added nodes come last, a copy in pre-order."""
+    if ((source.children_left < 0) | (source.children_left > np.arange(source.node_count))).all():
+        return source
+    state, order, waiting = source.__getstate__(), [], [0]
+    while waiting:
+        order.append(node := waiting.pop())
+        if source.children_left[node] >= 0:
+            waiting += source.children_right[node], source.children_left[node]
+    nodes, new_ids = state["nodes"][order], np.append(np.argsort(order), -1)
+    for side in "left_child", "right_child":
+        nodes[side] = new_ids[nodes[side]]
+    ordered = copy.copy(source)
+    ordered.__setstate__(state | {"nodes": nodes, "values": state["values"][order]})
+    return ordered
 
 
 def _schema(model: Any) -> tuple[Schema, list[int]]:
@@ -68,7 +86,7 @@ def _nodes(source: Any) -> NDArray[Any]:
     # The training values beside a threshold are not recorded, so no rounding is ruled out.
     nodes["below"], nodes["above"] = -np.inf, np.inf
     nodes["impurity"] = source.impurity.clip(min=0)
-    nodes["weight"] = source.weighted_n_node_samples
+    nodes["weight"] = np.where(source.n_node_samples > 0, source.weighted_n_node_samples, 0)
     nodes["n_rows"] = source.n_node_samples
     nodes["missing_branch"] = NO_BRANCH
     nodes["missing_branch"][splits] = source.missing_go_to_left[splits] == 0

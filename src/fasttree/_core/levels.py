@@ -7,6 +7,7 @@ as it stands, so "7" is that level too, while "007" and "7 " are not.
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime, time
@@ -27,6 +28,7 @@ ISO_MOMENT = re.compile(
 HOURS_AND_MINUTES = re.compile(r"\d\d:\d\d")
 
 _INTERVAL = re.compile(r"([(\[])([^,]+), ([^,]+)([)\]])")
+_INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u2060\ufeff]")  # marks of no width
 _GROUPED_NUMBER = re.compile(r"[-+]?\d{1,3}(,\d{3})+(\.\d*)?")
 _NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d\d?)?")
 _LARGEST_EXPONENT = 324  # of a float64; a decimal past it is not written out in full
@@ -43,7 +45,7 @@ def level_text(value: Any) -> str:
         case float() if value.is_integer():
             return str(int(value))
         case float():
-            return level_text(Decimal(str(np.float32(value)) if _is_widened(value) else str(value)))
+            return level_text(Decimal(str(np.float32(value)) if is_widened(value) else str(value)))
         case Decimal() if value.is_infinite():
             return str(float(value))
         case Decimal() if abs(value.adjusted()) <= _LARGEST_EXPONENT:
@@ -93,12 +95,12 @@ class LevelIndex:
         # decimal type may have missed by a rounding.
         if _is_fraction(value) and (code := self._by_single.get(_single(value))) is not None:
             level = self.levels[code]
-            if _is_widened(value) or _is_widened(level) or abs(value - level) <= math.ulp(level):
+            if is_widened(value) or is_widened(level) or abs(value - level) <= math.ulp(level):
                 return code
         return None
 
     def lookalike(self, value: Any) -> int | None:
-        """The code of a level that differs at most in case, surrounding space or number format."""
+        """The code of a level that differs only in case, spaces, Unicode form or number format."""
         return self._by_loose_text.get(_loose_text(value))
 
     @cached_property
@@ -129,7 +131,10 @@ def _spellings(value: Any) -> tuple[str, ...]:
 
 
 def _loose_text(value: Any) -> str:
-    text = (str(value) if isinstance(value, bool) else level_text(value)).strip().casefold()
+    text = str(value) if isinstance(value, bool) else level_text(value)
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", _INVISIBLE.sub("", text))
+    text = " ".join(text.split()).casefold()
     number = text.replace(",", "" if _GROUPED_NUMBER.fullmatch(text) else ".")
     return level_text(Decimal(number)) if _NUMBER.fullmatch(number) else text
 
@@ -142,7 +147,7 @@ def _single(number: float) -> float:
     return float(np.float32(number))
 
 
-def _is_widened(number: float) -> bool:
+def is_widened(number: float) -> bool:
     """Whether a float is evidently a float32, as 0.10000000149011612 is and 0.5 is not."""
     is_single = _is_fraction(number) and _single(number) == number
     return is_single and float(str(np.float32(number))) != number

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.metrics import get_scorer_names
 from sklearn.utils import check_random_state
 
 from fasttree._core.records import MAX_ROWS, Table, Targets
@@ -138,6 +139,7 @@ CART = {
         lambda value: value is None or _is_list(value), "an array-like or None"
     ),
     "level_penalty": _NOT_NEGATIVE,
+    "unseen_levels": one_of("missing", "average"),
     **EVERY_TREE,
 }
 
@@ -169,7 +171,12 @@ FOREST = {
     ),
     "bootstrap": _FLAG,
     "oob_score": Constraint(
-        lambda value: _FLAG.accepts(value) or callable(value), "an instance of 'bool' or a callable"
+        lambda value: (
+            value in get_scorer_names()
+            if isinstance(value, str)
+            else _FLAG.accepts(value) or callable(value)
+        ),
+        "a bool, a name from sklearn.metrics.get_scorer_names() or a callable",
     ),
     "warm_start": _FLAG,
     "max_samples": Constraint(

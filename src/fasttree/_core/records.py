@@ -30,12 +30,13 @@ NODE = np.dtype(
         ("feature", "i4"),  # LEAF at leaves
         ("n_rows", "i4"),
         ("missing_branch", "u2"),  # NO_BRANCH: the row stops here, as at leaves
-        ("saw_missing", "u2"),  # 1 if a training row in the node lacked the feature
+        ("saw_missing", "u1"),  # 1 if a training row in the node lacked the feature
+        ("stops_unseen", "u1"),  # 1 if a level that the split does not list stops here
     ]
 )
 
 # One record for each level present at a nominal split, sorted by node and code. Other levels
-# follow missing values in a binary tree, and stop at the node in a multiway tree.
+# follow the missing values, unless the node `stops_unseen`.
 LEVEL = np.dtype([("node", "i4"), ("code", "u2"), ("branch", "u2")])
 
 # What a leaf's record holds in place of a split.
@@ -47,6 +48,7 @@ NO_SPLIT = {
     "feature": LEAF,
     "missing_branch": NO_BRANCH,
     "saw_missing": 0,
+    "stops_unseen": 0,
 }
 
 
@@ -78,7 +80,14 @@ CRITERIA = {
 
 def criterion_named(name: str, quantile: float = 0.5) -> Criterion:
     """An estimator's criterion. Only "quantile" uses `quantile`, which lies between 0 and 1."""
-    return Criterion("quantile", float(quantile)) if name == "quantile" else CRITERIA[name]
+    if name == "quantile":
+        return Criterion("quantile", float(quantile))
+    if quantile != 0.5:
+        raise ValueError(
+            f"quantile={quantile} needs criterion='quantile', but the criterion is {name!r}. Set "
+            "both, or leave quantile out."
+        )
+    return CRITERIA[name]
 
 
 class SparseRows(NamedTuple):
@@ -142,6 +151,7 @@ class Rules(NamedTuple):
     multiway: bool = False  # ID3: a branch per level, and the first best feature on ties
     gain_ratio: bool = False
     level_penalty: float = 0.0
+    averages_unseen: bool = False  # see `_tree/unseen.py`
 
 
 class Start(NamedTuple):

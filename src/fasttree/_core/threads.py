@@ -1,5 +1,6 @@
 """How many threads a call may use, and their pool, which lives for that call alone."""
 
+import math
 import mmap
 import os
 import threading
@@ -9,6 +10,7 @@ from contextvars import copy_context
 from functools import cache
 
 import joblib
+from joblib.parallel import SequentialBackend, get_active_backend
 
 _BYTES_A_THREAD = 1 << 24
 STEPS_A_SPAN = 1 << 24  # from a node to its child or parent: a tenth of a second at worst
@@ -17,18 +19,29 @@ _SECONDS_A_WAIT = 0.1  # on Windows, Ctrl-C cannot interrupt a wait
 _SPANS_A_THREAD = 4  # evens out the load when some cores are busy
 
 
-def thread_count(n_jobs: int | None) -> int:
+def thread_count(n_jobs: int | None, n_walks: float = math.inf) -> int:
     """Return the number of threads that `n_jobs` stands for.
 
-    None means the usable cores, but at most ``OMP_NUM_THREADS``, which joblib sets in its workers
-    so that they do not oversubscribe. -1 means all the usable cores, -2 all but one, and so on.
+    None means the usable cores, but no more than ``joblib.parallel_config`` allows, or than
+    ``OMP_NUM_THREADS``, which joblib sets in its workers so that they do not oversubscribe.
+    -1 means all the usable cores, -2 all but one, and so on.
+
+    `n_walks` counts the rows times the trees of a prediction. Looking up the limits would take
+    longer than a small one does.
     """
-    if n_jobs is None:
-        # OpenMP allows a list, of which the first entry is for the outermost level.
-        limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-        cores = _usable_cores(os.getpid())
-        return min(int(limit) or cores, cores) if limit.isdecimal() else cores
-    return int(n_jobs) if n_jobs > 0 else max(_usable_cores(os.getpid()) + 1 + int(n_jobs), 1)
+    if n_walks < 2 * _ROWS_A_THREAD:
+        return 1
+    cores = _usable_cores(os.getpid())
+    if n_jobs is not None:
+        return int(n_jobs) if n_jobs > 0 else max(cores + 1 + int(n_jobs), 1)
+    backend, configured = get_active_backend()
+    if isinstance(backend, SequentialBackend):
+        return 1
+    if configured is not None:
+        cores = min(cores, thread_count(configured))
+    # OpenMP allows a list, of which the first entry is for the outermost level.
+    limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return min(int(limit) or cores, cores) if limit.isdecimal() else cores
 
 
 def for_each_span(

@@ -45,18 +45,22 @@ class Condition(NamedTuple):
     def then(self, deeper: "Condition") -> "Condition":
         """The values that pass both this and a condition further down the same path.
 
-        The deeper one need not be the tighter, since a threshold above it may have been edited.
+        The deeper one need not be the tighter, since a split above it may have been edited.
         """
-        codes, barred = deeper.codes, None
-        if self.codes is not None and deeper.barred is not None:
-            if self.barred is None:
+        codes, barred, present = deeper.codes, None, self.present and deeper.present
+        if self.codes is not None and deeper.codes is not None:
+            if self.barred is not None:
+                codes = deeper.codes - self.barred
+                barred = None if deeper.barred is None else self.barred | deeper.barred
+            elif deeper.barred is not None:
                 codes = self.codes - deeper.barred
             else:
-                barred = self.barred | deeper.barred
+                codes = self.codes & deeper.codes
+            present = bool(codes) or barred is not None
         return Condition(
             self.feature,
             self.missing and deeper.missing,
-            self.present and deeper.present,
+            present,
             max(filter(None, (deeper.low, self.low)), default=None),
             min(filter(None, (deeper.high, self.high)), default=None),
             codes,
@@ -85,7 +89,7 @@ class Visit(NamedTuple):
 class Branches:
     """A tree's splits as conditions, worked out only for the nodes that a view reaches.
 
-    In a multiway tree a row may pass none of a node's conditions. It stops at that node.
+    A row whose level a node never saw may pass none of its conditions. It stops at that node.
     """
 
     def __init__(self, tree: Tree) -> None:
@@ -120,7 +124,7 @@ class Branches:
         codes = [frozenset(each) for each in listed]
         return [
             condition._replace(codes=codes[branch], barred=codes[1 - branch])
-            if condition.missing and not self.tree.multiway
+            if condition.missing and not self.tree.nodes["stops_unseen"][node]
             else condition._replace(codes=codes[branch], present=bool(codes[branch]))
             for branch, condition in enumerate(conditions)
         ]

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from fasttree._core.levels import is_widened
 from fasttree._describe.branches import Cut
 from fasttree._schema import Feature
 
@@ -88,7 +89,10 @@ def folded(text: str, width: int = LINE_WIDTH) -> list[str]:
 def cut_text(cut: Cut, feature: Feature, decimals: int, *, padded: bool = False) -> str:
     """A short threshold that parts the node's training values just as the exact one does."""
     if cut.is_edited:  # the values beside it are unknown, so any rounding might pass one
-        cut = Cut(cut.threshold, cut.threshold, math.nextafter(cut.threshold, math.inf))
+        typed = cut.threshold
+        if is_widened(typed) and _as_single(cut.above) == cut.above:  # for a column of float32
+            typed = min(typed, float(str(np.float32(typed))))
+        cut = Cut(typed, typed, math.nextafter(typed, math.inf))
     if feature.unit is not None and all(map(math.isfinite, cut)):
         return _time_text(cut, feature)
     number = _short_threshold(cut, decimals) + 0.0

@@ -110,7 +110,7 @@ class Wording:
 
     def _alternatives(self, condition: Condition, *, alone: bool) -> list[str]:
         if not condition.present:
-            return ["is missing"]
+            return ["is missing" if condition.missing else "in {}"]
         if condition.codes is not None:
             words = self._levels(condition, condition.codes, alone=alone)
         elif not (cut := condition.high or condition.low):

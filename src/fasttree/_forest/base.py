@@ -9,22 +9,19 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
-from sklearn.utils import check_random_state
 
 from fasttree._base import BaseModel, BaseTree, Classes
 from fasttree._base.dask_tables import lazy_on_dask
 from fasttree._base.model import data_attributes
 from fasttree._cart import BaseCart
-from fasttree._convert.to_sklearn_forest import to_sklearn_forest
-from fasttree._core.parameters import SEED_LIMIT
 from fasttree._core.records import Table, Targets
 from fasttree._forest.growing import Recipe, grow_trees
 from fasttree._forest.members import Panel, PanelCache, Reader, are_alike
-from fasttree._forest.out_of_bag import out_of_bag_value
+from fasttree._forest.out_of_bag import check_training_rows, out_of_bag_value
 from fasttree._forest.sampling import Sampling, sampling_of
-from fasttree._forest.warm_start import table_as_before, targets_as_before
-from fasttree._input.table import read_table
-from fasttree._input.targets import check_class_memory
+from fasttree._forest.scoring import out_of_bag_score
+from fasttree._forest.warm_start import new_seeds, table_as_before
+from fasttree._input.targets import check_class_memory, read_weights
 from fasttree._schema import Schema
 from fasttree._tree import Tree
 from fasttree._tree.samples import SharedTable
@@ -69,22 +66,29 @@ class BaseForest(BaseModel):
         self._check_options()
         kept = self._members_to_keep()
         table, schema = self._read_training(X)
-        targets, classes = self._read_targets(y, table.n_rows, sample_weight)
         if len(kept) == self.n_estimators and (not self.oob_score or hasattr(self, "oob_score_")):
             return self
         if kept:
             table = table_as_before(X, table, schema, self.schema_, type(self).__name__)
-            targets = targets_as_before(targets, classes, self._class_lists(), self.n_outputs_)
+            targets = self._read_new_targets(y, table.n_rows, sample_weight)
             schema, classes = self.schema_, self._class_lists()
+        else:
+            targets, classes = self._read_targets(y, table.n_rows, sample_weight)
         if self.oob_score:
-            self._check_out_of_bag(kept, targets)
+            self._check_out_of_bag(kept, table, targets)
         if self.bootstrap:
             sampling = Sampling.bootstrap(targets, self.max_samples)
         else:
             sampling = Sampling.of(targets, None)
 
-        members = kept + self._new_members(table, schema, targets, classes, sampling, len(kept))
-        out_of_bag = self._out_of_bag(members, table, targets) if self.oob_score else {}
+        members = kept + self._new_members(table, schema, targets, classes, sampling, kept)
+        out_of_bag = {}
+        if self.oob_score:
+            value = out_of_bag_value(members, table, targets, self._thread_count())
+            scored = targets._replace(weights=read_weights(sample_weight, table.n_rows))
+            out_of_bag = self._oob_from(
+                out_of_bag_score(self, value, scored, schema, classes), value
+            )
         return self._adopt(members, schema, classes, out_of_bag)
 
     @lazy_on_dask
@@ -167,16 +171,17 @@ class BaseForest(BaseModel):
         ValueError
             If scikit-learn cannot represent a tree, or would route training values differently.
         """
+        from fasttree._convert.to_sklearn import twin_forest
+
         self._require_alike("to_sklearn")
         kind = next(each for each in type(self).__mro__ if each.__module__.startswith("sklearn."))
-        members = [(member._named_tree(), vars(member)) for member in self.estimators_]
         # scikit-learn's forests can tell their samples only if all were drawn in one way.
         samplings = {vars(member).get("_sampling") for member in self.estimators_}
         sampling = samplings.pop() if len(samplings) == 1 else None
         own = {name: value for name, value in vars(self).items() if not name.startswith("_")}
         if sampling is not None:
             own |= sampling.sklearn_attributes() | {"bootstrap": sampling.n_draws is not None}
-        return to_sklearn_forest(kind, own, members)
+        return twin_forest(kind, own, self.estimators_)
 
     # Fitting
 
@@ -216,6 +221,10 @@ class BaseForest(BaseModel):
         parameters = {name: getattr(self, name) for name in self.estimator_params}
         return self._member_type(splitter=self._splitter, **parameters | {"random_state": None})
 
+    def _template_for(self, n_rows: int) -> BaseCart:
+        """The same, as it grows on a table of so many rows."""
+        return self._template()
+
     def _new_members(
         self,
         table: Table,
@@ -223,16 +232,13 @@ class BaseForest(BaseModel):
         targets: Targets,
         classes: Classes,
         sampling: Sampling,
-        n_kept: int,
+        kept: Sequence[Any],
     ) -> list[BaseTree]:
-        template = self._template()
+        template = self._template_for(table.n_rows)
         template.random_state = 0  # or making its rules would draw from NumPy's global generator
         rules = template._rules(table, targets)
         check_class_memory(targets, rules, int(self.n_estimators))
-        # Skipping the seeds of the trees that are kept makes a warm start equal a single fit.
-        generator = check_random_state(self.random_state)
-        seeds = generator.randint(SEED_LIMIT, size=self.n_estimators)[n_kept:].tolist()
-        if not seeds:
+        if not (seeds := new_seeds(self.random_state, kept, self.n_estimators)):
             return []
         recipe = Recipe(
             SharedTable(table),
@@ -268,22 +274,10 @@ class BaseForest(BaseModel):
 
     # Out of bag
 
-    def _check_out_of_bag(self, kept: Sequence[Any], targets: Targets) -> None:
+    def _check_out_of_bag(self, kept: Sequence[Any], table: Table, targets: Targets) -> None:
         if kept:
             self._require_alike("oob_score")
-        if any(sampling_of(member).n_rows != targets.n_rows for member in kept):
-            raise ValueError(
-                "oob_score needs a warm start on the same rows, but the earlier trees drew from "
-                "another number of them. Set oob_score=False, or fit afresh."
-            )
-
-    def _out_of_bag(self, members: list[Any], table: Table, targets: Targets) -> dict[str, Any]:
-        value = out_of_bag_value(members, table, self._thread_count())
-        score = self.oob_score if callable(self.oob_score) else self._oob_metric
-        truth, predicted = targets.values.T.copy(), self._oob_decisions(value)
-        if len(targets.values) == 1:
-            truth, predicted = truth[:, 0], predicted[:, 0]
-        return self._oob_from(score(truth, predicted), value)
+            check_training_rows(kept, table, self._thread_count())
 
     def _oob_from(self, score: float, value: NDArray[np.float64]) -> dict[str, Any]:
         return {"oob_score_": score, self._oob_name: self._oob_layout(value)}
@@ -295,18 +289,8 @@ class BaseForest(BaseModel):
 
     @staticmethod
     @abstractmethod
-    def _oob_metric(truth: NDArray[Any], predicted: NDArray[Any]) -> float:
-        """The score under `oob_score=True`."""
-
-    @staticmethod
-    @abstractmethod
-    def _oob_decisions(value: NDArray[np.float64]) -> NDArray[Any]:
-        """What is scored, in the shape (rows, outputs), from values of (rows, outputs, classes)."""
-
-    @staticmethod
-    @abstractmethod
     def _oob_layout(value: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Those values in the shape of scikit-learn's attribute."""
+        """Values of (rows, outputs, classes) in the shape of scikit-learn's attribute."""
 
     # Asking the members
 
@@ -318,10 +302,13 @@ class BaseForest(BaseModel):
         return panel
 
     def _reader(self, X: Any) -> Reader:
-        return partial(read_table, X, owner=type(self).__name__)
+        return partial(self._read, X)
+
+    def _trees(self) -> list[Tree]:
+        return [member.tree_ for member in self.estimators_ if member.schema_ is self.schema_]
 
     def _mean_value(self, X: Any) -> NDArray[np.float64]:
-        return self._panel().mean_value(self._reader(X), self._thread_count())
+        return self._panel().mean_value(self._reader(X), self._thread_count)
 
     def _require_alike(self, purpose: str) -> None:
         self._require_fit()

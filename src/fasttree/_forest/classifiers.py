@@ -7,13 +7,12 @@ from typing import Any, ClassVar
 import numpy as np
 import sklearn.ensemble
 from numpy.typing import ArrayLike, NDArray
-from sklearn.metrics import accuracy_score
 
 from fasttree._base import BaseClassifier, Classes
 from fasttree._base.dask_tables import lazy_on_dask
 from fasttree._cart import LEVEL_PENALTY, DecisionTreeClassifier
 from fasttree._core.parameters import FOREST, FOREST_CLASS_WEIGHT, ClassWeight, Constraint
-from fasttree._core.records import Targets
+from fasttree._core.records import Table, Targets
 from fasttree._forest.base import BaseForest
 from fasttree._forest.sampling import balancing_weights
 from fasttree._input.targets import read_labels, read_weights
@@ -63,9 +62,11 @@ class ForestClassifier(BaseClassifier, BaseForest):
         """
         return self._by_output(self._mean_value(X))
 
-    def _read_targets(self, y: Any, n_rows: int, sample_weight: Any) -> tuple[Targets, Classes]:
+    def _read_targets(
+        self, y: Any, n_rows: int, sample_weight: Any, fitted: Classes = None
+    ) -> tuple[Targets, Classes]:
         if not isinstance(self.class_weight, str):
-            return super()._read_targets(y, n_rows, sample_weight)
+            return super()._read_targets(y, n_rows, sample_weight, fitted)
         if self.warm_start:
             # scikit-learn's tests expect a warning.
             warnings.warn(
@@ -74,7 +75,7 @@ class ForestClassifier(BaseClassifier, BaseForest):
                 UserWarning,
                 stacklevel=3,
             )
-        targets, classes = read_labels(y, n_rows, sample_weight)
+        targets, classes = read_labels(y, n_rows, sample_weight, fitted=fitted)
         if self._balances_samples():
             return targets, classes
         with np.errstate(over="ignore", invalid="ignore"):
@@ -84,16 +85,13 @@ class ForestClassifier(BaseClassifier, BaseForest):
     def _balances_samples(self) -> bool:
         return bool(self.bootstrap) and self.class_weight == "balanced_subsample"
 
-    def _check_out_of_bag(self, kept: Sequence[Any], targets: Targets) -> None:
-        super()._check_out_of_bag(kept, targets)
+    def _check_out_of_bag(self, kept: Sequence[Any], table: Table, targets: Targets) -> None:
+        super()._check_out_of_bag(kept, table, targets)
         if len(targets.values) > 1 and max(targets.n_classes or ()) > 2:
             raise ValueError(
                 "The type of target cannot be used to compute OOB estimates: with several "
                 "outputs, each may have two classes at most."
             )
-
-    _oob_metric = staticmethod(accuracy_score)
-    _oob_decisions = staticmethod(likeliest)
 
     @staticmethod
     def _oob_layout(value: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -117,9 +115,11 @@ class RandomForestClassifier(ForestClassifier, sklearn.ensemble.RandomForestClas
     bootstrap : bool, default=True
         Whether each tree draws its rows, with replacement and in proportion to their weights.
         Otherwise it takes them all, with their weights.
-    oob_score : bool or callable, default=False
-        Predict each training row by the trees that did not draw it, and score that by accuracy,
-        or by `oob_score(y, predicted)` on positions in `classes_`. It needs `bootstrap`.
+    oob_score : bool, str or callable, default=False
+        Predict each training row by the trees that did not draw it, and score that under
+        `sample_weight`: by accuracy, by a scorer or its name, or by a metric
+        `oob_score(y, predicted)` on positions in `classes_`. A metric such as `roc_auc_score` gets
+        probabilities. It needs `bootstrap`.
     n_jobs : int, optional
         Threads for fit and predict. By default large inputs use the usable cores, up to
         `OMP_NUM_THREADS`. The forest and its predictions are the same for any number.
@@ -138,6 +138,9 @@ class RandomForestClassifier(ForestClassifier, sklearn.ensemble.RandomForestClas
     max_samples : int or float, optional
         How many rows a tree draws; by default as many as X has. A float is a share of the rows,
         or of their total weight. It needs `bootstrap`.
+    unseen_levels : {"average", "missing"}, default="average"
+        A row whose level a node never saw gets the average of the node's two sides or, with
+        "missing", follows the missing values.
     monotonic_cst, categorical_features, level_penalty, smoothing
         As in `DecisionTreeClassifier`.
 
@@ -155,7 +158,7 @@ class RandomForestClassifier(ForestClassifier, sklearn.ensemble.RandomForestClas
         The out-of-bag score, with `oob_score`.
     oob_decision_function_ : ndarray of shape (n_samples, n_classes) or \
 (n_samples, n_classes, n_outputs)
-        The out-of-bag probabilities, with `oob_score`.
+        The out-of-bag probabilities, with `oob_score`. NaN for a row that every tree drew.
     schema_, classes_, n_classes_, feature_names_in_, is_categorical_, n_features_in_, n_outputs_
         As in `DecisionTreeClassifier`.
 
@@ -182,7 +185,7 @@ class RandomForestClassifier(ForestClassifier, sklearn.ensemble.RandomForestClas
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
         bootstrap: bool = True,
-        oob_score: bool | Callable[..., float] = False,
+        oob_score: bool | str | Callable[..., float] = False,
         n_jobs: int | None = None,
         random_state: int | np.random.RandomState | None = None,
         verbose: int = 0,
@@ -193,6 +196,7 @@ class RandomForestClassifier(ForestClassifier, sklearn.ensemble.RandomForestClas
         monotonic_cst: ArrayLike | None = None,
         categorical_features: ArrayLike | None = "from_dtype",
         level_penalty: float = LEVEL_PENALTY,
+        unseen_levels: str = "average",
         smoothing: float = 0.0,
     ) -> None:
         self._store_arguments(locals())
@@ -227,7 +231,7 @@ class ExtraTreesClassifier(ForestClassifier, sklearn.ensemble.ExtraTreesClassifi
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
         bootstrap: bool = False,
-        oob_score: bool | Callable[..., float] = False,
+        oob_score: bool | str | Callable[..., float] = False,
         n_jobs: int | None = None,
         random_state: int | np.random.RandomState | None = None,
         verbose: int = 0,
@@ -238,6 +242,7 @@ class ExtraTreesClassifier(ForestClassifier, sklearn.ensemble.ExtraTreesClassifi
         monotonic_cst: ArrayLike | None = None,
         categorical_features: ArrayLike | None = "from_dtype",
         level_penalty: float = LEVEL_PENALTY,
+        unseen_levels: str = "average",
         smoothing: float = 0.0,
     ) -> None:
         self._store_arguments(locals())

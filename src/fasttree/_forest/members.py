@@ -87,13 +87,14 @@ class Panel:
             for group in self._groups
         ]
 
-    def mean_value(self, read: Reader, n_threads: int) -> NDArray[np.float64]:
+    def mean_value(self, read: Reader, threads_for: Callable[[int], int]) -> NDArray[np.float64]:
         """The mean of the trees' values for each row, in the shape (rows, outputs, classes)."""
         total = None
         for group, ensemble, columns in zip(
             self._groups, self._ensembles, self._columns, strict=True
         ):
-            sums = ensemble.sums(read(group.schema), n_threads)
+            table = read(group.schema)
+            sums = ensemble.sums(table, threads_for(table.n_rows * len(self.trees)))
             if columns is not None:
                 sums, own = np.zeros((len(sums), *self._shape)), sums
                 for output, places in enumerate(columns):

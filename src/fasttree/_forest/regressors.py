@@ -6,15 +6,19 @@ from typing import Any, ClassVar
 import numpy as np
 import sklearn.ensemble
 from numpy.typing import ArrayLike, NDArray
-from sklearn.metrics import r2_score
 
 from fasttree._base import BaseRegressor
 from fasttree._base.dask_tables import lazy_on_dask
 from fasttree._base.regressor import current_criterion
-from fasttree._cart import LEVEL_PENALTY, DecisionTreeRegressor
-from fasttree._core.parameters import FOREST, REGRESSION, Constraint
+from fasttree._cart import LEVEL_PENALTY, BaseCart, DecisionTreeRegressor
+from fasttree._core.parameters import FOREST, REGRESSION, Constraint, row_count
 from fasttree._forest.base import BaseForest
 from fasttree._input.table import read_grid
+
+# A leaf of one row predicts that row's target at any quantile, and the mean over such leaves is a
+# mean. Leaves have a quantile of their own once some four of their rows lie beyond it, and
+# near the median, where skew pulls a small leaf's towards the mean, twice as many.
+_ROWS_IN_A_TAIL = 4
 
 
 def _predictions(value: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -54,12 +58,16 @@ class ForestRegressor(BaseRegressor, BaseForest):
             member.tree_.compute_partial_dependence(numbers, target_features, sums)
         return sums / len(self.estimators_)
 
-    _oob_metric = staticmethod(r2_score)
-    _oob_layout = staticmethod(_predictions)
+    def _template_for(self, n_rows: int) -> BaseCart:
+        template = self._template()
+        if self.criterion == "quantile":
+            least = round(min(_ROWS_IN_A_TAIL / (self.quantile * (1 - self.quantile)), n_rows))
+            template.min_samples_leaf = max(
+                row_count(self.min_samples_leaf, n_rows, least=1), least
+            )
+        return template
 
-    @staticmethod
-    def _oob_decisions(value: NDArray[np.float64]) -> NDArray[np.float64]:
-        return value[:, :, 0]
+    _oob_layout = staticmethod(_predictions)
 
 
 class RandomForestRegressor(ForestRegressor, sklearn.ensemble.RandomForestRegressor):
@@ -70,17 +78,19 @@ class RandomForestRegressor(ForestRegressor, sklearn.ensemble.RandomForestRegres
     n_estimators : int, default=100
         The number of trees.
     criterion, quantile, monotonic_cst
-        As in `DecisionTreeRegressor`. The forest predicts the mean of its trees' quantiles.
+        As in `DecisionTreeRegressor`. The forest predicts the mean of its trees' quantiles. So that
+        a leaf has one, `min_samples_leaf` is raised to `4 / (quantile * (1 - quantile))`.
     max_features : int, float, "sqrt", "log2" or None, default=1.0
         How many features a node draws, or what share of them. By default it tries all.
-    oob_score : bool or callable, default=False
-        Predict each training row by the trees that did not draw it, and score that by R², or by
-        `oob_score(y, predicted)`. It needs `bootstrap`.
+    oob_score : bool, str or callable, default=False
+        Predict each training row by the trees that did not draw it, and score that under
+        `sample_weight`: by R², by a scorer or its name, or by a metric `oob_score(y, predicted)`.
+        It needs `bootstrap`.
     max_depth, min_samples_split, min_samples_leaf, min_weight_fraction_leaf, max_leaf_nodes, \
 min_impurity_decrease, ccp_alpha
         Limits on each tree's size, as in `RandomForestClassifier`.
     bootstrap, max_samples, random_state, warm_start, categorical_features, level_penalty, \
-smoothing, n_jobs, verbose
+unseen_levels, smoothing, n_jobs, verbose
         As in `RandomForestClassifier`.
 
     Attributes
@@ -88,7 +98,7 @@ smoothing, n_jobs, verbose
     estimators_ : list of DecisionTreeRegressor
         The trees. Predictions follow any change to the list.
     oob_prediction_ : ndarray of shape (n_samples,) or (n_samples, n_outputs)
-        The out-of-bag predictions, with `oob_score`.
+        The out-of-bag predictions, with `oob_score`. NaN for a row that every tree drew.
     estimator_, estimators_samples_, feature_importances_, oob_score_, schema_, \
 feature_names_in_, is_categorical_, n_features_in_, n_outputs_
         As in `RandomForestClassifier`.
@@ -117,7 +127,7 @@ feature_names_in_, is_categorical_, n_features_in_, n_outputs_
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
         bootstrap: bool = True,
-        oob_score: bool | Callable[..., float] = False,
+        oob_score: bool | str | Callable[..., float] = False,
         n_jobs: int | None = None,
         random_state: int | np.random.RandomState | None = None,
         verbose: int = 0,
@@ -127,6 +137,7 @@ feature_names_in_, is_categorical_, n_features_in_, n_outputs_
         monotonic_cst: ArrayLike | None = None,
         categorical_features: ArrayLike | None = "from_dtype",
         level_penalty: float = LEVEL_PENALTY,
+        unseen_levels: str = "average",
         smoothing: float = 0.0,
     ) -> None:
         criterion = current_criterion(criterion)
@@ -163,7 +174,7 @@ class ExtraTreesRegressor(ForestRegressor, sklearn.ensemble.ExtraTreesRegressor)
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
         bootstrap: bool = False,
-        oob_score: bool | Callable[..., float] = False,
+        oob_score: bool | str | Callable[..., float] = False,
         n_jobs: int | None = None,
         random_state: int | np.random.RandomState | None = None,
         verbose: int = 0,
@@ -173,6 +184,7 @@ class ExtraTreesRegressor(ForestRegressor, sklearn.ensemble.ExtraTreesRegressor)
         monotonic_cst: ArrayLike | None = None,
         categorical_features: ArrayLike | None = "from_dtype",
         level_penalty: float = LEVEL_PENALTY,
+        unseen_levels: str = "average",
         smoothing: float = 0.0,
     ) -> None:
         criterion = current_criterion(criterion)

@@ -6,7 +6,7 @@ They follow from the member's seed, and are drawn again whenever they are needed
 
 import threading
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
 from typing import Any, Self
@@ -102,6 +102,25 @@ class Sampling:
         points.sort()  # which makes the search several times faster
         return np.bincount(self._rows_at(points), minlength=self.n_rows).astype(np.int32)
 
+    @property
+    def chances(self) -> NDArray[np.float64] | None:
+        """Each row's chance at one draw; None without weights."""
+        if self.weights is None:
+            return None
+        weights = _tamed(self.weights)
+        chances: NDArray[np.float64] = weights / weights.sum()
+        return chances
+
+    def chances_of_being_out(self) -> Any:
+        """Each row's chance that a member does not draw it; one number for all without weights."""
+        if self.n_draws is None:
+            return 0.0
+        return (1 - (1 / self.n_rows if self.chances is None else self.chances)) ** self.n_draws
+
+    def unweighted(self) -> Self:
+        """As many draws, with the same chance for every row."""
+        return replace(self, weights=None)
+
     def sklearn_attributes(self) -> dict[str, Any]:
         """What scikit-learn's forests keep of it, and tools that draw the same rows again read."""
         return {
@@ -115,9 +134,8 @@ class Sampling:
 
     @cached_property
     def _cumulative_chances(self) -> NDArray[np.float64]:
-        assert self.weights is not None
-        weights = _tamed(self.weights)
-        running = (weights / weights.sum()).cumsum()
+        assert self.chances is not None
+        running = self.chances.cumsum()
         chances: NDArray[np.float64] = running / running[-1]
         return chances
 

@@ -1,17 +1,16 @@
-"""Reads new training data in the terms of the trees that a forest already has."""
+"""Adding trees to those that a forest already has."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
+from sklearn.utils import check_random_state
 
-from fasttree._base import Classes
-from fasttree._base.evidence import recoded
-from fasttree._core.records import Table, Targets
+from fasttree._core.parameters import SEED_LIMIT
+from fasttree._core.records import Table
 from fasttree._input.table import column_of, read_table
 from fasttree._schema import Schema
-
-_ADVICE = "Fit afresh, or start from a table that has them all."
 
 
 def table_as_before(X: Any, table: Table, schema: Schema, earlier: Schema, owner: str) -> Table:
@@ -32,21 +31,21 @@ def table_as_before(X: Any, table: Table, schema: Schema, earlier: Schema, owner
             name = index if feature.name is None else feature.name
             raise ValueError(
                 f"warm_start cannot add levels, but column {name!r} has some that the first fit "
-                f"lacked. {_ADVICE}"
+                "lacked. Fit afresh, or start from a table that has them all."
             )
     return again
 
 
-def targets_as_before(
-    targets: Targets, classes: Classes, earlier: Classes, n_outputs: int
-) -> Targets:
-    """Targets whose codes are positions in the `earlier` classes."""
-    if len(targets.values) != n_outputs:
-        raise ValueError(
-            f"warm_start needs the same outputs: y has {len(targets.values)}, but the forest has "
-            f"{n_outputs}."
-        )
-    try:
-        return recoded(targets, classes, earlier)
-    except ValueError as error:
-        raise ValueError(f"warm_start cannot add classes. {error} {_ADVICE}") from None
+def new_seeds(random_state: Any, kept: Sequence[Any], n_estimators: int) -> list[int]:
+    """A seed for each tree that a forest lacks.
+
+    The first seeds are skipped, one for each tree that is kept, so that a warm start equals one
+    fit. If `estimators_` was trimmed, later ones may be taken too, and would only grow copies.
+    """
+    generator = check_random_state(random_state)
+    taken = [getattr(member, "random_state", None) for member in kept]
+    seeds = generator.randint(SEED_LIMIT, size=n_estimators)[len(kept) :].tolist()
+    while repeated := set(seeds).intersection(taken):
+        seeds = [seed for seed in seeds if seed not in repeated]
+        seeds += generator.randint(SEED_LIMIT, size=n_estimators - len(kept) - len(seeds)).tolist()
+    return list(seeds)

@@ -61,7 +61,7 @@ def _masked_cells(array: np.ma.MaskedArray[Any, Any], label: str) -> Cells:
     if array.dtype.kind in "fiub":
         return array_cells(array.data, label)._replace(gaps=np.ma.getmaskarray(array))
     if array.dtype.kind in "Mm":
-        return array_cells(array.filled(array.dtype.type("NaT")), label)
+        return array_cells(np.where(array.mask, np.array("NaT", array.dtype), array.data), label)
     return object_cells(array.tolist(), label)
 
 

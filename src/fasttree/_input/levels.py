@@ -20,9 +20,9 @@ from fasttree._input.times import time_feature
 from fasttree._kernels.table.distinct import encode_items
 from fasttree._schema import Feature
 
-# Even if half of all rows had new levels, a batch of this many would have no known one only once
-# in a million times.
-_FEWEST_ROWS_ALL_UNSEEN = 20
+# Even if half of all rows had a new level or a gap, a batch of this many would have nothing else
+# only once in a million times.
+SIZEABLE_BATCH = 20
 
 
 def as_coded(cells: Cells, label: str) -> Cells:
@@ -75,13 +75,13 @@ def _find_others(codes: list[int | None], cells: Cells, feature: Feature, label:
         if codes[position] is None and (code := feature.index.lookalike(value)) is not None:
             raise ValueError(
                 f"{label} holds {value!r:.80}, which differs from the fitted level "
-                f"{feature.levels[code]!r:.80} only in case, surrounding space or number format. "
-                "Spell each level one way, at fit and at predict: clean the whole column before "
-                "splitting the table, as with .str.strip().str.lower() in pandas, and read codes "
-                "with dtype=str."
+                f"{feature.levels[code]!r:.80} only in case, spaces, Unicode form or number "
+                "format. Spell each level one way, at fit and at predict: clean the whole column "
+                "before splitting the table, as with pandas' "
+                ".str.normalize('NFKC').str.strip().str.lower(), and read codes with dtype=str."
             )
     is_all_unseen = feature.levels and all(codes[position] is None for position in used)
-    if is_all_unseen and np.count_nonzero(cells.data >= 0) >= _FEWEST_ROWS_ALL_UNSEEN:
+    if is_all_unseen and np.count_nonzero(cells.data >= 0) >= SIZEABLE_BATCH:
         warnings.warn(
             f"{label} holds none of its fitted levels, so every value counts as unseen. It holds "
             f"{cells.values[used[0]]!r:.80}, and the levels are like {feature.levels[0]!r:.80}.",

@@ -30,6 +30,7 @@ from fasttree._schema import Feature, Schema
 
 # Up to this many dicts, reading each as a row is quicker than reading them by columns.
 _MOST_RECORDS_SINGLY = 16
+_ROWS_IN_A_GLANCE = 64
 
 
 class CategoricalFeaturesError(ValueError, TypeError):
@@ -166,6 +167,25 @@ def column_of(table: Table, feature: int) -> NDArray[Any]:
     if isinstance(table.data, SparseRows):
         return np.ravel(as_matrix(table.data, table.n_features)[:, [feature]].toarray())
     return table.data[feature] if isinstance(table.data, list) else table.data[:, feature]
+
+
+def blank_columns(table: Table, schema: Schema) -> set[int]:
+    """The features that have no value in any row, apart from those that are never read."""
+    data = table.data
+    if isinstance(data, SparseRows):
+        return set()
+    first_row = [column.item(0) for column in data] if isinstance(data, list) else data[0]
+    return {
+        index
+        for index in np.isnan(first_row).nonzero()[0].tolist()
+        if not schema.features[index].is_left_out and _is_blank(column_of(table, index))
+    }
+
+
+def _is_blank(column: NDArray[Any]) -> bool:
+    """A glance at a few rows nearly always spares reading them all."""
+    glance = column[:: len(column) // _ROWS_IN_A_GLANCE + 1]
+    return bool(np.isnan(glance).all() and np.isnan(column).all())
 
 
 def check_row_limit(n_rows: int, name: str) -> None:

@@ -4,6 +4,8 @@ import math
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, datetime, time
+from decimal import Decimal
+from functools import partial
 from numbers import Number, Real
 from typing import Any
 
@@ -50,18 +52,26 @@ class SparseTargetError(TypeError, ValueError):
 
 
 def read_labels(
-    y: Any, n_rows: int, sample_weight: Any = None, class_weight: Any = None
+    y: Any,
+    n_rows: int,
+    sample_weight: Any = None,
+    class_weight: Any = None,
+    fitted: list[NDArray[Any]] | None = None,
 ) -> tuple[Targets, list[NDArray[Any]]]:
-    """Class codes and weights, and each output's sorted labels."""
+    """Class codes and weights, and each output's sorted labels, unless those are `fitted`."""
     outputs = [encode_labels(column) for column in read_outputs(y, n_rows, keep_types=True)]
-    classes = [labels for _, labels in outputs]
-    codes = outputs[0][0][None] if len(outputs) == 1 else np.stack([each for each, _ in outputs])
+    by_output, classes = map(list, zip(*outputs, strict=True))
+    if fitted is not None:
+        check_outputs(len(classes), len(fitted))
+        positions, classes = class_positions(classes, fitted, "y"), fitted
+        by_output = [*map(partial(recode, missing=-1, dtype=np.int32), by_output, positions)]
+    codes = by_output[0][None] if len(by_output) == 1 else np.stack(by_output)
     n_classes = tuple(map(len, classes))
     weights = read_weights(sample_weight, n_rows)
     if class_weight is not None:
         factors = class_factors(class_weight, map(np.bincount, codes), classes)
         weights = weigh_classes(factors, codes, weights)
-    if n_rows > 20 and max(n_classes) > round(n_rows / 2):
+    if fitted is None and n_rows > 20 and max(n_classes) > round(n_rows / 2):
         warnings.warn(
             "The number of unique classes is greater than 50% of the number of samples. "
             "If y is a quantity, use a regressor.",
@@ -74,8 +84,7 @@ def read_labels(
 def label_codes(y: Any, classes: Sequence[NDArray[Any]], n_rows: int) -> NDArray[np.int32]:
     """Each label's position in its output's `classes`, or -1, in the shape (outputs, rows)."""
     columns = read_outputs(y, n_rows, keep_types=True)
-    if len(columns) != len(classes):
-        raise ValueError(f"y has {len(columns)} outputs, but the model has {len(classes)}.")
+    check_outputs(len(columns), len(classes))
     positions = np.empty((len(classes), n_rows), np.int32)
     for output, (column, known) in enumerate(zip(columns, classes, strict=True)):
         # As objects, decimals can still equal the classes that a list of them gave.
@@ -85,6 +94,31 @@ def label_codes(y: Any, classes: Sequence[NDArray[Any]], n_rows: int) -> NDArray
     return positions
 
 
+def plain_labels(classes: NDArray[Any], *, keep_text: bool) -> NDArray[Any]:
+    """Labels that any metric reads: one for each class, in order, and one for the code -1.
+
+    Text and whole numbers keep their values, so that a metric's `pos_label` keeps its meaning.
+    Other labels become their positions.
+    """
+    labels = list(classes)
+    if keep_text and all(isinstance(label, str) for label in labels):
+        return np.array([*labels, max(labels) + "?"])
+    is_whole = classes.dtype.kind != "m" and all(
+        isinstance(label, Real | Decimal) and abs(float(label)) < 2**53 and label == round(label)
+        for label in labels
+    )
+    numbers = [*map(int, labels)] if is_whole else [*range(len(labels))]
+    return np.array([*numbers, max(numbers) + 1])
+
+
+def check_outputs(n_given: int, n_fitted: int) -> None:
+    """Refuses targets that do not have a fitted model's outputs."""
+    if n_given != n_fitted:
+        raise ValueError(
+            f"y has {n_given} outputs, but the model has {n_fitted}. Give it the same outputs."
+        )
+
+
 def class_positions(
     some: Sequence[NDArray[Any]], classes: Sequence[NDArray[Any]], owner: str
 ) -> list[NDArray[np.intp]]:
@@ -92,7 +126,10 @@ def class_positions(
     positions = [np.array(found, np.intp) for found in map(_positions_among, some, classes)]
     for labels, found in zip(some, positions, strict=True):
         if unknown := labels[found < 0].tolist():
-            raise ValueError(f"{owner} has the classes {unknown!r:.200}, which the model lacks.")
+            raise ValueError(
+                f"A fitted model cannot add classes, but {owner} has the classes {unknown!r:.200}, "
+                "which the model lacks. Fit afresh, on a table that has them all."
+            )
     return positions
 
 
@@ -332,7 +369,7 @@ def _factors_of_output(choice: Any, counts: NDArray[Any], labels: NDArray[Any]) 
     if choice is None:
         return np.ones(len(labels))
     if isinstance(choice, str) and choice == "balanced":
-        return np.asarray(counts.sum() / (len(labels) * counts))
+        return np.asarray(counts.sum() / (np.count_nonzero(counts) * counts.clip(min=1)))
     if not isinstance(choice, Mapping):
         raise ValueError(f"class_weight takes a dict or 'balanced'. Got {choice!r:.80} instead.")
     for label, factor in choice.items():

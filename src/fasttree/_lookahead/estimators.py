@@ -13,7 +13,6 @@ from sklearn.utils.metadata_routing import UNUSED
 from fasttree._base import BaseTree, BaseTreeClassifier, BaseTreeRegressor
 from fasttree._base.limits import Limits
 from fasttree._cart import LEVEL_PENALTY
-from fasttree._convert.to_sklearn import to_sklearn
 from fasttree._core.parameters import (
     CART,
     CLASS_WEIGHT,
@@ -98,9 +97,10 @@ class BaseLookahead(BaseTree):
         ValueError
             If scikit-learn cannot represent the tree, or would route training values differently.
         """
-        subject = self._named_tree()
-        implied = {"criterion": self.criterion, "max_features_": self.n_features_in_}
-        return to_sklearn(subject, vars(self) | implied)
+        from fasttree._convert.to_sklearn import twin_tree
+
+        self._require_fit()
+        return twin_tree(self, criterion=self.criterion, max_features_=self.n_features_in_)
 
     @abstractmethod
     def _objective_type(self) -> type[Objective]:

@@ -42,10 +42,10 @@ def metadata_of(metadata: dict[str, Any], rows: Rows, n_rows: int) -> dict[str, 
 def _takeable_column(column: Any) -> Any:
     """Arrow cannot take from views, nor across dictionaries that hold nulls or outgrow an index."""
     arrow = get_pyarrow()
-    solid = {arrow.string_view(): arrow.large_string(), arrow.binary_view(): arrow.large_binary()}
+    solid = {"string_view": arrow.large_string(), "binary_view": arrow.large_binary()}
     kind = column.type
     if not arrow.types.is_dictionary(kind):
-        return column.cast(solid.get(kind, kind))
-    values = solid.get(kind.value_type, kind.value_type)
+        return column.cast(solid.get(str(kind), kind))
+    values = solid.get(str(kind.value_type), kind.value_type)
     widened = column.cast(arrow.dictionary(arrow.int32(), values, kind.ordered))
     return widened if kind.ordered else widened.cast(values).dictionary_encode()

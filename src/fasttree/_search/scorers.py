@@ -2,9 +2,7 @@
 
 import copy
 from collections.abc import Callable
-from decimal import Decimal
 from inspect import signature
-from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +12,7 @@ from sklearn.metrics import check_scoring, get_scorer
 from fasttree._base import BaseTree, BaseTreeClassifier, Classes
 from fasttree._cart import DecisionTreeRegressor
 from fasttree._core.parameters import InvalidParameterError
-from fasttree._input.targets import label_codes, read_values
+from fasttree._input.targets import label_codes, plain_labels, read_values
 
 _METRIC_OF_SCORE = {BaseTreeClassifier.score: "accuracy", DecisionTreeRegressor.score: "r2"}
 _MadeScorer = type(get_scorer("accuracy"))  # what `make_scorer` returns
@@ -85,7 +83,7 @@ def _with_plain_targets(
     if classes is None:
         outputs = list(read_values(y, n_rows).values)
     else:
-        stand_ins = [_stand_ins(labels, keep_text=len(classes) == 1) for labels in classes]
+        stand_ins = [plain_labels(labels, keep_text=len(classes) == 1) for labels in classes]
         codes = label_codes(y, classes, n_rows)
         outputs = [plain[each] for plain, each in zip(stand_ins, codes, strict=True)]
         fitted = [
@@ -96,20 +94,3 @@ def _with_plain_targets(
         ]
         model = copy.copy(model)._adopt(model.tree_, model.schema_, fitted)
     return model, outputs[0] if len(outputs) == 1 else np.column_stack(outputs)
-
-
-def _stand_ins(classes: NDArray[Any], *, keep_text: bool) -> NDArray[Any]:
-    """A plain label for each class, in the same order, and a last one for the unknown code -1.
-
-    Text and whole numbers keep their values, so that a metric's `pos_label` keeps its meaning.
-    Other labels become their positions.
-    """
-    labels = list(classes)
-    if keep_text and all(isinstance(label, str) for label in labels):
-        return np.array([*labels, max(labels) + "?"])
-    is_whole = classes.dtype.kind != "m" and all(
-        isinstance(label, Real | Decimal) and abs(float(label)) < 2**53 and label == round(label)
-        for label in labels
-    )
-    numbers = [*map(int, labels)] if is_whole else [*range(len(labels))]
-    return np.array([*numbers, max(numbers) + 1])

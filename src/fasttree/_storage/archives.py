@@ -17,14 +17,11 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from fasttree._storage.headers import check_checksum, check_keys, checksum, parse
-from fasttree._storage.versions import ARRAYS, Content, names_in
+from fasttree._storage.versions import Content, dtype_in, names_in
 
 ARCHIVE_START = b"PK"  # of any zip file, and of no JSON
 
 _HEADER = "header"
-_DTYPES = {_HEADER: np.dtype("u1")} | {
-    name: dtype.newbyteorder("<") for name, dtype in ARRAYS.items()
-}
 
 # `save` does not compress, but another tool may have. Trees shrink some 3 to 20 times, and a run of
 # zeros 1,000 times.
@@ -40,7 +37,8 @@ _NPY_ERRORS = (ValueError, TypeError, LookupError, SyntaxError, MemoryError, tok
 
 def to_archive(content: Content) -> memoryview:
     arrays: dict[str, Any] = {
-        name: np.ascontiguousarray(array, _DTYPES[name]) for name, array in content.arrays.items()
+        name: np.ascontiguousarray(array, array.dtype.newbyteorder("<"))
+        for name, array in content.arrays.items()
     }
     header = content.header | {"sha256": checksum(content.header, _buffers(arrays))}
     text = json.dumps(header, allow_nan=False).encode()
@@ -51,11 +49,11 @@ def to_archive(content: Content) -> memoryview:
 
 def from_archive(data: bytes) -> Content:
     entries = _unpacked(data)
-    header = parse(_array(entries, _HEADER).tobytes())
+    header = parse(_array(entries, _HEADER, np.dtype("u1")).tobytes())
     keys, names = names_in(header)
     check_keys(header, keys)
     check_keys(entries, [f"{name}.npy" for name in (_HEADER, *names)])
-    arrays = {name: _array(entries, name) for name in names}
+    arrays = {name: _array(entries, name, dtype_in(header["version"], name)) for name in names}
     check_checksum(header, _buffers(arrays))
     return Content(header, arrays)
 
@@ -93,8 +91,8 @@ def _check_entries(entries: list[zipfile.ZipInfo], n_bytes: int) -> None:
         )
 
 
-def _array(entries: dict[str, bytes], name: str) -> NDArray[Any]:
-    entry, dtype = entries[f"{name}.npy"], _DTYPES[name]
+def _array(entries: dict[str, bytes], name: str, dtype: np.dtype[Any]) -> NDArray[Any]:
+    entry, dtype = entries[f"{name}.npy"], dtype.newbyteorder("<")
     file, ndim = io.BytesIO(entry), 2 if dtype.kind == "f" else 1
     try:
         npy.read_magic(file)

@@ -82,8 +82,8 @@ def fitted_forest(forest: BaseForest, reader: TreeReader, content: Content) -> B
 
     scores = from_rows([header["oob_score"]], np.dtype(float), "oob_score")[0]
     value = reader.shaped(arrays["out_of_bag"], "out_of_bag")
-    if len(scores) != min(len(value), 1) or not np.isfinite(value).all():
-        raise ValueError("oob_score must hold one score if out_of_bag has rows, which are finite")
+    if len(scores) != min(len(value), 1) or np.isinf(value).any():
+        raise ValueError("oob_score must hold one score if out_of_bag has rows, none infinite")
     out_of_bag = forest._oob_from(float(scores[0]), np.array(value, float)) if len(scores) else {}
     return forest._adopt(members, reader.schema, reader.classes, out_of_bag)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from fasttree._base import BaseModel
 from fasttree._cart import DecisionTreeClassifier, DecisionTreeRegressor
+from fasttree._core.history import parameters_added
 from fasttree._core.values import sorted_values, value_from_data, value_to_data
 from fasttree._forest import (
     ExtraTreesClassifier,
@@ -18,7 +19,6 @@ from fasttree._forest import (
 from fasttree._id3 import ID3Classifier
 from fasttree._lookahead import LookaheadTreeClassifier, LookaheadTreeRegressor
 from fasttree._storage.headers import encode
-from fasttree._storage.versions import held_in
 
 # All that `load` will ever construct.
 _ESTIMATORS: dict[str, Any] = {
@@ -56,11 +56,12 @@ def estimator_from_data(data: Mapping[str, Any], version: int) -> BaseModel:
     if not isinstance(name, str) or name not in _ESTIMATORS:
         raise ValueError(f"its estimator, {name!r:.80}, is none of {list(_ESTIMATORS)}")
     model: BaseModel = _ESTIMATORS[name]()
-    names = sorted(held_in(version, model._constraints))
+    later = parameters_added(type(model), after_version=version)
+    names = sorted(model._constraints.keys() - later.keys())
     if not isinstance(parameters, dict) or sorted(parameters) != names:
         raise ValueError(f"in version {version} the parameters of {name} are {names}")
     stored = {key: _parameter_from_data(item) for key, item in parameters.items()}
-    values = {**model._when_not_stored, **stored}
+    values = stored | later
     model._check_parameters(values)
     model._store_arguments(values)
     return model

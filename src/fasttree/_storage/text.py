@@ -5,7 +5,7 @@ from typing import Any
 
 from fasttree._storage.headers import check_checksum, check_keys, checksum, encode, parse
 from fasttree._storage.tables import from_rows, to_rows
-from fasttree._storage.versions import ARRAYS, Content, names_in
+from fasttree._storage.versions import Content, dtype_in, names_in
 
 
 def to_text(content: Content) -> bytes:
@@ -21,7 +21,8 @@ def from_text(data: bytes) -> Content:
     keys, names = names_in(document)
     check_keys(document, [*keys, *names])
     check_checksum(document)
-    arrays = {name: from_rows(document.pop(name), ARRAYS[name], name) for name in names}
+    version = document["version"]
+    arrays = {name: from_rows(document.pop(name), dtype_in(version, name), name) for name in names}
     return Content(document, arrays)
 
 

@@ -4,16 +4,15 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.lib.recfunctions import require_fields
 from numpy.typing import NDArray
 
 from fasttree._base import BaseClassifier, BaseModel, BaseTree, Classes
-from fasttree._core.records import LEAF, LEVEL, NODE
+from fasttree._core.records import LEAF
 from fasttree._core.values import labels_from_data, labels_to_data
 from fasttree._id3 import ID3Classifier
 from fasttree._schema import Schema
 from fasttree._storage.parameters import estimator_to_data
-from fasttree._storage.versions import FIELDS, SAVED_LEVEL, SAVED_NODE
+from fasttree._storage.versions import VERSION, fields_in
 from fasttree._tree import Tree
 
 
@@ -29,7 +28,7 @@ def data_description(model: BaseModel) -> dict[str, Any]:
         "features": model.schema_.to_data(),
         "classes": [labels_to_data(labels) for labels in model._class_lists() or ()] or None,
         "n_outputs": int(model.n_outputs_),
-        "fields": FIELDS,
+        "fields": fields_in(VERSION),
     }
 
 
@@ -37,12 +36,7 @@ def tree_arrays(model: BaseTree) -> dict[str, NDArray[Any]]:
     tree = model.tree_
     values = tree.value.reshape(tree.node_count, -1)
     own = tree.unsmoothed.value.reshape(values.shape) if model._fitted_smoothing else values[:0]
-    return {
-        "nodes": _with_fields(tree._records, SAVED_NODE),
-        "values": values,
-        "levels": _with_fields(tree.levels, SAVED_LEVEL),
-        "unsmoothed": own,
-    }
+    return {"nodes": tree._records, "values": values, "levels": tree.levels, "unsmoothed": own}
 
 
 class TreeReader(NamedTuple):
@@ -60,8 +54,8 @@ class TreeReader(NamedTuple):
         schema, n_outputs = Schema.from_data(header["features"]), header["n_outputs"]
         if type(n_outputs) is not int or not 0 < n_outputs < 2**31:
             raise ValueError("n_outputs must be a positive integer")
-        if header["fields"] != FIELDS:
-            raise ValueError(f"the fields must be {FIELDS}")
+        if header["fields"] != (fields := fields_in(header["version"])):
+            raise ValueError(f"the fields must be {fields}")
         kinds = np.array([feature.kind for feature in schema.features])
         n_levels = np.array([len(feature.levels) for feature in schema.features])
         classes = _classes(header["classes"], model, n_outputs)
@@ -82,9 +76,9 @@ class TreeReader(NamedTuple):
         if bool(len(unsmoothed)) != bool(model.smoothing):
             raise ValueError("it must have unsmoothed values if it has smoothing, and only then")
         tree = Tree(
-            _with_fields(arrays["nodes"], NODE),
+            arrays["nodes"],
             self.shaped(arrays["values"], "values"),
-            _with_fields(arrays["levels"], LEVEL),
+            arrays["levels"],
             n_features=self.schema.n_features,
             n_classes=None if self.classes is None else tuple(map(len, self.classes)),
             multiway=isinstance(model, ID3Classifier),
@@ -117,11 +111,6 @@ class TreeReader(NamedTuple):
         in_order = (threshold >= 0) & (threshold < self.n_levels[feature] - 1)
         if (is_cut & self.is_ordered[feature] & ~in_order).any():
             raise ValueError("a threshold is outside the levels of its ordered feature")
-
-
-def _with_fields(records: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
-    converted: NDArray[Any] = records if records.dtype == dtype else require_fields(records, dtype)
-    return converted
 
 
 def _classes(data: Any, model: BaseModel, n_outputs: int) -> Classes:

@@ -1,8 +1,4 @@
-"""What each version of the saved format holds.
-
-It is spelled out here, not derived from the tree's records or the estimators' parameters, so that
-a change to those cannot change what a released file means.
-"""
+"""The keys and arrays that each version of a saved file holds."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
@@ -10,37 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-VERSION = 3  # the one that `save` writes
+from fasttree._core.history import NODE_SINCE_1, NODE_SINCE_4
 
-# Every version so far has these fields, in this order.
-SAVED_NODE = np.dtype(
-    [
-        ("threshold", "f8"),
-        ("below", "f8"),
-        ("above", "f8"),
-        ("impurity", "f8"),
-        ("weight", "f8"),
-        ("gain", "f8"),
-        ("parent", "i4"),
-        ("feature", "i4"),
-        ("n_rows", "i4"),
-        ("missing_branch", "u2"),
-        ("saw_missing", "u2"),
-    ]
-)
-SAVED_LEVEL = np.dtype([("node", "i4"), ("code", "u2"), ("branch", "u2")])
-FIELDS = {"nodes": list(SAVED_NODE.names or ()), "levels": list(SAVED_LEVEL.names or ())}
+VERSION = 4  # the one that `save` writes
 
-# Records come as a vector, and plain numbers as a matrix.
-ARRAYS: dict[str, np.dtype[Any]] = {
-    "nodes": SAVED_NODE,
-    "values": np.dtype("f8"),
-    "levels": SAVED_LEVEL,
-    "unsmoothed": np.dtype("f8"),
-    "weights": np.dtype("f8"),
-    "out_of_bag": np.dtype("f8"),
-}
+_LEVEL = np.dtype([("node", "i4"), ("code", "u2"), ("branch", "u2")])
 _TREE_ARRAYS = ("nodes", "values", "levels", "unsmoothed")
+_FOREST_ARRAYS = (*_TREE_ARRAYS, "weights", "out_of_bag")
 _COMMON_KEYS = (
     *("format", "version", "estimator", "parameters"),
     *("features", "classes", "n_outputs", "fields", "sha256"),
@@ -48,17 +20,14 @@ _COMMON_KEYS = (
 MEMBER_KEYS = ("estimator", "parameters", "merged", "edited", "n_nodes", "n_levels", "sampling")
 SAMPLING_KEYS = ("n_rows", "n_draws", "weighted")
 
-_FIRST_VERSION_WITH = {
-    **dict.fromkeys(("level_penalty", "trees"), 2),
-    **dict.fromkeys(("smoothing", "quantile", "unsmoothed", "edited"), 3),
-}
+_FIRST_VERSION_WITH = {"trees": 2, "unsmoothed": 3, "edited": 3}
 
 
 class Content(NamedTuple):
     """A saved model, whichever its format."""
 
     header: dict[str, Any]  # JSON data
-    arrays: dict[str, NDArray[Any]]  # some of ARRAYS, in that order
+    arrays: dict[str, NDArray[Any]]  # in the order that `names_in` gives
 
 
 def names_in(header: Mapping[str, Any]) -> tuple[list[str], list[str]]:
@@ -66,10 +35,22 @@ def names_in(header: Mapping[str, Any]) -> tuple[list[str], list[str]]:
     version = header["version"]
     is_forest = "trees" in header and version >= _FIRST_VERSION_WITH["trees"]
     own_keys = ("trees", "samplings", "oob_score") if is_forest else ("merged", "edited")
-    arrays = ARRAYS if is_forest else _TREE_ARRAYS
+    arrays = _FOREST_ARRAYS if is_forest else _TREE_ARRAYS
     return held_in(version, (*_COMMON_KEYS, *own_keys)), held_in(version, arrays)
 
 
 def held_in(version: int, names: Iterable[str]) -> list[str]:
-    """Those of some keys, arrays or parameters that a version holds."""
+    """Those of some keys or arrays that a version holds."""
     return [name for name in names if _FIRST_VERSION_WITH.get(name, 1) <= version]
+
+
+def dtype_in(version: int, array: str) -> np.dtype[Any]:
+    """The type of an array's items. Records come as a vector, and plain numbers as a matrix."""
+    if array == "nodes":
+        return NODE_SINCE_4 if version >= 4 else NODE_SINCE_1
+    return _LEVEL if array == "levels" else np.dtype("f8")
+
+
+def fields_in(version: int) -> dict[str, list[str]]:
+    """The names of the entries in each kind of record."""
+    return {array: list(dtype_in(version, array).names or ()) for array in ("nodes", "levels")}

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fasttree._core.history import current_nodes
 from fasttree._core.records import LEAF, LEVEL, MAX_FEATURES, MAX_LEVELS, MAX_ROWS, NO_BRANCH, NODE
 
 
@@ -18,12 +19,12 @@ def checked_arrays(
     multiway: Any,
 ) -> tuple[NDArray[Any], NDArray[np.float64], NDArray[Any]]:
     """Return native copies of a tree's arrays, or raise ValueError naming the first fault."""
-    own_nodes = _native_copy("nodes", nodes, NODE, 1)
+    _require(isinstance(multiway, bool | np.bool_), "multiway must be True or False")
+    own_nodes = _native_copy("nodes", current_nodes(nodes, multiway), NODE, 1)
     own_value = _native_copy("value", value, np.dtype(np.float64), 3)
     own_levels = _native_copy("levels", levels, LEVEL, 1)
     _require(1 <= len(own_nodes) <= 2 * MAX_ROWS, f"it must have 1 to {2 * MAX_ROWS} nodes")
     _require(_is_count(n_features, MAX_FEATURES), f"n_features must be from 1 to {MAX_FEATURES}")
-    _require(isinstance(multiway, bool | np.bool_), "multiway must be True or False")
     n_branches = _count_branches(own_nodes)
     _check_splits(own_nodes, n_branches, n_features, multiway)
     _check_levels(own_levels, own_nodes, n_branches)
@@ -83,11 +84,11 @@ def _check_splits(
     _refuse(is_leaf & (n_branches > 0), "is a leaf with children")
     _refuse(is_leaf & (nodes["threshold"] != LEAF), f"is a leaf whose threshold is not {LEAF}")
     _refuse(~is_leaf & (n_branches < 2), "is a split with fewer than two children")
-    most: Any = 2
-    if multiway:
-        most = np.where(np.isnan(nodes["threshold"]), NO_BRANCH, 2)
-    _refuse(n_branches > most, "has too many children")
-    stops = (missing == NO_BRANCH) & (is_leaf | multiway)
+    is_nominal, stops_unseen = np.isnan(nodes["threshold"]), nodes["stops_unseen"].copy()
+    _refuse(n_branches > np.where(is_nominal & multiway, NO_BRANCH, 2), "has too many children")
+    _refuse(stops_unseen > is_nominal, "has a stops_unseen flag that does not suit its split")
+    _refuse(stops_unseen < (is_nominal & multiway), "is multiway, but does not stop unseen levels")
+    stops = (missing == NO_BRANCH) & (is_leaf | (stops_unseen == 1))
     _refuse(~stops & (missing >= n_branches), "sends missing values down a branch that it lacks")
     _refuse(nodes["saw_missing"] > 1, "has a saw_missing flag other than 0 or 1")
 

@@ -30,6 +30,7 @@ def stump_like(
         1, *branches.values(), 0 if missing_branch == NO_BRANCH else missing_branch
     )
     root = leaf_record(feature=feature, threshold=threshold, missing_branch=missing_branch)
+    root["stops_unseen"] = tree.multiway and bool(branches)
     nodes = np.concatenate([root, leaf_record(parent=0).repeat(n_branches)])
     return blank_like(
         tree, nodes, np.array([(0, *each) for each in sorted(branches.items())], LEVEL)

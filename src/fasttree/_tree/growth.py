@@ -21,6 +21,7 @@ from fasttree._splitter import branch_path, find_needs, grow_tree, split_node
 from fasttree._tree.paths import current_paths
 from fasttree._tree.samples import RowStore, Sample, fill_row_store, table_of
 from fasttree._tree.tree import Tree
+from fasttree._tree.unseen import averaging_unseen
 
 _CELLS_AN_ITEM = 8  # what a stored entry costs, and a row's own upkeep
 
@@ -59,7 +60,8 @@ def grow(
     hears how many rows have reached their leaves.
     """
     records = _run(grow_tree, rows, targets, rules, start, n_threads, progress=progress)
-    return _as_tree(records, rows, targets, rules)
+    tree = _as_tree(records, rows, targets, rules)
+    return averaging_unseen(tree, rules.seed) if rules.averages_unseen else tree
 
 
 def grow_with_leaves(

@@ -4,7 +4,7 @@ A cut-back is described by a mask, `splits`, of the nodes that still split. A ma
 node holds all its ancestors.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -70,6 +70,11 @@ def kept_splits(
 def keep_splits(tree: Tree, splits: Mask) -> Tree:
     """Return the cut-back that a mask describes, with its nodes in their old order."""
     return _extract(tree, splits, None)
+
+
+def renumbered(tree: Tree, order: NDArray[Any]) -> Tree:
+    """Return the tree with its nodes in this order, in which each must follow its parent."""
+    return _extract(tree, ~tree.is_leaf, order)
 
 
 def snipped(tree: Tree, nodes: list[int]) -> Tree:

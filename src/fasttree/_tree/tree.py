@@ -15,7 +15,7 @@ from fasttree._kernels.fitted import topology
 from fasttree._kernels.fitted.routing import Router
 from fasttree._tree.checks import checked_arrays, checked_value
 
-PICKLE_VERSION = 1
+PICKLE_VERSION = 2  # which has the node records of format version 4
 
 _NEGLIGIBLE = 2.0**-200  # a share that vanishes in any sum, and is still far from underflow
 
@@ -56,7 +56,7 @@ class Tree:
     n_classes : tuple of int or None
         The number of classes of each output; None for regression.
     multiway : bool
-        Whether a node may have more than two branches, and a row may stop short of a leaf.
+        Whether a node may have more than two branches.
     unsmoothed_value : ndarray, optional
         If `value` is smoothed, what it was before.
     trusted : bool, default=False
@@ -138,10 +138,10 @@ class Tree:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         version = state.get("version")
-        if version != PICKLE_VERSION:
+        if version not in range(1, PICKLE_VERSION + 1):
             raise ValueError(
                 f"This tree was pickled in format {version!r}; "
-                f"this release of fasttree reads format {PICKLE_VERSION}."
+                f"this release of fasttree reads formats 1 to {PICKLE_VERSION}."
             )
         names = ("nodes", "value", "levels", "n_features", "n_classes", "multiway")
         if absent := [name for name in names if name not in state]:
@@ -232,6 +232,10 @@ class Tree:
             Their ids in the order of the branches; empty for a leaf.
         """
         return self.child_ids[self.child_starts[node] : self.child_starts[node + 1]]
+
+    def _subtree_mask(self, node: int) -> NDArray[np.bool_]:
+        """Whether each node is this one or lies below it."""
+        return ~topology.reachable(self.parents, np.arange(self.node_count) != node)
 
     def generations(self) -> list[NDArray[np.intp]]:
         """Return the nodes of each depth.
@@ -449,7 +453,7 @@ class Tree:
         Returns
         -------
         ndarray of shape (n_rows,)
-            Node ids. Only in a multiway tree can a row stop short of a leaf.
+            Node ids. A row may stop short of a leaf, at a split that never saw its level.
         """
         data, n_rows, n_features, _ = table
         if n_features != self.n_features:

@@ -103,15 +103,9 @@ class _Translation:
         self.owners: list[int] = []  # the node for which each was added
         self.own = own = _plain_entries(tree, self.nodes)
         level_starts = np.searchsorted(tree.levels["node"], np.arange(tree.node_count + 1))
-        is_nominal = np.isnan(self.nodes["threshold"])
-        stops_gaps = ~tree.is_leaf & (self.nodes["missing_branch"] == NO_BRANCH)
-        for node in np.flatnonzero(is_nominal | stops_gaps).tolist():
-            if is_nominal[node]:
-                levels = tree.levels[level_starts[node] : level_starts[node + 1]]
-                own[node] = self._on_levels(node, levels)
-            else:
-                test = self._add(own[node].item())
-                own[node] = _test(own["feature"][node], math.inf, test, self._add_leaf(node))
+        for node in np.flatnonzero(np.isnan(self.nodes["threshold"])).tolist():
+            levels = tree.levels[level_starts[node] : level_starts[node + 1]]
+            own[node] = self._on_levels(node, levels)
             self.owners += [node] * (len(self.added) - len(self.owners))
 
     def entries(self) -> NDArray[Any]:
@@ -133,9 +127,10 @@ class _Translation:
     def _on_levels(self, node: int, levels: NDArray[Any]) -> Entry:
         children = self.tree.children(node).tolist()
         feature, branch = int(self.nodes["feature"][node]), self.nodes["missing_branch"][node]
-        stop = self._add_leaf(node) if self.tree.multiway else _NOWHERE
+        stops_unseen = self.nodes["stops_unseen"][node]
+        stop = self._add_leaf(node) if stops_unseen else _NOWHERE
         missing = stop if branch == NO_BRANCH else children[branch]
-        unlisted = stop if self.tree.multiway else missing
+        unlisted = stop if stops_unseen else missing
         # Where each run of codes begins, and where it goes. NaN goes with the first run.
         targets: dict[float, int] = {-math.inf: missing, UNSEEN: unlisted}
         for code, own in zip(levels["code"].tolist(), levels["branch"].tolist(), strict=True):

@@ -166,7 +166,6 @@ def _tests(sql: Dialect, column: Column, feature: Feature, condition: Condition)
         codes = [code for code in range(len(feature.levels)) if least < code <= most]
     if codes is not None:
         test = one_of(operand, (each for code in codes for each in column.literals[code]))
-        # Only an edit gives a multiway branch both levels and missing values.
         return [f"({test} OR {operand} IS NULL)" if condition.missing else test]
     if not (low or high):
         return [f"{operand} IS NOT NULL"]

@@ -1,5 +1,6 @@
 """How the SQL reads each column that a tree tests, and which cells it refuses."""
 
+import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
 from decimal import Decimal, InvalidOperation
@@ -141,14 +142,14 @@ def _printed(number: float) -> list[str]:
 
 
 def _is_lookalike(sql: Dialect, operand: str, feature: Feature, numbers: list[Any]) -> str:
-    """Whether a cell differs from a level at most in case, surrounding space or number format."""
+    """Whether a cell differs from a level only in case, spaces, Unicode form or number format."""
     texts, values = [], []
     for level, number in zip(feature.levels, numbers, strict=True):
         text = (str(level) if isinstance(level, bool) else level_text(level)).strip()
         if number is None or not number.is_finite() or isinstance(level, bool):
             # Some databases lower only ASCII, so other letters are listed in their usual cases.
             cases = (text, text.lower(), text.upper(), text.title(), text.capitalize())
-            texts += [each.translate(_ASCII_LOWER) for each in cases]
+            texts += [each.translate(_ASCII_LOWER) for each in (*cases, *_unicode_forms(text))]
         elif max(len(number.normalize().as_tuple().digits), number.adjusted() + 1) <= _EXACT_DIGITS:
             values.append(f"{number:f}")
             texts += [each for each in (f"{number:,f}", text.replace(".", ",")) if "," in each]
@@ -157,3 +158,9 @@ def _is_lookalike(sql: Dialect, operand: str, feature: Feature, numbers: list[An
     if values or not tests:
         tests.append(one_of(sql.try_number(operand), values))
     return " OR ".join(tests)
+
+
+def _unicode_forms(text: str) -> list[str]:
+    """A text composed and decomposed, with plain and no-break spaces. SQLite cannot normalise."""
+    forms = [unicodedata.normalize(form, text) for form in ("NFC", "NFD")]
+    return [space.join(form.split()) for form in forms for space in (" ", "\N{NO-BREAK SPACE}")]

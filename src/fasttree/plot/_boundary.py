@@ -211,7 +211,7 @@ def _cells(subject: Subject, indices: list[int], scales: list[Scale]) -> Iterato
     for visit, region in subject.branches.regions():
         if visit.is_open:
             passed = [condition for _, condition in subject.branches.of(visit.node)]
-            if not subject.tree.multiway or passed[0].codes is None:
+            if not subject.tree.nodes["stops_unseen"][visit.node]:
                 continue
             # The levels that have no branch stop here.
             index, earlier = passed[0].feature, region.get(passed[0].feature)

@@ -13,7 +13,8 @@ cdef enum:
     MAP_WORDS_A_LEVEL = 5  # at most, with the map's header
     SIGN_BIT = 63
     NAN_BITS = 51  # that a quiet NaN can carry
-    MASKED_CODES = NAN_BITS - 1  # a mask's last bit is for gaps and all other codes
+    GAP_BIT = NAN_BITS - 1  # of a mask
+    MASKED_CODES = GAP_BIT - 1  # these have a bit each, and the next is for all other codes
 
 cdef const uint64_t QUIET_NAN = 0x7FF8000000000000ULL
 cdef const uint32_t GOLDEN_32 = 0x9E3779B1U  # 2^32 over the golden ratio, which spreads codes
@@ -54,7 +55,7 @@ cdef inline Py_ssize_t feature_of(const Fork* fork) noexcept nogil:
 
 cdef inline int bit_of(double code) noexcept nogil:
     """The place of a level's code in a mask."""
-    return <int>code if 0 <= code < MASKED_CODES else MASKED_CODES
+    return <int>code if 0 <= code < MASKED_CODES else MASKED_CODES + (code != code)
 
 
 cdef inline uint32_t branch_without_order(
@@ -103,12 +104,32 @@ cdef Py_ssize_t write_map(
     return sizeof(LevelMap) // sizeof(uint32_t) + n_entries
 
 
-cdef Test mask_of(const LevelRecord* levels, Py_ssize_t n_levels, uint32_t missing) noexcept nogil:
-    """The mask of a binary split, whose unlisted levels follow the missing values."""
+cdef inline Test uniform_mask(bint branch) noexcept nogil:
+    """A mask that sends everything one way. Its sign is set, as a Probe needs."""
     cdef Test test
-    test.bits = QUIET_NAN | (<uint64_t>missing << NAN_BITS) - missing
+    test.bits = (<uint64_t>1 << SIGN_BIT) | QUIET_NAN
+    if branch:
+        test.bits |= (<uint64_t>1 << NAN_BITS) - 1
+    return test
+
+
+cdef Test mask_of(const LevelRecord* levels, Py_ssize_t n_levels, bint missing) noexcept nogil:
+    """The mask of a binary split, whose unlisted levels follow the missing values."""
+    cdef Test test = uniform_mask(missing)
     cdef Py_ssize_t level
     for level in range(n_levels):
         test.bits ^= <uint64_t>(levels[level].branch ^ missing) << levels[level].code
-    test.bits |= <uint64_t>1 << SIGN_BIT  # as a Probe needs
+    return test
+
+
+cdef Test gate_mask_of(
+    const LevelRecord* levels, Py_ssize_t n_levels, bint stops_gaps
+) noexcept nogil:
+    """The mask that sends the listed levels down branch 0, and all others down branch 1."""
+    cdef Test test = uniform_mask(1)
+    cdef Py_ssize_t level
+    for level in range(n_levels):
+        test.bits ^= <uint64_t>1 << levels[level].code
+    if not stops_gaps:
+        test.bits ^= <uint64_t>1 << GAP_BIT
     return test

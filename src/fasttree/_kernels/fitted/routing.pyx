@@ -21,17 +21,28 @@ include "votes.pxi"
 include "trips.pxi"
 
 
+cdef inline Py_ssize_t count_listed(
+    const LevelRecord[::1] levels, Py_ssize_t first, Py_ssize_t node
+) noexcept nogil:
+    """How many of the records from `first` on are the node's."""
+    cdef Py_ssize_t end = first
+    while end < levels.shape[0] and levels[end].node == node:
+        end += 1
+    return end - first
+
+
 cdef class Router:
     """A checked tree packed for routing. It never changes, so threads may share it.
 
-    `child_starts` is None for a binary tree. Each split of a multiway tree gets one more fork
-    after its children, a dead end for the rows that stop there.
+    `child_starts` is None for a binary tree. A split that stops unseen levels gets a dead end for
+    those rows, after its children. A mask has only two outcomes, so there the dead end hangs from a
+    *gate*, one more fork that lets the levels which the split saw pass on to it.
     """
 
     cdef Forks tree
     cdef Py_ssize_t n_features, n_nodes
     cdef bint is_multiway
-    cdef readonly Py_ssize_t depth  # the most steps that a row can take
+    cdef readonly Py_ssize_t depth  # the most splits that a row can pass
     cdef object memory
 
     def __cinit__(
@@ -42,9 +53,12 @@ cdef class Router:
         const int32_t[::1] child_starts,
     ):
         self.n_features, self.n_nodes = n_features, nodes.shape[0]
-        cdef bint multiway = child_starts is not None
-        self.is_multiway = multiway
-        cdef Py_ssize_t n_forks = self.n_nodes + (self.n_nodes // 2 if multiway else 0)
+        self.is_multiway = child_starts is not None
+        cdef const int32_t* starts = &child_starts[0] if self.is_multiway else NULL
+        cdef Py_ssize_t node, n_forks = self.n_nodes
+        if levels.shape[0]:
+            for node in range(self.n_nodes):
+                n_forks += 2 * nodes[node].stops_unseen
         cdef uint64_t[:, ::1] forks = np.empty((n_forks, 2), np.uint64)
         cdef int32_t[::1] node_ids = np.empty(n_forks, np.int32)
         cdef uint32_t[::1] maps = np.zeros(MAP_WORDS_A_LEVEL * levels.shape[0] + 1, np.uint32)
@@ -55,9 +69,7 @@ cdef class Router:
             <Fork*>&forks[0, 0], &node_ids[0], &maps[0]
         )
         with nogil:
-            n_words = self.pack(
-                nodes, levels, &child_starts[0] if multiway else NULL, &next_child[0], &depths[0]
-            )
+            n_words = self.pack(nodes, levels, starts, &next_child[0], &depths[0])
         if levels.shape[0]:  # masks leave most of the room unused
             maps = maps.base[:n_words + 1].copy()
             self.tree.maps = &maps[0]
@@ -75,9 +87,11 @@ cdef class Router:
 
         The last two arguments are room.
         """
-        cdef Py_ssize_t node, level = 0, first_level, n_words = 0
-        cdef uint32_t place = 0, n_used = 1, n_branches = 2, missing
+        cdef Py_ssize_t node, n_listed, level = 0, n_words = 0
+        cdef uint32_t place = 0, n_used = 1, n_branches = 2, missing, unseen
         cdef int64_t n_steps = 0
+        cdef bint is_masked
+        cdef const LevelRecord* listed = NULL
         cdef const NodeRecord* record
         cdef Fork* fork
         for node in range(self.n_nodes):
@@ -93,41 +107,53 @@ cdef class Router:
                 fork[0] = dead_end(place)
                 continue
             n_steps += record.n_rows
-            fork.first_child = next_child[node] = n_used
             if child_starts:
                 n_branches = child_starts[node + 1] - child_starts[node]
-                self.tree.forks[n_used + n_branches] = dead_end(n_used + n_branches)
-                self.tree.node_ids[n_used + n_branches] = node
-                n_used += 1
-            n_used += n_branches
             missing = min(<uint32_t>record.missing_branch, n_branches)
-            fork.feature_and_missing = (
-                <uint32_t>record.feature << MISSING_BITS | missing & MISSING_MASK
-            )
-            fork.test.threshold = record.threshold
-            if not isnan(record.threshold):
-                continue
-            first_level = level
-            while level < levels.shape[0] and levels[level].node == node:
-                level += 1
-            if not child_starts and levels[level - 1].code < MASKED_CODES:
-                fork.test = mask_of(&levels[first_level], level - first_level, missing)
-                continue
-            fork.feature_and_missing |= MAPPED
-            fork.test.bits = QUIET_NAN | <uint64_t>n_words
-            n_words += write_map(
-                <LevelMap*>(self.tree.maps + n_words),
-                &levels[first_level],
-                level - first_level,
-                missing,
-                n_branches if child_starts else missing,
-            )
+            fork.feature_and_missing = <uint32_t>record.feature << MISSING_BITS
+            n_listed = count_listed(levels, level, node)
+            if n_listed:
+                listed, level = &levels[level], level + n_listed
+            is_masked = n_listed and not child_starts and listed[n_listed - 1].code < MASKED_CODES
+            if is_masked and record.stops_unseen:
+                fork = self.add_gate(fork, node, n_used, listed, n_listed, missing == n_branches)
+                n_used += 2
+            fork.first_child = next_child[node] = n_used
+            n_used += n_branches
+            if not n_listed:
+                fork.test.threshold = record.threshold
+                fork.feature_and_missing |= missing
+            elif is_masked:
+                fork.test = mask_of(listed, n_listed, missing == 1)
+            else:
+                unseen = n_branches if record.stops_unseen else missing
+                fork.feature_and_missing |= MAPPED
+                fork.test.bits = QUIET_NAN | <uint64_t>n_words
+                n_words += write_map(
+                    <LevelMap*>(self.tree.maps + n_words), listed, n_listed, missing, unseen
+                )
+                if record.stops_unseen:
+                    self.add_dead_end(n_used, node)
+                    n_used += 1
         self.tree.n_forks = n_used
         self.tree.top_depth = min(
             (n_steps + nodes[0].n_rows - 1) // nodes[0].n_rows,
             CACHED_DEPTH if self.n_nodes > CACHED_FORKS else self.depth,
         )
         return n_words
+
+    cdef void add_dead_end(self, uint32_t place, Py_ssize_t node) noexcept nogil:
+        self.tree.forks[place], self.tree.node_ids[place] = dead_end(place), node
+
+    cdef Fork* add_gate(
+        self, Fork* gate, Py_ssize_t node, uint32_t place, const LevelRecord* listed,
+        Py_ssize_t n_listed, bint stops_gaps
+    ) noexcept nogil:
+        """Turns a node's fork into a gate with children at `place`, and returns its new fork."""
+        self.tree.forks[place], self.tree.node_ids[place] = gate[0], node
+        self.add_dead_end(place + 1, node)
+        gate.first_child, gate.test = place, gate_mask_of(listed, n_listed, stops_gaps)
+        return &self.tree.forks[place]
 
     def route(
         self, data, const int32_t[::1] rows, Py_ssize_t[::1] stops, Py_ssize_t start, Py_ssize_t end
@@ -172,6 +198,9 @@ cdef class Router:
                         stack[size] = child_for(
                             fork, self.tree.maps, grid[point, column], fork.test.threshold
                         )
+                        size += 1
+                    elif self.tree.node_ids[fork.first_child] == node:  # a gate
+                        stack[size] = fork.first_child
                         size += 1
                     else:
                         for branch in range(child_starts[node + 1] - child_starts[node]):

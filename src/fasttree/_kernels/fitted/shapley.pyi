@@ -15,7 +15,6 @@ class Explainer:
         values: NDArray[np.float64],
         shares: NDArray[np.float64],
         n_features: int,
-        is_multiway: bool,
     ) -> Self: ...
     def add(
         self,

@@ -71,7 +71,7 @@ cdef class Explainer:
     """A checked tree laid out for the walk. It never changes, so threads may share it.
 
     `shares` has a row for each node: its share of its parent's weight, and the share of its own
-    that stops there, as some may at a multiway split.
+    that stops there, as some may at a split that stops unseen levels.
     """
 
     cdef const NodeRecord[::1] nodes
@@ -80,21 +80,20 @@ cdef class Explainer:
     cdef Py_ssize_t[::1] level_starts
     cdef Step* steps
     cdef Py_ssize_t n_steps, n_features, width, depth
-    cdef bint is_multiway
     cdef readonly Py_ssize_t most_features  # that one path tests
     cdef object memory
 
     def __cinit__(
         self, nodes, levels, const double[:, ::1] values not None,
-        const double[:, ::1] shares not None, Py_ssize_t n_features, bint is_multiway
+        const double[:, ::1] shares not None, Py_ssize_t n_features
     ):
         if values.shape[0] != len(nodes) or (shares.shape[0], shares.shape[1]) != (len(nodes), 2):
             raise ValueError("The values and the shares need a row for each node.")
         self.nodes, self.levels, self.values, self.shares = nodes, levels, values, shares
-        self.n_features, self.width, self.is_multiway = n_features, values.shape[1], is_multiway
+        self.n_features, self.width = n_features, values.shape[1]
         if len(levels):
             self.level_starts = np.searchsorted(levels["node"], np.arange(len(nodes) + 1))
-        cdef Py_ssize_t most_steps = len(nodes) + (len(nodes) // 2 if self.is_multiway else 0)
+        cdef Py_ssize_t most_steps = len(nodes) + np.count_nonzero(nodes["stops_unseen"])
         cdef uint8_t[::1] room = np.empty(most_steps * sizeof(Step), np.uint8)
         cdef int32_t[:, ::1] links = np.zeros((3, len(nodes)), np.int32)
         cdef int32_t[::1] latest = np.zeros(self.n_features, np.int32)
@@ -124,7 +123,7 @@ cdef class Explainer:
                 n_tested -= not step.earlier
                 continue
             feature = self.nodes[split].feature
-            if self.is_multiway and branch == 0:
+            if self.nodes[split].stops_unseen and branch == 0:
                 self.add_step(split, split, NO_BRANCH, depth + 1, latest[feature], path)
             path[depth + 1] = self.n_steps
             self.add_step(split, child, branch, depth + 1, latest[feature], path)
@@ -222,7 +221,7 @@ cdef class Explainer:
                     &self.levels[self.level_starts[node]],
                     self.level_starts[node + 1] - self.level_starts[node],
                     x,
-                    NO_BRANCH if self.is_multiway else split.missing_branch,
+                    NO_BRANCH if split.stops_unseen else split.missing_branch,
                 )
             else:
                 frame.branches[lane] = x > split.threshold

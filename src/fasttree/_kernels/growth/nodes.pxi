@@ -94,7 +94,7 @@ cdef inline int split(Task* task, Cut* cut, intp index, double cost) except -1 n
     # change. An outlier would swamp that under a quantile loss, so there it is the scanner's, whose
     # last digits may differ between dense and sparse X.
     cdef bint gain_is_final = problem.criterion.needs_ranks
-    write_split(task.records, index, cut, task.gain if gain_is_final else cost)
+    write_split(problem, task.records, index, cut, task.gain if gain_is_final else cost)
     if cut.beside[LEFT] >= 0:
         finish_last_split(task)
         task.unread = Unread(is_waiting=True, index=index, feature=cut.feature, beside=cut.beside)
@@ -162,6 +162,6 @@ cdef int record_each_feature(Task* task) except -1 nogil:
         write_record(task.growth, task.records, &summary)
         if is_splittable(&summary) and find_cut(worker, &summary, &task.node, &feature, 1, &cut):
             read_threshold(problem, &cut)
-            write_split(task.records, feature, &cut, share_gained(&summary, &cut))
+            write_split(problem, task.records, feature, &cut, share_gained(&summary, &cut))
         worker.scratch = mark
     return 0

@@ -24,6 +24,7 @@ cdef inline NodeRecord* record_of(const Records* records, intp index) noexcept n
 cdef inline void make_leaf(NodeRecord* record) noexcept nogil:
     record.feature, record.threshold, record.below, record.above = LEAF, LEAF, NAN, NAN
     record.gain, record.missing_branch, record.saw_missing = 0, NO_BRANCH, False
+    record.stops_unseen = False
 
 
 cdef inline intp count_rows(const Problem* problem, const Node* node) noexcept nogil:
@@ -122,7 +123,7 @@ cdef inline int write_threshold(NodeRecord* record, const Cut* cut) except -1 no
 
 
 cdef inline int write_split(
-    Records* records, intp index, const Cut* cut, double gain
+    const Problem* problem, Records* records, intp index, const Cut* cut, double gain
 ) except -1 nogil:
     """Turns a leaf's record into a split's."""
     cdef NodeRecord* record = record_of(records, index)
@@ -132,6 +133,7 @@ cdef inline int write_split(
     record.missing_branch, record.saw_missing = cut.choice.missing_branch, cut.choice.saw_missing
     if cut.n_levels == 0:
         return write_threshold(record, cut) if cut.beside[LEFT] < 0 else 0
+    record.stops_unseen = problem.rules.multiway
     levels = <LevelRecord*>extend(&records.levels, cut.n_levels, sizeof(LevelRecord))
     for i in range(cut.n_levels):
         levels[i] = cut.levels[i]

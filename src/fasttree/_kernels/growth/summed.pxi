@@ -272,7 +272,7 @@ cdef class SummedNode(Plan):
         cdef Fragment written = Fragment(0, ())
         make_leaf(<NodeRecord*>extend(&written.records.nodes, 1, sizeof(NodeRecord)))
         if cut.feature >= 0:
-            write_split(&written.records, 0, &cut, share_gained(&self.summary, &cut))
+            write_split(&self.problem, &written.records, 0, &cut, share_gained(&self.summary, &cut))
         drawn = [feature for feature in features if cells[feature].was_drawn]
         worker.scratch = mark
         node, _, levels = detach_records(&written.records)

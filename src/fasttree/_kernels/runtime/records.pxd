@@ -1,7 +1,7 @@
 # The records that growth writes and every other kernel reads. `_core/records.py` has their dtypes,
 # and says what each field holds.
 
-from libc.stdint cimport int32_t, uint16_t, uint64_t
+from libc.stdint cimport int32_t, uint8_t, uint16_t, uint64_t
 from libc.string cimport memcpy
 
 cdef enum:
@@ -20,7 +20,8 @@ cdef struct NodeRecord:
     int32_t feature
     int32_t n_rows
     uint16_t missing_branch
-    uint16_t saw_missing
+    uint8_t saw_missing
+    uint8_t stops_unseen
 
 
 cdef struct LevelRecord:
