@@ -4,6 +4,7 @@ import os
 import pickle
 import signal
 import time
+from concurrent.futures import CancelledError
 from pathlib import Path
 
 import dask
@@ -16,6 +17,7 @@ from numpy.testing import assert_array_equal
 
 from fasttree import DecisionTreeRegressor
 from fasttree._distributed import fitting
+from fasttree._distributed.scheduling import Scheduler
 
 pytestmark = [
     pytest.mark.unsanitized,
@@ -112,3 +114,16 @@ def test_ctrl_c_frees_the_workers_memory_and_files(client, frame, folder, monkey
 def test_rows_keep_their_targets_through_a_shuffle(client, frame):
     table = dd.from_pandas(frame, npartitions=4).shuffle("shop", ignore_index=True)
     assert_array_equal(fit(table).tree_.n_node_samples, fit(frame).tree_.n_node_samples)
+
+
+def test_tasks_stop_when_their_fit_is_over(client):
+    def wait(lease):
+        watchdog = lease.watchdog()
+        while True:
+            watchdog(0)
+
+    with Scheduler().running() as lease:
+        waiting = client.submit(wait, lease)
+        time.sleep(0.5)
+        assert not waiting.done()
+    assert isinstance(waiting.exception(timeout=30), CancelledError)

@@ -1,8 +1,14 @@
 """Lazy predictions and scores on Dask tables, and what is refused."""
 
+import copy
 import pickle
+import queue
+import signal
 import subprocess
 import sys
+import threading
+import time
+from concurrent.futures import CancelledError
 
 import dask
 import dask.array as da
@@ -14,6 +20,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fasttree
 from fasttree import DecisionTreeClassifier, DecisionTreeRegressor
+from fasttree._tree import growth
 
 pytestmark = pytest.mark.unsanitized
 
@@ -60,9 +67,11 @@ def test_predictions_are_lazy_and_match_columns_by_name(model, method, frame):
     model.fit(frame[["x", "city"]], frame["label"])
     table = with_an_empty_partition(frame)[["weight", "city", "x"]]
     lazy, expected = getattr(model, method)(table), getattr(model, method)(table.compute())
-    assert isinstance(lazy, da.Array)
-    assert lazy.dtype == expected.dtype
-    assert_array_equal(lazy.compute(), expected)
+    assert isinstance(lazy, dd.Series if expected.ndim == 1 else dd.DataFrame)
+    assert lazy.compute().index.equals(table.compute().index)
+    assert_array_equal(lazy.compute().to_numpy(), expected, strict=True)
+    if "proba" in method:
+        assert lazy.columns.tolist() == model.classes_.tolist()
 
 
 def test_predictions_on_an_array_know_their_shape_and_their_model(frame):
@@ -161,22 +170,6 @@ def test_too_many_rows_are_refused_before_any_work():
         DecisionTreeRegressor().fit(never_read(10**10, 2), never_read(10**10))
 
 
-@pytest.mark.parametrize(
-    ("change", "problem"),
-    [
-        (lambda y: y.repartition(npartitions=2), "3 and 2 partitions"),
-        (lambda y: y[y > -1], "rows in one"),
-        (lambda y: y.map_partitions(lambda part: part[::-1]), "index differs"),
-        (lambda y: y.compute().to_numpy()[1:], "300 rows, but y has 299"),
-    ],
-)
-def test_targets_that_are_not_aligned_are_refused(change, problem, frame):
-    table, model = dd.from_pandas(frame, npartitions=3), DecisionTreeRegressor()
-    with pytest.raises(ValueError, match=problem):
-        model.fit(table[["x"]], change(table["amount"]))
-    assert not hasattr(model, "tree_")
-
-
 @pytest.mark.parametrize("task_bytes", ["2kB", "1GB"])
 @pytest.mark.parametrize(
     ("parameters", "change", "message"),
@@ -205,3 +198,39 @@ def test_a_table_that_changes_between_passes_is_an_error():
         pytest.raises(RuntimeError, match="again"),
     ):
         DecisionTreeRegressor().fit(X, X[:, 0])
+
+
+def test_a_fit_changes_no_setting_and_leaves_no_file(frame, tmp_path):
+    seen = []
+
+    def read(part):
+        seen.append(copy.deepcopy(dask.config.config))
+        return part
+
+    table = dd.from_pandas(frame, npartitions=3).map_partitions(read, meta=frame[:0])
+    with dask.config.set({"fasttree.task-bytes": "2kB", "temporary-directory": str(tmp_path)}):
+        DecisionTreeRegressor().fit(table[["x"]], table["amount"])
+        assert len(seen) > 6  # so the table was read in many passes
+        assert all(settings == dask.config.config for settings in seen)
+    assert not list(tmp_path.iterdir())
+
+
+def test_ctrl_c_stops_a_table_that_fits_one_task(monkeypatch):
+    rng, grow = np.random.default_rng(0), growth.grow
+    is_over, outcome = threading.Event(), queue.Queue()
+
+    def interrupted(*arguments, **options):
+        time.sleep(0.5)  # until the main thread waits, and the task is due to look at its lease
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        is_over.wait(60)
+        try:
+            outcome.put(grow(*arguments, **options))
+        except CancelledError as error:
+            outcome.put(error)
+
+    monkeypatch.setattr(growth, "grow", interrupted)
+    X = da.from_array(rng.random((100_000, 5)), 50_000)
+    with dask.config.set(scheduler="threads"), pytest.raises(KeyboardInterrupt):
+        DecisionTreeRegressor(n_jobs=1).fit(X, rng.random(100_000))
+    is_over.set()
+    assert isinstance(outcome.get(timeout=60), CancelledError)

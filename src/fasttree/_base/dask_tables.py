@@ -10,7 +10,7 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 def lazy_on_dask(method: Method) -> Method:
-    """Let a method that answers row by row take a Dask table, and return a Dask Array for it."""
+    """Let a method that answers row by row take a Dask table, and answer lazily."""
 
     @wraps(method)
     def dispatch(model: Any, X: Any, *arguments: Any, **keywords: Any) -> Any:

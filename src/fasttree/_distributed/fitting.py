@@ -19,7 +19,7 @@ from fasttree._distributed.cells import ROWS, WEIGHT, Array
 from fasttree._distributed.ledger import Ledger, Report, enter_answers, open_ranges, plan_round
 from fasttree._distributed.parts import Layout, Part, Reading, learn_layout
 from fasttree._distributed.rounds import Decision, Job, Search
-from fasttree._distributed.scheduling import Scheduler, constant, merged, task
+from fasttree._distributed.scheduling import Lease, Scheduler, constant, merged, task
 from fasttree._distributed.subtrees import grow_subtrees, grow_whole
 from fasttree._distributed.survey import Survey
 from fasttree._distributed.tallies import Query, Units, answer_queries, merge_answers, narrowed_part
@@ -27,6 +27,7 @@ from fasttree._distributed.top import Piece, TopNode, assemble, routes_to
 from fasttree._input.targets import check_class_memory, most_nodes, no_weight_error
 from fasttree._tree import Tree, growth, pruning
 from fasttree._tree.assembly import unit_of
+from fasttree._tree.unseen import averaging_unseen
 
 _MOST_BINS = 256
 _FEWEST_BINS = 16
@@ -57,8 +58,9 @@ def fit_tree(
     check_class_memory(targets, rules)
     shared_layout = constant(layout)
     parts = [task(Layout.convert, shared_layout, part) for part in raw]
-    with scheduler.cleaning_up(), progress_bar(survey.n_rows, "rows", shown=verbose) as progress:
-        fit = _Fit(scheduler, survey, Job(layout, rules, root_weight=1), progress)
+    bar = progress_bar(survey.n_rows, "rows", shown=verbose)
+    with scheduler.running() as lease, bar as progress:
+        fit = _Fit(scheduler, lease, survey, Job(layout, rules, root_weight=1), progress)
         return fit.grow(parts, 1 if scheduler.is_cluster else n_threads), layout
 
 
@@ -71,9 +73,15 @@ class _Held(NamedTuple):
 
 class _Fit:
     def __init__(
-        self, scheduler: Scheduler, survey: Survey, job: Job, progress: Progress | None
+        self,
+        scheduler: Scheduler,
+        lease: Lease,
+        survey: Survey,
+        job: Job,
+        progress: Progress | None,
     ) -> None:
         self.scheduler, self.survey, self.job, self.progress = scheduler, survey, job, progress
+        self.lease = lease
         task_bytes, layout = scheduler.task_bytes(), job.layout
         node_bytes = NODE.itemsize + 8 * layout.n_outputs * max(layout.n_classes or (1,))
         tree_bytes = node_bytes * most_nodes(job.rules, survey.n_rows) / survey.n_rows
@@ -86,7 +94,7 @@ class _Fit:
 
     def grow(self, parts: list[Delayed], n_threads: int) -> Tree:
         if self.root.n_rows <= self.most_rows * self.scheduler.n_tasks_in_one:
-            self.root.piece = task(grow_whole, self.job, n_threads, *parts).compute()
+            self.root.piece = task(grow_whole, self.job, self.lease, n_threads, *parts).compute()
             return assemble(self.root, self.job.layout)[0]
         if self.scheduler.can_hold(self.root.n_rows * self.job.layout.row_bytes):
             parts = self.scheduler.hold(parts)
@@ -94,6 +102,8 @@ class _Fit:
         self._search_large_nodes(parts)
         self._grow_small_nodes(parts)
         tree, _ = assemble(self.root, self.job.layout)
+        if self.job.rules.averages_unseen:  # each subtree has judged its nodes by its own root
+            tree = averaging_unseen(tree, self.job.rules.seed)
         budget = self.job.rules.max_leaf_nodes
         return tree if budget is None else pruning.cut_back(tree, max_leaf_nodes=budget)
 
@@ -245,9 +255,7 @@ class _Fit:
         routes = routes_to(self.small, self.root, self.job.layout)
         for_each_thread = sum(node.n_rows for node in self.small) // self.scheduler.n_threads
         most_rows = min(self.most_rows, for_each_thread)
-        groups = grow_subtrees(
-            parts, routes, self.small, self.job, most_rows, self.scheduler.shuffle_method
-        )
+        groups = grow_subtrees(parts, routes, self.small, self.job, most_rows, self.lease)
         pieces = [piece for group in dask.compute(*groups) for piece in group]
         for node, piece in zip(self.small, pieces, strict=True):
             node.piece = piece

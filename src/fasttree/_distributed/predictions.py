@@ -1,58 +1,98 @@
 """A fitted model applied to a Dask table, partition by partition."""
 
 import copy
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import dask
 import dask.array as da
 import numpy as np
 import pandas as pd
+from dask.delayed import Delayed
 from numpy.typing import NDArray
 
 from fasttree._distributed.alignment import RawPart, aligned_parts, whole_rows
 from fasttree._distributed.scheduling import constant, task
-from fasttree._input.targets import read_values, read_weights
+from fasttree._input.targets import check_outputs, read_values, read_weights
 
 
 def _for_tasks(model: Any) -> Any:
-    """A copy that a later fit cannot change. Dask runs a task a core, so it uses one thread."""
+    """A copy that nothing can change later. Dask runs a task a core, so it uses one thread."""
+    model._require_fit()
     own = copy.copy(model)
     own.n_jobs = 1
+    if hasattr(own, "estimators_"):
+        own.estimators_ = [*map(copy.copy, own.estimators_)]
     return own
 
 
 def lazily(model: Any, method: Callable[..., Any], X: Any) -> Any:
-    """What a method returns for X, as Dask Arrays that have yet to be computed."""
-    X, call = whole_rows(X), partial(method, _for_tasks(model))
+    """What a method returns for X, yet to be computed: with a frame's index, or as arrays."""
+    X, model = whole_rows(X), _for_tasks(model)
     # A row of missing values shows the result's form, and at once any column that X lacks.
     row = np.full((1, X.shape[1]), np.nan)
-    example = call(pd.DataFrame(row, columns=X.columns) if hasattr(X, "columns") else row)
-    if isinstance(example, list):
-        return [_mapped(X, _Call(call, each[:0], output)) for output, each in enumerate(example)]
-    return _mapped(X, _Call(call, example[:0], None))
+    example = method(model, pd.DataFrame(row, columns=X.columns) if hasattr(X, "columns") else row)
+    shared = constant(model)  # one node of the graph, which all the tasks use
+    has_classes = method.__name__.endswith("proba")
+    labels = model._class_lists() if has_classes else [None]
+    if not isinstance(example, list):
+        return _mapped(X, shared, _Call(method, example[:0], None, labels[0]))
+    return [
+        _mapped(X, shared, _Call(method, each[:0], output, labels[output]))
+        for output, each in enumerate(example)
+    ]
 
 
+@dataclass(frozen=True, eq=False)
 class _Call:
     """A method's result for a partition, or for one of its outputs."""
 
-    def __init__(self, method: Any, empty: NDArray[Any], output: int | None) -> None:
-        self.method, self.empty, self.output = method, empty, output
+    method: Callable[..., Any]
+    empty: NDArray[Any]
+    output: int | None
+    columns: NDArray[Any] | None  # their labels in a frame, if not their positions
 
-    def __call__(self, X: Any) -> Any:
-        if len(X) == 0:
-            return self.empty
-        return self.method(X) if self.output is None else self.method(X)[self.output]
+    def __call__(self, X: Any, model: Any) -> Any:
+        result = self.empty
+        if len(X):
+            result = self.method(model, X)
+            result = result if self.output is None else result[self.output]
+        if not isinstance(X, pd.DataFrame):
+            return result
+        dtype = object if result.dtype.kind in "OSU" else None  # or each partition would infer one
+        if result.ndim == 1:
+            return pd.Series(result, X.index, dtype)
+        return pd.DataFrame(result, X.index, self.columns, dtype)
 
 
-def _mapped(X: Any, call: _Call) -> Any:
+def _mapped(X: Any, model: Delayed, call: _Call) -> Any:
     if not isinstance(X, da.Array):
-        return X.map_partitions(call, meta=call.empty, enforce_metadata=False)
+        return X.map_partitions(call, model, meta=call(X._meta, None), enforce_metadata=False)
+    options = {"meta": call.empty, "dtype": call.empty.dtype}
     if call.empty.ndim == 1:
-        return X.map_blocks(call, drop_axis=1, meta=call.empty, dtype=call.empty.dtype)
-    chunks = X.chunks[0], call.empty.shape[1:]
-    return X.map_blocks(call, chunks=chunks, meta=call.empty, dtype=call.empty.dtype)
+        return X.map_blocks(call, model, drop_axis=1, **options)
+    return X.map_blocks(call, model, chunks=(X.chunks[0], call.empty.shape[1:]), **options)
+
+
+def rows_for_report(model: Any, transform: Callable[[Any], Any], *table: Any) -> list[Any]:
+    """Each row's node, target and weight, in memory. `table` is X, y and the weights."""
+    shared = constant(_for_tasks(model)), constant(transform)
+    parts = dask.compute(*(task(_routed, *shared, part) for part in aligned_parts(*table)))
+    filled = [part for part in parts if part is not None]
+    if not filled:
+        raise ValueError("There is nothing to report: the Dask table has no rows.")
+    return [*map(_joined, zip(*filled, strict=True))]
+
+
+def _routed(model: Any, transform: Callable[[Any], Any], part: RawPart) -> RawPart | None:
+    return part._replace(X=model.apply(transform(part.X))) if part.n_rows else None
+
+
+def _joined(pieces: Sequence[Any]) -> Any:
+    if isinstance(pieces[0], pd.Series | pd.DataFrame):
+        return pd.concat(pieces)
+    return np.concatenate(pieces) if np.ndim(pieces[0]) else pieces[0]
 
 
 def accuracy(model: Any, X: Any, y: Any, sample_weight: Any) -> float:
@@ -75,7 +115,6 @@ def r2(model: Any, X: Any, y: Any, sample_weight: Any) -> float:
 
 def _from_each_part(measure: Any, model: Any, X: Any, y: Any, sample_weight: Any) -> Any:
     """An array of each figure that `measure` gives, over the parts that have weight."""
-    model._require_fit()
     shared = constant(_for_tasks(model))
     tasks = [task(_measured, measure, shared, part) for part in aligned_parts(X, y, sample_weight)]
     figures = [each for each in dask.compute(*tasks) if each is not None]
@@ -97,7 +136,6 @@ def _accuracy_of_part(model: Any, part: RawPart, weights: Any) -> tuple[float]:
 def _moments_of_part(model: Any, part: RawPart, weights: Any) -> tuple[Any, ...]:
     truth = read_values(part.y, part.n_rows).values.T
     predicted = model.predict(part.X).reshape(part.n_rows, -1)
-    if predicted.shape != truth.shape:
-        raise ValueError(f"y has {truth.shape[1]} outputs, but the model has {predicted.shape[1]}.")
+    check_outputs(truth.shape[1], predicted.shape[1])
     mean = truth[0] + np.average(truth - truth[0], 0, weights)
     return mean, *(np.average((truth - each) ** 2, 0, weights) for each in (mean, predicted))

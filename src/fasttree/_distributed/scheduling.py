@@ -2,8 +2,11 @@
 
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
-from typing import Any
+from pathlib import Path
+from time import monotonic
+from typing import Any, NamedTuple
 from weakref import WeakSet
 
 import dask
@@ -11,8 +14,10 @@ import pyarrow
 from dask.base import get_scheduler
 from dask.delayed import Delayed
 from dask.utils import parse_bytes
-from distributed import futures_of
+from distributed import Event, futures_of
 from distributed.system import MEMORY_LIMIT
+
+from fasttree._core.progress import Progress
 
 TASK_BYTES_SETTING = "fasttree.task-bytes"
 
@@ -25,6 +30,7 @@ _LEAST_TASK_BYTES = 8 << 20
 _MOST_TASK_BYTES = 1 << 30
 
 _RESULTS_A_MERGE = 4
+_SECONDS_BETWEEN_LOOKS = 0.2  # on a cluster, each is a call to the scheduler
 
 
 def task(function: Callable[..., Any], *arguments: Any) -> Delayed:
@@ -79,11 +85,6 @@ class Scheduler:
         """For how many tasks' rows there is room in one that runs alone."""
         return 1 if self.is_cluster else self.n_threads
 
-    @property
-    def shuffle_method(self) -> str:
-        """A cluster's own default keeps buffers that it cannot spill, and stalls small workers."""
-        return "tasks" if self.is_cluster else "disk"
-
     def task_bytes(self) -> int:
         """The most bytes of rows that one task may gather."""
         if setting := dask.config.get(TASK_BYTES_SETTING, None):
@@ -112,18 +113,41 @@ class Scheduler:
         return parts
 
     @contextmanager
-    def cleaning_up(self) -> Iterator[None]:
-        """Free the workers' memory and any files, even if a traceback keeps the parts alive."""
+    def running(self) -> Iterator["Lease"]:
+        """At the end, stop the fit's tasks and free their memory and files.
+
+        That must not wait for the parts to be collected, since a traceback may keep them alive.
+        """
         if self._client is None:
-            folder = dask.config.get("temporary-directory", None)
-            with (
-                tempfile.TemporaryDirectory(dir=folder, ignore_cleanup_errors=True) as own,
-                dask.config.set({"temporary-directory": own}),
-            ):
-                yield
+            parent = dask.config.get("temporary-directory", None)
+            with tempfile.TemporaryDirectory(dir=parent, ignore_cleanup_errors=True) as folder:
+                yield Lease(Path(folder).exists, Path(folder))
             return
+        event = Event(client=self._client)
+        event.set()
         try:
-            yield
+            yield Lease(event.is_set, None)
         finally:
+            event.clear()
             for future in list(self._held):
                 future.release()
+
+
+class Lease(NamedTuple):
+    """What a fit's tasks have for as long as it lasts."""
+
+    is_valid: Callable[[], bool]
+    folder: Path | None  # for files, unless the tasks run on a cluster
+
+    def watchdog(self) -> Progress:
+        """A callback for growth that ends it once the fit is over. Dask cannot stop a thread."""
+        last_look = monotonic()
+
+        def look(_rows_done: float) -> None:
+            nonlocal last_look
+            if monotonic() - last_look > _SECONDS_BETWEEN_LOOKS:
+                if not self.is_valid():
+                    raise CancelledError
+                last_look = monotonic()
+
+        return look

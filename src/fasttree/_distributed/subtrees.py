@@ -1,33 +1,29 @@
-"""Brings each small node's rows to one task, where the in-memory engine grows its subtree.
-
-Dask shuffles *parcels*: the rows that one part has of one node, as bytes. It then has few items to
-move and sort, and never looks at a column.
-"""
+"""Brings each small node's rows to one task, where the in-memory engine grows its subtree."""
 
 from itertools import pairwise
 from typing import Any
 
-import dask
-import dask.dataframe as dd
 import numpy as np
-import pandas as pd
 from dask.delayed import Delayed
+from numpy.typing import NDArray
 
 from fasttree._core.records import Start, Targets
 from fasttree._distributed.parts import Layout, Part, Routes, changed_table_error
 from fasttree._distributed.rounds import Job
-from fasttree._distributed.scheduling import constant, task
+from fasttree._distributed.scheduling import Lease, constant, task
+from fasttree._distributed.shuffling import Delivery, Parcels, deliveries
 from fasttree._distributed.top import Piece, TopNode
 from fasttree._input.targets import no_weight_error
 from fasttree._tree import growth
 
 
-def grow_whole(job: Job, n_threads: int, *parts: Part) -> Piece:
+def grow_whole(job: Job, lease: Lease, n_threads: int, *parts: Part) -> Piece:
     """The tree of a table that fits in one task."""
     columns, targets = Part.joined(*parts)
     if targets.n_rows == 0:
         raise no_weight_error("sample_weight times class_weight")
-    tree = growth.grow(job.layout.table(columns), targets, job.rules, n_threads=n_threads)
+    table = job.layout.table(columns)
+    tree = growth.grow(table, targets, job.rules, n_threads=n_threads, progress=lease.watchdog())
     return Piece(tree.nodes, tree.value, tree.levels)
 
 
@@ -37,7 +33,7 @@ def grow_subtrees(
     nodes: list[TopNode],
     job: Job,
     most_rows: int,
-    shuffle_method: str,
+    lease: Lease,
 ) -> list[Delayed]:
     """Tasks that each give the pieces of some of the nodes, in order, from `most_rows` at most."""
     firsts, n_rows = [0], 0
@@ -46,18 +42,13 @@ def grow_subtrees(
             firsts, n_rows = [*firsts, place], 0
         n_rows += node.n_rows
     shared_routes, shared_job = constant(routes), constant(job)
-    frames = [task(_parcels, part, shared_routes, index) for index, part in enumerate(parts)]
-    with dask.config.set({"dataframe.convert-string": False}):  # parcels are not text
-        table = dd.from_delayed(
-            frames, _parcels(job.layout.empty_part(), routes, 0), verify_meta=False
-        )
-        groups = table.set_index(
-            "node", divisions=[*firsts, len(nodes)], shuffle_method=shuffle_method
-        ).to_delayed()
+    parcels, edges = [task(_parcels, part, shared_routes) for part in parts], [*firsts, len(nodes)]
     wanted = [(place, node.start, node.n_rows) for place, node in enumerate(nodes)]
     return [
-        task(_grow_group, group, wanted[first:end], shared_job)
-        for group, (first, end) in zip(groups, pairwise([*firsts, len(nodes)]), strict=True)
+        task(_grow_group, delivery, wanted[first:end], shared_job, lease)
+        for delivery, (first, end) in zip(
+            deliveries(parcels, edges, lease.folder), pairwise(edges), strict=True
+        )
     ]
 
 
@@ -69,18 +60,14 @@ def _records(part: Part) -> Any:
     return np.rec.fromarrays(arrays, record).view(np.ndarray)
 
 
-def _parcels(part: Part, routes: Routes, index: int) -> Any:
-    """As arrays of bytes, which Dask spills and sends without a copy."""
-    parcels = {
-        place: _records(part.at(rows)).view(np.uint8) for place, rows in part.rows_by_node(routes)
-    }
-    nodes, rows = np.array(list(parcels), np.int64), np.fromiter(parcels.values(), object)
-    return pd.DataFrame({"node": nodes, "part": index, "rows": rows})
+def _parcels(part: Part, routes: Routes) -> Parcels:
+    by_node = part.rows_by_node(routes)
+    return {place: _records(part.at(rows)).view(np.uint8) for place, rows in by_node}
 
 
-def _unpacked(parcels: Any, layout: Layout) -> Part:
+def _unpacked(parcels: list[NDArray[np.uint8]], layout: Layout) -> Part:
     """The rows in the order that they would have in memory."""
-    joined = np.concatenate([np.empty(0, np.uint8), *parcels.sort_values("part")["rows"]])
+    joined = np.concatenate([np.empty(0, np.uint8), *parcels])
     records = joined.view(_records(layout.empty_part()).dtype)
     arrays = [records[name] for name in records.dtype.names or ()]
     n_features, weights = len(layout.dtypes), arrays.pop().copy() if layout.has_weights else None
@@ -89,13 +76,17 @@ def _unpacked(parcels: Any, layout: Layout) -> Part:
     )
 
 
-def _grow_group(parcels: Any, nodes: list[tuple[int, Start, int]], job: Job) -> list[Piece]:
-    pieces = []
+def _grow_group(
+    delivery: Delivery, nodes: list[tuple[int, Start, int]], job: Job, lease: Lease
+) -> list[Piece]:
+    pieces, watchdog = [], lease.watchdog()
     for place, start, n_rows in nodes:
-        columns, targets = _unpacked(parcels.loc[place:place], job.layout)
+        columns, targets = _unpacked(delivery.get(place, []), job.layout)
         if targets.n_rows != n_rows:
             raise changed_table_error()
         rules = job.rules_for(n_rows if targets.weights is None else targets.weights.sum())
-        tree = growth.grow(job.layout.table(columns), targets, rules, start=start)
+        tree = growth.grow(
+            job.layout.table(columns), targets, rules, start=start, progress=watchdog
+        )
         pieces.append(Piece(tree.nodes, tree.value, tree.levels))
     return pieces

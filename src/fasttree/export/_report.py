@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from fasttree._describe.literals import counted
 from fasttree._describe.wording import Wording, percent
 from fasttree._input.frames import is_dask
-from fasttree._input.targets import label_codes, read_values, read_weights
+from fasttree._input.targets import check_outputs, label_codes, read_values, read_weights
 from fasttree.export._intervals import Floats, means, rates
 from fasttree.export._leaves import Leaf, LeafReport
 from fasttree.export._subject import Subject
@@ -51,8 +51,8 @@ def leaf_report(
     Returns
     -------
     LeafReport
-        A `Leaf` for each leaf, even one that no row reaches, and for each node of a multiway tree
-        at which some rows stop. It prints as a table, and has a `to_frame` method.
+        A `Leaf` for each leaf, even one that no row reaches, and for each split at which some rows
+        stop. It prints as a table, and has a `to_frame` method.
 
     Examples
     --------
@@ -119,12 +119,16 @@ class _Rows(NamedTuple):
 
 
 def _read_rows(subject: Subject, X: Any, y: Any, sample_weight: Any, output: int) -> _Rows:
-    nodes = _in_memory(subject.estimator.apply(subject.transform(X)))
-    y, sample_weight = _in_memory(y), _in_memory(sample_weight)
+    if is_dask(X):
+        from fasttree._distributed.predictions import rows_for_report
+
+        table = X, y, sample_weight
+        nodes, y, sample_weight = rows_for_report(subject.estimator, subject.transform, *table)
+    else:
+        nodes = subject.estimator.apply(subject.transform(X))
     if subject.classes is None:
         outcomes = read_values(y, len(nodes)).values
-        if len(outcomes) != (n_outputs := subject.tree.n_outputs):
-            raise ValueError(f"y has {len(outcomes)} outputs, but the model has {n_outputs}.")
+        check_outputs(len(outcomes), subject.tree.n_outputs)
     else:
         outcomes = label_codes(y, subject.classes, len(nodes))
         if (outcomes[output] < 0).all():
@@ -138,10 +142,6 @@ def _read_rows(subject: Subject, X: Any, y: Any, sample_weight: Any, output: int
     weights = weights / weights.max()
     kept = weights > 0
     return _Rows(nodes[kept], outcomes[output][kept], weights[kept])
-
-
-def _in_memory(column: Any) -> Any:
-    return column.compute() if is_dask(column) else column
 
 
 def _conditions(wording: Wording, stops: set[int]) -> dict[int, tuple[str, ...]]:
