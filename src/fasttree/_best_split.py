@@ -12,7 +12,6 @@ from fasttree._core.parameters import REGRESSION, check_parameters, one_of
 from fasttree._core.records import criterion_named
 from fasttree._describe.captions import MOST_LEVELS
 from fasttree._describe.wording import Wording
-from fasttree._tree.growth import split_once
 
 _ROOT, _LEFT = range(2)
 _DECIMALS = 3
@@ -132,18 +131,17 @@ def best_split(
     stump.__dict__.update(loss)
     table, schema = stump._read_training(X)
     targets, classes = stump._read_targets(y, table.n_rows, sample_weight)
-    rules, n_threads = stump._rules(table, targets), stump._thread_count()
-    stump._adopt(split_once(table, targets, rules, n_threads=n_threads), schema, classes)
+    stump._adopt(stump._grow(table, targets), schema, classes)
     return split_of(stump) if stump.tree_.node_count > 1 else None
 
 
 def split_of(stump: BaseTree) -> Split:
     """The one split of a fitted estimator."""
-    subject, nodes, listed = stump._named_tree(), stump.tree_.nodes, stump.tree_.levels
+    nodes, listed = stump.tree_.nodes, stump.tree_.levels
     root, branches = nodes[_ROOT], nodes[_LEFT:]
     feature, threshold = int(root["feature"]), float(root["threshold"])
     is_binary = len(branches) == 2
-    own = subject.features[feature]
+    own = stump.schema_.features[feature]
     if own.kind == "ordered":
         levels = tuple(level for code, level in enumerate(own.levels) if code <= threshold)
     else:
@@ -151,7 +149,7 @@ def split_of(stump: BaseTree) -> Split:
     left, right = branches["impurity"].tolist() if is_binary else (np.nan, np.nan)
     return Split(
         feature=feature,
-        name=subject.names[feature],
+        name=f"x{feature}" if own.name is None else own.name,
         levels=levels if own.levels and is_binary else None,
         threshold=threshold,
         impurity=float(branches["impurity"] @ (branches["weight"] / root["weight"])),

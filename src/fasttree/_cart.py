@@ -25,7 +25,7 @@ from fasttree._core.parameters import (
     one_of,
     seed_of,
 )
-from fasttree._core.records import CRITERIA, Criterion, Rules, Table, Targets, criterion_named
+from fasttree._core.records import Criterion, Rules, Table, Targets, criterion_named
 from fasttree._input.frames import is_dask
 from fasttree._input.table import read_grid
 from fasttree._schema import Schema
@@ -91,7 +91,7 @@ class BaseCart(BaseTree):
         return bool(self.level_penalty == 0)
 
     def _criterion(self) -> Criterion:
-        return CRITERIA[self.criterion]
+        return criterion_named(self.criterion)
 
     def _rules(self, table: Table, targets: Targets) -> Rules:
         n_drawn = feature_count(self.max_features, table.n_features)

@@ -9,7 +9,7 @@ from sklearn.utils.metadata_routing import UNUSED
 
 from fasttree._base import BaseTreeClassifier
 from fasttree._core.parameters import CLASS_WEIGHT, EVERY_TREE, ClassWeight, Constraint, one_of
-from fasttree._core.records import CRITERIA, Rules, Table, Targets
+from fasttree._core.records import Criterion, Rules, Table, Targets
 
 
 class ID3Classifier(BaseTreeClassifier, ClassifierMixin, BaseEstimator):
@@ -86,5 +86,5 @@ n_features_in_, n_outputs_, is_categorical_
     def _rules(self, table: Table, targets: Targets) -> Rules:
         by_ratio = self.criterion == "gain_ratio"
         return self._size_rules(
-            CRITERIA["entropy"], targets.n_rows, multiway=True, gain_ratio=by_ratio
+            Criterion("entropy"), targets.n_rows, multiway=True, gain_ratio=by_ratio
         )

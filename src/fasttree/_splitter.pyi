@@ -1,4 +1,4 @@
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,15 +20,35 @@ class Census:
     @property
     def tightest(self) -> float: ...
 
+_Records: TypeAlias = tuple[Buffer, Buffer, Buffer]
+
 @disjoint_base
-class Plan: ...
+class Plan:
+    def __init__(
+        self,
+        table: PreparedTable,
+        rows: NDArray[np.int32],
+        targets: NDArray[Any],
+        weights: NDArray[np.float64] | None,
+        request: Request,
+        team: Team,
+    ) -> None: ...
+
+class Leaves(Plan):
+    def __init__(
+        self,
+        targets: NDArray[Any],
+        weights: NDArray[np.float64] | None,
+        n_classes: tuple[int, ...] | None,
+        criterion: Criterion,
+    ) -> None: ...
+    def figures_of(self, rows: NDArray[np.intp]) -> tuple[float, float, NDArray[np.float64]]: ...
 
 @disjoint_base
 class NodeRows(Plan):
     def __init__(
         self,
-        labels: NDArray[np.int32] | None,
-        values: NDArray[np.float64] | None,
+        targets: NDArray[Any],
         weights: NDArray[np.float64] | None,
         n_classes: tuple[int, ...] | None,
         criterion: Criterion,
@@ -45,22 +65,17 @@ class SummedNode(Plan):
     def __init__(
         self,
         table: PreparedTable,
-        rows: NDArray[np.int32],
-        labels: NDArray[np.int32] | None,
-        values: NDArray[np.float64] | None,
-        weights: NDArray[np.float64] | None,
         request: Request,
-        team: Team,
-        totals: NDArray[np.float64],
-        deviance: float,
-        effective_rows: float,
+        has_weights: bool,
+        totals: Any,
+        units: Any,
         additions: int,
     ) -> None: ...
     @property
-    def cost(self) -> float: ...
+    def is_pure(self) -> bool: ...
     def search(
-        self, features: dict[int, tuple[NDArray[Any], NDArray[Any], NDArray[Any], bool]]
-    ) -> tuple[Any, Any, float, list[int]]: ...
+        self, features: dict[int, tuple[NDArray[np.float64], bool]]
+    ) -> tuple[*_Records, float, list[int]]: ...
     def bound(self, cells: NDArray[np.float64]) -> NDArray[np.float64]: ...
 
 def find_needs(
@@ -73,22 +88,8 @@ def find_needs(
     paths: Paths,
 ) -> Needs: ...
 def branch_path(path: int, branch: int) -> int: ...
-def grow_tree(
-    table: PreparedTable,
-    rows: NDArray[np.int32],
-    labels: NDArray[np.int32] | None,
-    values: NDArray[np.float64] | None,
-    weights: NDArray[np.float64] | None,
-    request: Request,
-    team: Team,
-) -> tuple[Buffer, Buffer, Buffer]: ...
-def split_node(
-    table: PreparedTable,
-    rows: NDArray[np.int32],
-    labels: NDArray[np.int32] | None,
-    values: NDArray[np.float64] | None,
-    weights: NDArray[np.float64] | None,
-    request: Request,
-    team: Team,
-    each_feature: bool = False,
-) -> tuple[Buffer, Buffer, Buffer]: ...
+def grow_tree(plan: Plan, team: Team) -> _Records: ...
+def replay_tree(plan: Plan, team: Team, tree: Any, restates: bool) -> _Records: ...
+def cut_each_feature(
+    plan: Plan, team: Team, records_children: bool, favourite: int
+) -> tuple[*_Records, NDArray[np.float64]]: ...

@@ -213,27 +213,45 @@ cdef int search_drawn_features(
     return 0
 
 
+cdef inline double mean_gain(const Choice* choices, intp n) noexcept nogil:
+    """The mean gain of the features that have a cut."""
+    cdef double total = 0
+    cdef intp i, n_cuts = 0
+    for i in range(n):
+        if choices[i].gain >= 0:
+            total, n_cuts = total + choices[i].gain, n_cuts + 1
+    return total / max(n_cuts, 1)
+
+
+cdef inline bint gains_the_mean(
+    const Summary* summary, const Choice* choice, double mean
+) noexcept nogil:
+    return choice.gain >= max(mean - tolerance(summary, choice.gain), 0.0)
+
+
+cdef inline double gain_ratio_of(double gain, const Choice* choice) noexcept nogil:
+    return gain / max(choice.split_entropy, 1e-300)
+
+
 cdef int search_by_gain_ratio(
     Worker* worker, Summary* summary, Method method, const int32_t* features, intp n, Cut* best
 ) except -1 nogil:
-    """C4.5's rule: the best ratio among the features whose gain is at least the average."""
+    """C4.5's rule: the best ratio among the features whose gain is at least the mean."""
     cdef Choice* choices = <Choice*>take(worker, n, sizeof(Choice))
-    cdef intp candidate, n_cuts = 0, chosen = -1
-    cdef double total = 0, highest = -1, gain, entropy, margin
+    cdef const Choice* choice
+    cdef intp candidate, chosen = -1
     for candidate in range(n):
         clear_cut(best)
         search_features(worker, summary, method, features + candidate, 1, best)
         choices[candidate] = best.choice if best.feature >= 0 else no_choice()
-        if best.feature >= 0:
-            total, n_cuts = total + best.choice.gain, n_cuts + 1
     clear_cut(best)
-    for candidate in range(n if n_cuts else 0):
-        gain, entropy = choices[candidate].gain, max(choices[candidate].split_entropy, 1e-300)
-        margin = tolerance(summary, gain)
-        if gain >= max(total / n_cuts - margin, 0.0) and (
-            chosen < 0 or gain - margin > highest * entropy
+    cdef double mean = mean_gain(choices, n), highest = -INFINITY
+    for candidate in range(n):
+        choice = choices + candidate
+        if gains_the_mean(summary, choice, mean) and (
+            gain_ratio_of(choice.gain - tolerance(summary, choice.gain), choice) > highest
         ):
-            chosen, highest = candidate, gain / entropy
+            chosen, highest = candidate, gain_ratio_of(choice.gain, choice)
     if chosen >= 0:
         search_features(worker, summary, method, features + chosen, 1, best)
     return 0
@@ -340,21 +358,6 @@ include "_kernels/growth/fragments.pxi"
 include "_kernels/growth/recording.pxi"
 include "_kernels/growth/nodes.pxi"
 include "_kernels/growth/loops.pxi"
+include "_kernels/growth/rivals.pxi"
+include "_kernels/growth/replay.pxi"
 include "_kernels/growth/summed.pxi"
-
-
-def split_node(
-    PreparedTable table, int32_t[::1] rows, int32_t[:, ::1] labels, double[:, ::1] values,
-    double[::1] weights, request, Team team, bint each_feature=False
-):
-    """Search one node, and return the bytes of its records: nodes, values and levels.
-
-    The node holds `rows` of the table. Either `labels` or `values` has a row for each output, and
-    `weights` may be None. All are taken over as the row store, and reordered.
-
-    The records are the node's and, if it splits, its children's. With `each_feature` they are the
-    node's once for each feature, split by that feature's best cut.
-    """
-    cdef Plan plan = Plan()
-    plan.fill(table, rows, labels, values, weights, request, team)
-    return Grower(plan, team).run(try_each_feature if each_feature else split_once)

@@ -17,7 +17,7 @@ from numpy.testing import assert_array_equal
 
 from fasttree import DecisionTreeRegressor
 from fasttree._distributed import fitting
-from fasttree._distributed.scheduling import Scheduler
+from fasttree._distributed.scheduling import Scheduler, Watchdog
 
 pytestmark = [
     pytest.mark.unsanitized,
@@ -118,7 +118,7 @@ def test_rows_keep_their_targets_through_a_shuffle(client, frame):
 
 def test_tasks_stop_when_their_fit_is_over(client):
     def wait(lease):
-        watchdog = lease.watchdog()
+        watchdog = Watchdog(lease)
         while True:
             watchdog(0)
 

@@ -2,13 +2,12 @@
 
 import copy
 import pickle
-import queue
 import signal
 import subprocess
 import sys
 import threading
-import time
 from concurrent.futures import CancelledError
+from functools import partial
 
 import dask
 import dask.array as da
@@ -20,6 +19,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fasttree
 from fasttree import DecisionTreeClassifier, DecisionTreeRegressor
+from fasttree._distributed.scheduling import Scheduler, Watchdog
 from fasttree._tree import growth
 
 pytestmark = pytest.mark.unsanitized
@@ -216,21 +216,22 @@ def test_a_fit_changes_no_setting_and_leaves_no_file(frame, tmp_path):
 
 
 def test_ctrl_c_stops_a_table_that_fits_one_task(monkeypatch):
-    rng, grow = np.random.default_rng(0), growth.grow
-    is_over, outcome = threading.Event(), queue.Queue()
+    rng, grow, grown = np.random.default_rng(0), growth.grow, []
 
-    def interrupted(*arguments, **options):
-        time.sleep(0.5)  # until the main thread waits, and the task is due to look at its lease
-        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
-        is_over.wait(60)
-        try:
-            outcome.put(grow(*arguments, **options))
-        except CancelledError as error:
-            outcome.put(error)
+    def interrupted(*arguments, progress, **options):
+        assert threading.current_thread() is threading.main_thread()
+        interrupt = partial(signal.raise_signal, signal.SIGINT)
+        grown.append(grow(*arguments, progress=lambda _: interrupt(), **options))
 
     monkeypatch.setattr(growth, "grow", interrupted)
     X = da.from_array(rng.random((100_000, 5)), 50_000)
     with dask.config.set(scheduler="threads"), pytest.raises(KeyboardInterrupt):
         DecisionTreeRegressor(n_jobs=1).fit(X, rng.random(100_000))
-    is_over.set()
-    assert isinstance(outcome.get(timeout=60), CancelledError)
+    assert not grown
+
+
+def test_tasks_on_threads_stop_when_their_fit_is_over():
+    with Scheduler().running() as lease:
+        Watchdog(lease)(0)
+    with pytest.raises(CancelledError):
+        Watchdog(lease)(0)

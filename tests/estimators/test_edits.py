@@ -367,3 +367,19 @@ def test_a_batch_may_lack_a_weighted_class(class_weight):
     refreshed = model.refreshed([[1], [2]], ["fine", "fine"])
     assert refreshed.predict_proba([[2]]).tolist() == [[1, 0]]
     assert refreshed.tree_.weighted_n_node_samples[0] == 2
+
+
+@pytest.mark.parametrize("criterion", [c for c in problems.CART_CRITERIA if c != "absolute_error"])
+@pytest.mark.parametrize("limits", [{}, {"max_leaf_nodes": 12}, {"splitter": "random"}])
+def test_a_refresh_on_the_training_rows_changes_no_bit(criterion, limits):
+    rng = np.random.default_rng(0)
+    X = problems.features(rng, 300)
+    y, weights = problems.targets(rng, X, criterion), rng.exponential(size=300)
+    model = problems.estimator(criterion, **limits).fit(X, y, weights)
+    assert pickle.dumps(model.refreshed(X, y, weights).tree_) == pickle.dumps(model.tree_)
+
+
+def test_a_fit_and_a_refresh_agree_on_what_gains_nothing():
+    X, y = [[0], [0], [1], [1]], [-1, 1, -1 + 1.4e-6, 1 + 1.4e-6]
+    model = DecisionTreeRegressor().fit(X, y)
+    assert model.refreshed(X, y).feature_importances_ == model.feature_importances_

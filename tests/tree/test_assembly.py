@@ -6,11 +6,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fasttree._core.records import CRITERIA, Rules
 from fasttree._search.folds import read_shared
 from fasttree._tree.assembly import assemble
 from fasttree._tree.cuts import Cut, cut_at
-from fasttree._tree.refreshing import refreshed
 
 import problems
 
@@ -30,10 +28,8 @@ def outline_of(tree, node=0):
 def assembled(outline, model, X, y, weights=None):
     sample, _ = read_shared(model, X)
     targets, _ = model._read_targets(y, len(y), weights)
-    tree = assemble(outline, sample, model.fit(X, y, weights).tree_)
-    return refreshed(
-        tree, sample.shared.table, sample.rows, targets, Rules(CRITERIA[model.criterion])
-    )
+    rules = model._rules(sample.shared.table, targets)
+    return assemble(outline, sample, targets, rules, model.fit(X, y, weights).tree_)
 
 
 @pytest.mark.parametrize("criterion", problems.CART_CRITERIA)

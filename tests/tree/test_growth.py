@@ -13,7 +13,6 @@ from fasttree._tree import growth
 from fasttree._tree.paths import forced
 from fasttree._tree.samples import Sample, SharedTable
 
-from oracle import assert_same_splits, assert_same_tree
 from problems import CART_CRITERIA, estimator, features, targets
 
 every_criterion = pytest.mark.parametrize("criterion", CART_CRITERIA)
@@ -34,9 +33,9 @@ class Case:
         self.shared = SharedTable(self.table)
         self.path = forced(bins_above=8 if form == "bins" else None)
 
-    def arguments(self, rows, counts=None):
+    def arguments(self, rows):
         read, _ = self.model._read_targets(self.y[rows], len(rows), None)
-        sample = Sample(self.shared, np.asarray(rows, np.int32), counts)
+        sample = Sample(self.shared, np.asarray(rows, np.int32))
         return sample, read, self.model._rules(self.table, read)
 
     def fit(self, rows):
@@ -60,26 +59,6 @@ def test_samples_on_many_threads_give_the_trees_of_their_copies(criterion, form)
 
 
 @every_criterion
-@every_form
-def test_counts_stand_for_repeated_rows(criterion, form):
-    case = Case(criterion, form, min_samples_leaf=4, min_samples_split=11)
-    rows, counts = np.arange(300), case.rng.poisson(1, 300)
-    with case.path:
-        tree, leaves = growth.grow_with_leaves(*case.arguments(rows, counts))
-    assert_same_tree(tree, case.fit(rows.repeat(counts)), rtol=1e-9)
-    assert_array_equal(leaves, np.where(counts, tree.route(case.table), -1))
-
-
-@every_form
-@pytest.mark.parametrize("limit", [{}, {"max_depth": 3}, {"max_leaf_nodes": 9}])
-def test_each_row_gets_its_leaf(form, limit):
-    case = Case("gini", form, **limit)
-    with case.path:
-        tree, leaves = growth.grow_with_leaves(*case.arguments(np.arange(299, -1, -1)))
-    assert_array_equal(leaves, tree.route(case.table))
-
-
-@every_criterion
 @pytest.mark.parametrize("draws", [{}, {"max_features": 2}, {"splitter": "random"}])
 def test_a_subtree_grows_from_its_rows_and_path_alone(criterion, draws):
     case = Case(criterion, max_depth=6, **draws)
@@ -99,8 +78,8 @@ def test_a_subtree_grows_from_its_rows_and_path_alone(criterion, draws):
 def test_each_feature_gets_the_cut_of_its_own_stump(criterion, form):
     case = Case(criterion, form, max_depth=1)
     with case.path:
-        cuts, levels = growth.cut_each_feature(*case.arguments(np.arange(300)))
-        assert_same_splits(growth.split_once(*case.arguments(np.arange(300))), case.fit(...))
+        (cuts, _, levels), merits = growth.cut_each_feature(*case.arguments(np.arange(300)))
+    assert merits.argmax() == case.fit(...).feature[0]
     for feature, cut in enumerate(cuts):
         case.model.set_params(categorical_features=[0] * (feature == 0 and form != "sparse"))
         stump = case.model.fit(case.X[:, [feature]], case.y).tree_
@@ -124,7 +103,7 @@ def test_any_quantile_finds_the_cuts_of_brute_force(quantile, form, spread):
     rows, weights = np.arange(40), 10 ** case.rng.uniform(0, spread, 40)
     sample, read, rules = case.arguments(rows)
     rules = rules._replace(criterion=Criterion("quantile", quantile))
-    cuts, _ = growth.cut_each_feature(sample, read._replace(weights=weights), rules)
+    (cuts, _, _), _ = growth.cut_each_feature(sample, read._replace(weights=weights), rules)
     X, y = case.X[rows].toarray() if form == "sparse" else case.X[rows], case.y[rows]
     for x, cut in zip(X.T, cuts, strict=True):
         sides = [x <= value for value in np.unique(x[~np.isnan(x)])]
@@ -138,14 +117,3 @@ def test_any_quantile_finds_the_cuts_of_brute_force(quantile, form, spread):
             if not side.all()
         )
         assert_allclose(cut["gain"], 1 - remains / pinball(y, weights, quantile), 1e-6, 1e-9)
-
-
-@every_criterion
-@pytest.mark.parametrize("least_rows", [1, 4])
-def test_counts_multiply_weights(criterion, least_rows):
-    case = Case(criterion, min_samples_leaf=least_rows)
-    counts, weights = case.rng.poisson(1, 300), case.rng.choice([0, 0.5, 1.5], 300)
-    sample, read, rules = case.arguments(np.arange(300), counts)
-    tree = growth.grow(sample, read._replace(weights=weights), rules)
-    rows = np.arange(300).repeat(counts)
-    assert_same_tree(tree, case.model.fit(case.X[rows], case.y[rows], weights[rows]).tree_, 1e-9)

@@ -1,6 +1,5 @@
 """Edits that take data: setting a split by hand, and refitting the values."""
 
-import copy
 from collections.abc import Iterable
 from typing import Any, Literal, Self
 
@@ -14,9 +13,9 @@ from fasttree._base.hand_splits import HandSplit, read_node, read_split
 from fasttree._core.records import Start
 from fasttree._tree import Tree, pruning
 from fasttree._tree.adjusting import adjusted, is_adjustment
-from fasttree._tree.cuts import Cells
+from fasttree._tree.cuts import ColumnReader
 from fasttree._tree.grafting import grafted
-from fasttree._tree.refreshing import start_of
+from fasttree._tree.growth import start_of
 from fasttree._tree.samples import Sample, SharedTable
 from fasttree._tree.smoothing import smoothed
 
@@ -115,7 +114,7 @@ class EditableTree(BaseTree):
         evidence = self._read_evidence(X, y, sample_weight)
         rest = pruning.snipped(tree, [node])
         inside = evidence.in_node(rest, node)
-        column = Cells(inside.table).values(split.feature, inside.rows)
+        column = ColumnReader(inside.table).values(split.feature, inside.rows)
         if split.threshold != tree.nodes["threshold"][node]:
             split = split.in_precision_of(column)
         stump = _best_stump(split, column, tree, inside, node)
@@ -161,38 +160,23 @@ class EditableTree(BaseTree):
         shared, stops = SharedTable(whole.table_for_growth()), inside.stops(stump)
         branches = range(1, stump.node_count)
         own_budget = None if budget is None else budget - len(branches) + 1
-        growers, subtrees = [], []
+        alphas, subtrees = [], []
         for branch, start in zip(branches, starts, strict=True):
             part = inside.at(np.flatnonzero(stops == branch))
-            grower = self._for_subtree(part, whole, own_budget)
-            if start.depth >= (whole.rules.max_depth or np.inf) or own_budget == 1:
+            rules = whole.rules_for(part)._replace(max_leaf_nodes=own_budget)
+            if start.depth >= (rules.max_depth or np.inf) or own_budget == 1:
                 subtrees.append(pruning.snipped(stump, [0]))  # a leaf, whose figures come later
             else:
-                sample = Sample(shared, part.rows)
-                subtrees.append(grower._grow(sample, part.targets, start))
-            growers.append(grower)
+                subtrees.append(
+                    self._grow_by(rules, Sample(shared, part.rows), part.targets, start)
+                )
+            alphas.append(rules.ccp_alpha)
         if budget is not None:  # the branches compete for it
             joint = inside.refresh(grafted(stump, branches, subtrees))
             splits = pruning.kept_splits(joint, max_leaf_nodes=budget)
             masks = np.split(splits, joint.children(0))[1:]
             subtrees = [*map(pruning.keep_splits, subtrees, masks)]
-        pruned = [grower._prune(each) for grower, each in zip(growers, subtrees, strict=True)]
-        return grafted(stump, branches, pruned)
-
-    def _for_subtree(self, part: Evidence, whole: Evidence, budget: int | None) -> Self:
-        """A copy whose limits mean for a part of the rows what this one's mean for the whole."""
-        rules, times = whole.rules, whole.times(part)
-        grower = copy.copy(self)
-        grower.__dict__.update(
-            max_leaf_nodes=budget,
-            min_samples_split=rules.min_samples_split,
-            min_samples_leaf=rules.min_samples_leaf,
-            min_weight_fraction_leaf=min(rules.min_weight_fraction_leaf * times, 1),
-            min_impurity_decrease=rules.min_impurity_decrease * times,
-            ccp_alpha=self.ccp_alpha * times,
-            random_state=rules.seed,
-        )
-        return grower
+        return grafted(stump, branches, map(self._prune, subtrees, alphas))
 
 
 def _best_stump(

@@ -261,6 +261,7 @@ class BaseTree(BaseModel):
             min_weight_fraction_leaf=float(self.min_weight_fraction_leaf),
             min_impurity_decrease=float(self.min_impurity_decrease),
             max_leaf_nodes=size_limit(self.max_leaf_nodes),
+            ccp_alpha=float(self.ccp_alpha),
             **others,
         )
 
@@ -269,13 +270,18 @@ class BaseTree(BaseModel):
         return self._finish_fit(tree, training.schema, training.classes)
 
     def _finish_fit(self, tree: Tree, schema: Schema, classes: Classes) -> Self:
-        return self._adopt(smoothed(self._prune(tree), self.smoothing), schema, classes)
+        tree = smoothed(self._prune(tree, self.ccp_alpha), self.smoothing)
+        return self._adopt(tree, schema, classes)
 
-    def _prune(self, tree: Tree) -> Tree:
-        return cut_back(tree, ccp_alpha=self.ccp_alpha) if self.ccp_alpha > 0 else tree
+    def _prune(self, tree: Tree, ccp_alpha: float) -> Tree:
+        return cut_back(tree, ccp_alpha) if ccp_alpha > 0 else tree
 
-    def _grow(self, rows: Table | Sample, targets: Targets, start: Start | None = None) -> Tree:
-        rules = self._rules(table_of(rows), targets)
+    def _grow(self, rows: Table | Sample, targets: Targets) -> Tree:
+        return self._grow_by(self._rules(table_of(rows), targets), rows, targets)
+
+    def _grow_by(
+        self, rules: Rules, rows: Table | Sample, targets: Targets, start: Start | None = None
+    ) -> Tree:
         check_class_memory(targets, rules)
         n_threads = self._thread_count()
         with progress_bar(targets.n_rows, "rows", shown=bool(self.verbose)) as progress:

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree._core.records import Rules, SparseRows, Table, Targets
-from fasttree._tree import Tree
-from fasttree._tree.refreshing import refreshed
+from fasttree._tree import Tree, growth
+from fasttree._tree.samples import Sample, SharedTable
 
 
 class Evidence(NamedTuple):
@@ -23,12 +23,13 @@ class Evidence(NamedTuple):
         """Some of the rows."""
         return self._replace(rows=self.rows[places], targets=self.targets.at(places))
 
-    def times(self, part: "Evidence") -> float:
-        """How many times the weight of some of the rows they all have."""
+    def rules_for(self, part: "Evidence") -> Rules:
+        """The rules for a subtree on some of the rows."""
         weights, own = self.targets.weights, part.targets.weights
         if weights is None or own is None:
-            return len(self.rows) / len(part.rows)
-        return float((weights / weights.max()).sum() / (own / weights.max()).sum())
+            return self.rules.for_part(len(self.rows) / len(part.rows))
+        heaviest = weights.max()
+        return self.rules.for_part(float((weights / heaviest).sum() / (own / heaviest).sum()))
 
     def stops(self, tree: Tree) -> NDArray[np.intp]:
         """The node at which each row stops."""
@@ -42,7 +43,8 @@ class Evidence(NamedTuple):
 
     def refresh(self, tree: Tree) -> Tree:
         """The tree with these rows' figures."""
-        return refreshed(tree, self.table, self.rows, self.targets, self.rules, self.n_threads)
+        sample = Sample(SharedTable(self.table), self.rows)
+        return growth.replay(tree, sample, self.targets, self.rules, n_threads=self.n_threads)
 
     def table_for_growth(self) -> Table:
         """The table as a fit reads one: unseen levels are gaps, and sparse rows are private."""

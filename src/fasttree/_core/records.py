@@ -1,7 +1,7 @@
 """The plain data that passes between input, kernels and trees."""
 
 import math
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -52,6 +52,11 @@ NO_SPLIT = {
 }
 
 
+def unit_of(numbers: NDArray[np.float64]) -> float:
+    """A power of two near the largest size among the numbers, by which they divide exactly."""
+    return math.ldexp(0.5, math.frexp(max(numbers.max(), -numbers.min()))[1])
+
+
 def leaf_record(**figures: float) -> NDArray[Any]:
     """The records of a tree of one leaf, with zeros for the figures that are not given."""
     record = np.zeros(1, NODE)
@@ -61,21 +66,14 @@ def leaf_record(**figures: float) -> NDArray[Any]:
 
 
 class Criterion(NamedTuple):
-    """An impurity. On classes, squares give Gini's and the deviance gives entropy."""
+    """An impurity, by the name that `_kernels/criteria/losses.pxi` knows its loss by."""
 
-    loss: Literal["squares", "deviance", "quantile"]
+    loss: str
     quantile: float = 0.5
     factor: float = 1.0  # on the pinball loss, which at the median is half the absolute error
 
 
-CRITERIA = {
-    "gini": Criterion("squares"),
-    "entropy": Criterion("deviance"),
-    "log_loss": Criterion("deviance"),
-    "squared_error": Criterion("squares"),
-    "poisson": Criterion("deviance"),
-    "absolute_error": Criterion("quantile", factor=2.0),
-}
+_OTHER_NAMES = {"log_loss": Criterion("entropy"), "absolute_error": Criterion("quantile", factor=2)}
 
 
 def criterion_named(name: str, quantile: float = 0.5) -> Criterion:
@@ -87,7 +85,7 @@ def criterion_named(name: str, quantile: float = 0.5) -> Criterion:
             f"quantile={quantile} needs criterion='quantile', but the criterion is {name!r}. Set "
             "both, or leave quantile out."
         )
-    return CRITERIA[name]
+    return _OTHER_NAMES.get(name, Criterion(name))
 
 
 class SparseRows(NamedTuple):
@@ -152,6 +150,20 @@ class Rules(NamedTuple):
     gain_ratio: bool = False
     level_penalty: float = 0.0
     averages_unseen: bool = False  # see `_tree/unseen.py`
+    ccp_alpha: float = 0.0  # which the engine leaves to pruning
+
+    def for_part(self, times_lighter: float) -> "Rules":
+        """The same limits for a subtree whose rows weigh so many times less than all do.
+
+        The engine takes limits on weight and gain as shares of the rows that it is given.
+        """
+        names = "min_weight_fraction_leaf", "min_impurity_decrease", "ccp_alpha"
+        weight, gain, alpha = (
+            limit * times_lighter if (limit := getattr(self, name)) else 0.0 for name in names
+        )
+        return self._replace(
+            min_weight_fraction_leaf=min(weight, 1.0), min_impurity_decrease=gain, ccp_alpha=alpha
+        )
 
 
 class Start(NamedTuple):
@@ -182,9 +194,9 @@ class Paths(NamedTuple):
 class Needs(NamedTuple):
     """What a tree needs of its prepared table."""
 
-    max_bins: int  # of an ordered feature; 0 for none
-    ranks: bool
-    may_thin: bool  # store it as a sparse table, if nearly all its cells are usual
+    max_bins: int = 0  # of an ordered feature; 0 for none
+    ranks: bool = False
+    may_thin: bool = False  # store it as a sparse table, if nearly all its cells are usual
 
 
 class Request(NamedTuple):
@@ -194,8 +206,9 @@ class Request(NamedTuple):
     start: Start
     paths: Paths
     n_classes: tuple[int, ...] | None
-    weight_unit: float  # from the row store's units to the user's
-    value_unit: float
-    counts: NDArray[np.float64] | None  # the rows of X in each row; may be the weights themselves
-    needs: Needs
-    keeps_ids: bool  # leave the rows in the order of their leaves
+    needs: Needs = Needs()
+    weight_unit: float = 1.0  # from the row store's units to the user's
+    value_unit: float = 1.0
+    counts: NDArray[np.float64] | None = (
+        None  # the rows of X in each; may be the weights themselves
+    )

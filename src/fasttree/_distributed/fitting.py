@@ -6,27 +6,27 @@ and the tree.
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import dask
 import numpy as np
 from dask.delayed import Delayed
 
 from fasttree._core.progress import Progress, progress_bar
-from fasttree._core.records import NODE, Rules, Table, Targets
+from fasttree._core.records import NODE, Rules, Table, Targets, unit_of
 from fasttree._distributed.alignment import aligned_parts, whole_rows
 from fasttree._distributed.cells import ROWS, WEIGHT, Array
 from fasttree._distributed.ledger import Ledger, Report, enter_answers, open_ranges, plan_round
 from fasttree._distributed.parts import Layout, Part, Reading, learn_layout
 from fasttree._distributed.rounds import Decision, Job, Search
-from fasttree._distributed.scheduling import Lease, Scheduler, constant, merged, task
+from fasttree._distributed.scheduling import Lease, Scheduler, Watchdog, constant, merged, task
 from fasttree._distributed.subtrees import grow_subtrees, grow_whole
 from fasttree._distributed.survey import Survey
 from fasttree._distributed.tallies import Query, Units, answer_queries, merge_answers, narrowed_part
-from fasttree._distributed.top import Piece, TopNode, assemble, routes_to
+from fasttree._distributed.top import TopNode, assemble, routes_to
 from fasttree._input.targets import check_class_memory, most_nodes, no_weight_error
 from fasttree._tree import Tree, growth, pruning
-from fasttree._tree.assembly import unit_of
+from fasttree._tree.growth import Arrays
 from fasttree._tree.unseen import averaging_unseen
 
 _MOST_BINS = 256
@@ -61,7 +61,7 @@ def fit_tree(
     bar = progress_bar(survey.n_rows, "rows", shown=verbose)
     with scheduler.running() as lease, bar as progress:
         fit = _Fit(scheduler, lease, survey, Job(layout, rules, root_weight=1), progress)
-        return fit.grow(parts, 1 if scheduler.is_cluster else n_threads), layout
+        return fit.grow(parts, n_threads), layout
 
 
 class _Held(NamedTuple):
@@ -94,7 +94,7 @@ class _Fit:
 
     def grow(self, parts: list[Delayed], n_threads: int) -> Tree:
         if self.root.n_rows <= self.most_rows * self.scheduler.n_tasks_in_one:
-            self.root.piece = task(grow_whole, self.job, self.lease, n_threads, *parts).compute()
+            self.root.piece = self._grow_whole(parts, n_threads)
             return assemble(self.root, self.job.layout)[0]
         if self.scheduler.can_hold(self.root.n_rows * self.job.layout.row_bytes):
             parts = self.scheduler.hold(parts)
@@ -106,6 +106,14 @@ class _Fit:
             tree = averaging_unseen(tree, self.job.rules.seed)
         budget = self.job.rules.max_leaf_nodes
         return tree if budget is None else pruning.cut_back(tree, max_leaf_nodes=budget)
+
+    def _grow_whole(self, parts: list[Delayed], n_threads: int) -> Arrays:
+        """Without a cluster the tree grows in this thread, which is the one that Ctrl-C reaches."""
+        if self.scheduler.is_cluster:
+            return cast(
+                Arrays, task(grow_whole, self.job, 1, Watchdog(self.lease), *parts).compute()
+            )
+        return grow_whole(self.job, n_threads, self.progress, *dask.compute(*parts))
 
     def _start_root(self, parts: list[Delayed]) -> None:
         """With weights, a pass first finds how many rows have any, and how much."""
@@ -224,7 +232,7 @@ class _Fit:
             self._branch(node, result)
 
     def _branch(self, node: TopNode, result: Decision) -> None:
-        node.piece = Piece(result.node, result.value, result.levels)
+        node.piece = result.records
         for branch, (n_rows, units) in enumerate(result.children):
             node.children.append(TopNode(growth.child_of(node.start, branch), n_rows))
             self._admit(node.children[-1], units)

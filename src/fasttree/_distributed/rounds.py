@@ -5,17 +5,17 @@ the best cut: into finer cells if they have many rows, and otherwise into the ro
 """
 
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fasttree._core.records import LEAF, LEVEL, Rules, Start, Targets, leaf_record
+from fasttree._core.records import LEAF, NO_SPLIT, Rules, Start, Targets
 from fasttree._distributed.cells import HIGH, LOW, ROWS, WEIGHT, Array, Cells, Mask
 from fasttree._distributed.parts import Layout, changed_table_error
 from fasttree._distributed.search import Found, LargeNode, mended_units
 from fasttree._distributed.tallies import Answer, Query, Ranges, Rows, Tally, Totals, Units
 from fasttree._kernels.fitted.weakest_link import gaining_enough
+from fasttree._tree.growth import Arrays
 
 _FEWEST_PIECES = 8
 _MOST_PIECES = 128
@@ -30,24 +30,16 @@ class Job(NamedTuple):
 
     def rules_for(self, weight: float) -> Rules:
         """The rules as a subtree of this weight states them."""
-        rules, ratio = self.rules, self.root_weight / weight
-        return rules._replace(
-            min_weight_fraction_leaf=min(_scaled(rules.min_weight_fraction_leaf, ratio), 1.0),
-            min_impurity_decrease=_scaled(rules.min_impurity_decrease, ratio),
-        )
+        return self.rules.for_part(self.root_weight / weight)
 
     @property
     def is_poisson(self) -> bool:
-        return self.layout.classes is None and self.rules.criterion.loss == "deviance"
+        return self.rules.criterion.loss == "poisson"
 
     @property
     def cell_bytes(self) -> int:
         n_classes, n_outputs = self.layout.n_classes, self.layout.n_outputs
         return 8 * (4 + (sum(n_classes) if n_classes else (2 + self.is_poisson) * n_outputs))
-
-
-def _scaled(limit: float, ratio: float) -> float:
-    return limit * ratio if limit else 0.0
 
 
 @dataclass(frozen=True)
@@ -84,9 +76,7 @@ class Child(NamedTuple):
 class Decision(NamedTuple):
     """A node as a tree of its own, but for its children, of which only a little is known."""
 
-    node: NDArray[Any]
-    value: Array
-    levels: NDArray[Any]
+    records: Arrays
     children: list[Child]
 
 
@@ -155,15 +145,15 @@ def advance(search: Search, answer: Answer | None, job: Job) -> Search | Decisio
     additions += max((len(cells.present) for cells in features.values()), default=0)
     rules = job.rules_for(totals.cell[WEIGHT] / search.units.weight_scale)
     node = LargeNode(job.layout, rules, search.start, totals, search.units, additions)
-    found = None
-    while features and not node.is_pure:
+    if not features or node.is_pure:
+        return _decide(node, search, {}, node.search({}), rules)
+    while True:
         found = node.search(features)
         features, was_deferred = _narrowed(node, features, found, job.layout, rules)
         if any(features[feature].is_open.any() for feature in found.drawn if feature in features):
             return replace(search, totals=totals, features=features, additions=additions)
-        if not was_deferred:
-            break
-    return _decide(node, search, features, found, rules)
+        if not (was_deferred and features):
+            return _decide(node, search, features, found, rules)
 
 
 def _cells_of_rows(parts: list[Rows], units: Units, job: Job) -> Array:
@@ -182,7 +172,7 @@ def _narrowed(
     node: LargeNode, features: dict[int, Cells], found: Found, layout: Layout, rules: Rules
 ) -> tuple[dict[int, Cells], bool]:
     """The features that may still win, and whether the search stopped for cells now ruled out."""
-    best, kept, was_deferred = found.node["feature"][0], {}, False
+    best, kept, was_deferred = found.records.nodes["feature"][0], {}, False
     for feature, cells in features.items():
         if feature not in found.drawn:
             kept.update({feature: cells} if best == LEAF else {})  # it may yet be drawn
@@ -199,17 +189,13 @@ def _narrowed(
 
 
 def _decide(
-    node: LargeNode, search: Search, features: dict[int, Cells], found: Found | None, rules: Rules
+    node: LargeNode, search: Search, features: dict[int, Cells], found: Found, rules: Rules
 ) -> Decision:
-    figures = {"n_rows": search.n_rows, "weight": node.weight, "impurity": node.impurity}
-    leaf = Decision(leaf_record(**figures), node.value, np.empty(0, LEVEL), [])
-    if found is None or found.node["feature"][0] == LEAF:
-        return leaf
-    record, levels = found.node, found.levels.copy()
-    for name, figure in figures.items():
-        record[name] = figure
-    if not gaining_enough(record, rules.min_impurity_decrease)[0]:
-        return leaf
+    record, value, levels = found.records
+    if record["feature"][0] == LEAF or not gaining_enough(record, rules.min_impurity_decrease)[0]:
+        for name, blank in NO_SPLIT.items():
+            record[name] = blank
+        return Decision(Arrays(record, value, levels[:0]), [])
     present, missing, _ = features[record["feature"][0]]
     go_right = levels["branch"] == 1 if len(levels) else present[:, LOW] > record["threshold"][0]
     sides = [np.zeros(missing.shape[1]), np.zeros(missing.shape[1])]
@@ -221,4 +207,4 @@ def _decide(
     children = [
         Child(int(side[ROWS]), search.units._replace(centre=node.centre_of(side))) for side in sides
     ]
-    return Decision(record, node.value, levels, children)
+    return Decision(found.records, children)

@@ -1,5 +1,6 @@
 """What a fit asks of whichever Dask scheduler is active."""
 
+import math
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
@@ -16,8 +17,6 @@ from dask.delayed import Delayed
 from dask.utils import parse_bytes
 from distributed import Event, futures_of
 from distributed.system import MEMORY_LIMIT
-
-from fasttree._core.progress import Progress
 
 TASK_BYTES_SETTING = "fasttree.task-bytes"
 
@@ -139,15 +138,16 @@ class Lease(NamedTuple):
     is_valid: Callable[[], bool]
     folder: Path | None  # for files, unless the tasks run on a cluster
 
-    def watchdog(self) -> Progress:
-        """A callback for growth that ends it once the fit is over. Dask cannot stop a thread."""
-        last_look = monotonic()
 
-        def look(_rows_done: float) -> None:
-            nonlocal last_look
-            if monotonic() - last_look > _SECONDS_BETWEEN_LOOKS:
-                if not self.is_valid():
-                    raise CancelledError
-                last_look = monotonic()
+class Watchdog:
+    """A callback for growth that ends it once the fit is over, since Dask cannot stop a thread."""
 
-        return look
+    def __init__(self, lease: Lease) -> None:
+        self._lease = lease
+        self._next_look = -math.inf
+
+    def __call__(self, _rows_done: float) -> None:
+        if monotonic() > self._next_look:
+            if not self._lease.is_valid():
+                raise CancelledError
+            self._next_look = monotonic() + _SECONDS_BETWEEN_LOOKS

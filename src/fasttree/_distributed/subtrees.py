@@ -7,24 +7,26 @@ import numpy as np
 from dask.delayed import Delayed
 from numpy.typing import NDArray
 
+from fasttree._core.progress import Progress
 from fasttree._core.records import Start, Targets
 from fasttree._distributed.parts import Layout, Part, Routes, changed_table_error
 from fasttree._distributed.rounds import Job
-from fasttree._distributed.scheduling import Lease, constant, task
+from fasttree._distributed.scheduling import Lease, Watchdog, constant, task
 from fasttree._distributed.shuffling import Delivery, Parcels, deliveries
-from fasttree._distributed.top import Piece, TopNode
+from fasttree._distributed.top import TopNode
 from fasttree._input.targets import no_weight_error
 from fasttree._tree import growth
+from fasttree._tree.growth import Arrays
 
 
-def grow_whole(job: Job, lease: Lease, n_threads: int, *parts: Part) -> Piece:
+def grow_whole(job: Job, n_threads: int, progress: Progress | None, *parts: Part) -> Arrays:
     """The tree of a table that fits in one task."""
     columns, targets = Part.joined(*parts)
     if targets.n_rows == 0:
         raise no_weight_error("sample_weight times class_weight")
     table = job.layout.table(columns)
-    tree = growth.grow(table, targets, job.rules, n_threads=n_threads, progress=lease.watchdog())
-    return Piece(tree.nodes, tree.value, tree.levels)
+    tree = growth.grow(table, targets, job.rules, n_threads=n_threads, progress=progress)
+    return Arrays(tree.nodes, tree.value, tree.levels)
 
 
 def grow_subtrees(
@@ -78,8 +80,8 @@ def _unpacked(parcels: list[NDArray[np.uint8]], layout: Layout) -> Part:
 
 def _grow_group(
     delivery: Delivery, nodes: list[tuple[int, Start, int]], job: Job, lease: Lease
-) -> list[Piece]:
-    pieces, watchdog = [], lease.watchdog()
+) -> list[Arrays]:
+    pieces, watchdog = [], Watchdog(lease)
     for place, start, n_rows in nodes:
         columns, targets = _unpacked(delivery.get(place, []), job.layout)
         if targets.n_rows != n_rows:
@@ -88,5 +90,5 @@ def _grow_group(
         tree = growth.grow(
             job.layout.table(columns), targets, rules, start=start, progress=watchdog
         )
-        pieces.append(Piece(tree.nodes, tree.value, tree.levels))
+        pieces.append(Arrays(tree.nodes, tree.value, tree.levels))
     return pieces

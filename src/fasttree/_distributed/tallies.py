@@ -75,11 +75,8 @@ class Tally:
         values, n_classes, weights = targets
         self._weights = None if weights is None else weights * units.weight_scale
         self._targets, self._criterion = targets, criterion
-        own = np.array(values, order="C")
-        labels, numbers = (None, own) if n_classes is None else (own, None)
-        self._rows = NodeRows(
-            labels, numbers, self._weights, n_classes, criterion, units.centre.copy(), units.scale
-        )
+        own, centre = np.array(values, order="C"), units.centre.copy()
+        self._rows = NodeRows(own, self._weights, n_classes, criterion, centre, units.scale)
         self.additions = 0
 
     def cells(self, column: NDArray[np.floating], rows: NDArray[np.int32], edges: Array) -> Array:
@@ -97,13 +94,12 @@ class Tally:
         ]
         with np.errstate(over="ignore"):  # in units that are then mended
             squares = n_rows if self._weights is None else np.square(self._weights).sum()
-        is_poisson = n_classes is None and self._criterion.loss == "deviance"
         return Totals(
             self.cells(np.zeros(1), np.zeros(n_rows, np.int32), _NO_EDGES)[0],
             np.array([each.min() for each in numbers]),
             np.array([each.max() for each in numbers]),
             float(squares),
-            self._rows.deviance() if is_poisson else 0.0,
+            self._rows.deviance() if self._criterion.loss == "poisson" else 0.0,
         )
 
 

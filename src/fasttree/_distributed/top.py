@@ -2,22 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fasttree._core.records import LEVEL, Start, leaf_record
 from fasttree._distributed.parts import Layout, Routes
 from fasttree._tree import Tree
-
-
-class Piece(NamedTuple):
-    """The arrays of a subtree or of one node. Its gains are shares of its own cost."""
-
-    nodes: NDArray[Any]
-    value: NDArray[np.float64]
-    levels: NDArray[Any]
+from fasttree._tree.growth import Arrays
 
 
 @dataclass(eq=False)
@@ -26,7 +17,7 @@ class TopNode:
 
     start: Start
     n_rows: int
-    piece: Piece | None = None
+    piece: Arrays | None = None  # of a subtree or one node, with gains as shares of its own cost
     children: list["TopNode"] = field(default_factory=list)
 
 
@@ -44,7 +35,7 @@ def assemble(root: TopNode, layout: Layout) -> tuple[Tree, dict[TopNode, int]]:
     ids: dict[TopNode, int] = {}
     pieces, parents, n_nodes = [], [], 0
     for node, parent in _in_preorder(root):
-        piece = node.piece or Piece(leaf_record(n_rows=node.n_rows), no_value, np.empty(0, LEVEL))
+        piece = node.piece or Arrays(leaf_record(n_rows=node.n_rows), no_value, np.empty(0, LEVEL))
         ids[node], n_nodes = n_nodes, n_nodes + len(piece.nodes)
         pieces.append(piece)
         parents.append(-1 if parent is None else ids[parent])

@@ -240,15 +240,8 @@ class BaseForest(BaseModel):
         check_class_memory(targets, rules, int(self.n_estimators))
         if not (seeds := new_seeds(self.random_state, kept, self.n_estimators)):
             return []
-        recipe = Recipe(
-            SharedTable(table),
-            targets,
-            rules,
-            sampling,
-            self.ccp_alpha,
-            self.smoothing,
-            self._balances_samples(),
-        )
+        shared, balances = SharedTable(table), self._balances_samples()
+        recipe = Recipe(shared, targets, rules, sampling, self.smoothing, balances)
         trees = grow_trees(recipe, seeds, self.n_jobs, verbose=bool(self.verbose))
         template._adopt(trees[0], schema, classes)
         return [*map(partial(_member_like, template, sampling), trees, seeds)]

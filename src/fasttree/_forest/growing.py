@@ -35,7 +35,6 @@ class Recipe:
     targets: Targets
     rules: Rules
     sampling: Sampling
-    ccp_alpha: float
     smoothing: float
     balances_samples: bool
 
@@ -50,8 +49,8 @@ class Recipe:
         rows, targets = self._sample(seed)
         sample, rules = Sample(self.shared, rows), self.rules._replace(seed=seed)
         tree = growth.grow(sample, targets, rules, n_threads=n_threads, progress=progress)
-        if self.ccp_alpha > 0:
-            tree = cut_back(tree, self.ccp_alpha)
+        if rules.ccp_alpha > 0:
+            tree = cut_back(tree, rules.ccp_alpha)
         return PackedTree(smoothed(tree, self.smoothing))
 
     def _sample(self, seed: int) -> tuple[NDArray[np.int32], Targets]:

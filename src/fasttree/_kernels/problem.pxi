@@ -26,7 +26,7 @@ cdef struct RowStore:
     double* counts  # how many rows of X each row stands for; NULL for one each
     bint weights_are_counts  # the two are then one column
     bint weights_are_whole  # as a bootstrap's are: any order of adding them gives the same sum
-    bint keeps_ids  # even in leaves, which otherwise need only their targets and weights
+    bint keeps_ids  # even in nodes that cannot be searched, since a replay may split them
     Codes codes
     # Sparse X only. A row of X may be listed twice, so it needs another name in its entries.
     const int32_t* source_rows

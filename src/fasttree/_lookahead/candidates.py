@@ -25,7 +25,7 @@ def candidate_cuts(drafter: Drafter, rows: Rows, breadth: Breadth) -> list[Cut]:
     splits = np.flatnonzero(~deeper.is_leaf).tolist()
     cuts = [cut_at(deeper.nodes, deeper.levels, node) for node in splits]
 
-    nodes, levels = growth.cut_each_feature(
+    (nodes, _, levels), _ = growth.cut_each_feature(
         drafter.sample_of(rows), targets, rules, n_threads=drafter.n_threads
     )
     drafter.budget.spend(drafter.budget.work_of_growing(len(rows), n_levels=2, n_nodes=0))

@@ -12,7 +12,7 @@ from fasttree._lookahead.budget import Budget
 from fasttree._lookahead.drafts import Draft, Room, draft_of, joined, leaf_draft, trimmed
 from fasttree._lookahead.objectives import Objective, Rows
 from fasttree._tree import Tree, growth
-from fasttree._tree.cuts import Cells, Cut
+from fasttree._tree.cuts import ColumnReader, Cut
 from fasttree._tree.samples import Sample
 
 # The search examines a hundred times as many nodes as greedy growth, and would keep each one in
@@ -30,20 +30,24 @@ class Drafter:
     ) -> None:
         self.objective, self.budget, self.n_threads = objective, budget, n_threads
         penalty = rules.level_penalty * _TIMES_THE_LEVEL_PENALTY
-        self.rules = rules._replace(max_depth=None, max_leaf_nodes=None, level_penalty=penalty)
+        self.rules = rules._replace(
+            max_depth=None,
+            max_leaf_nodes=None,
+            level_penalty=penalty,
+            min_weight_fraction_leaf=rules.min_weight_fraction_leaf * _ROUNDED_DOWN,
+        )
         self.price = objective.leaf_price
-        self._least_weight = rules.min_weight_fraction_leaf * objective.total_weight * _ROUNDED_DOWN
         self.table = sample.shared.table
         self.most_levels = 0 if self.table.n_levels is None else int(self.table.n_levels.max())
-        self.cells = Cells(self.table)
+        self.cells = ColumnReader(self.table)
         self._sample = sample
 
     def thinned(self, share: float) -> Self:
         """The same for a share of each node's rows, on which a leaf is smaller and cheaper."""
         thinned = copy.copy(self)
-        thinned.price, thinned._least_weight = self.price * share, self._least_weight * share
+        thinned.price = self.price * share
         leaf_size = math.ceil(self.rules.min_samples_leaf * share)
-        thinned.rules = self.rules._replace(min_samples_leaf=leaf_size)
+        thinned.rules = self.rules.for_part(share)._replace(min_samples_leaf=leaf_size)
         return thinned
 
     def sample_of(self, rows: Rows) -> Sample:
@@ -61,16 +65,17 @@ class Drafter:
 
     def fills_a_leaf(self, rows: Rows) -> bool:
         """Whether the rows may be one side of a split."""
+        least_weight = self.rules.min_weight_fraction_leaf * self.objective.total_weight
         return len(rows) >= self.rules.min_samples_leaf and (
-            not self._least_weight or self.objective.weight_of(rows) >= self._least_weight
+            not least_weight or self.objective.weight_of(rows) >= least_weight
         )
 
     def rules_at(self, rows: Rows, **changes: Any) -> Rules:
         """The rules for a node, whose own weight the engine takes fractions of."""
-        if self._least_weight:
-            fraction = self._least_weight / self.objective.weight_of(rows)
-            changes["min_weight_fraction_leaf"] = min(fraction, 1.0)
-        return self.rules._replace(**changes)
+        rules = self.rules
+        if rules.min_weight_fraction_leaf:
+            rules = rules.for_part(self.objective.total_weight / self.objective.weight_of(rows))
+        return rules._replace(**changes)
 
     def is_unbeatable(self, draft: Draft) -> bool:
         """Whether it costs no more than any split must: the price of two leaves."""

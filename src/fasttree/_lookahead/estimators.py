@@ -24,14 +24,14 @@ from fasttree._core.parameters import (
     size_limit,
 )
 from fasttree._core.progress import progress_bar
-from fasttree._core.records import CRITERIA, Rules, Start, Table, Targets
+from fasttree._core.records import Rules, Start, Table, Targets, criterion_named
 from fasttree._input.targets import check_class_memory
 from fasttree._lookahead.budget import PERCENT
 from fasttree._lookahead.fitting import search_tree
 from fasttree._lookahead.objectives import Errors, LogLoss, Objective, SquaredError
 from fasttree._tree import Tree, pruning
-from fasttree._tree.figures import with_impurities
-from fasttree._tree.samples import Sample, table_of
+from fasttree._tree.pruning import with_impurities
+from fasttree._tree.samples import Sample
 
 _AS_IN_CART = (
     "max_depth",
@@ -127,20 +127,22 @@ class BaseLookahead(BaseTree):
 
     def _rules(self, table: Table, targets: Targets) -> Rules:
         return Rules(
-            CRITERIA[self.criterion],
+            criterion_named(self.criterion),
             max_depth=size_limit(self.max_depth),
             min_samples_leaf=row_count(self.min_samples_leaf, targets.n_rows, least=1),
             min_weight_fraction_leaf=float(self.min_weight_fraction_leaf),
             max_leaf_nodes=size_limit(self.max_leaf_nodes),
             level_penalty=float(self.level_penalty),
+            ccp_alpha=float(self.ccp_alpha),
         )
 
-    def _prune(self, tree: Tree) -> Tree:
+    def _prune(self, tree: Tree, ccp_alpha: float) -> Tree:
         return tree
 
-    def _grow(self, rows: Table | Sample, targets: Targets, start: Start | None = None) -> Tree:
+    def _grow_by(
+        self, rules: Rules, rows: Table | Sample, targets: Targets, start: Start | None = None
+    ) -> Tree:
         """The finished tree: `ccp_alpha` is part of the search."""
-        rules = self._rules(table_of(rows), targets)
         if start and rules.max_depth:
             rules = rules._replace(max_depth=rules.max_depth - start.depth)
         check_class_memory(targets, rules)
@@ -150,7 +152,6 @@ class BaseLookahead(BaseTree):
                 targets,
                 rules,
                 objective_type=self._objective_type(),
-                ccp_alpha=float(self.ccp_alpha),
                 effort=float(self.effort),
                 n_threads=self._thread_count(),
                 progress=progress,

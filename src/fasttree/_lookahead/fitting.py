@@ -13,8 +13,6 @@ from fasttree._lookahead.polishing import Polisher
 from fasttree._lookahead.search import Search
 from fasttree._tree import Tree, growth, pruning
 from fasttree._tree.assembly import assemble
-from fasttree._tree.figures import with_impurities
-from fasttree._tree.refreshing import refreshed
 from fasttree._tree.samples import Sample, SharedTable
 
 # The search works node by node in Python, and recurses once a level.
@@ -35,14 +33,13 @@ def search_tree(
     rules: Rules,
     *,
     objective_type: type[Objective],
-    ccp_alpha: float,
     effort: float,
     n_threads: int,
     progress: Progress | None,
 ) -> Tree:
     """Return the best tree found, which costs no more than any pruning of the greedy tree."""
     sample, targets = _rows_with_weight(rows, targets)
-    objective = objective_type(targets, ccp_alpha)
+    objective = objective_type(targets, rules)
     # The objective's units differ from the user's by powers of two, so this is CART's own tree.
     greedy = growth.grow(sample, objective.targets, rules, n_threads=n_threads)
     start = _first_draft(greedy, objective)
@@ -55,13 +52,7 @@ def search_tree(
     budget = Budget(effort, targets.n_rows, sample.shared.table.n_features, n_levels, progress)
     drafter = Drafter(sample, objective, rules, budget, n_threads)
     best = _best_draft(drafter, start, np.arange(targets.n_rows), room)
-    tree = assemble(best, sample, greedy)
-    tree = refreshed(tree, sample.shared.table, sample.rows, targets, rules, n_threads)
-    # A refresh adds the weights in another order. The engine's total is CART's to the last bit.
-    nodes = tree.nodes.copy()
-    root = growth.grow(sample, targets, Rules(rules.criterion, max_depth=0))
-    nodes["weight"][0] = root.nodes["weight"][0]
-    return tree._with(nodes=nodes)
+    return assemble(best, sample, targets, rules, greedy)
 
 
 def _best_draft(drafter: Drafter, draft: Draft, rows: Rows, room: Room) -> Draft:
@@ -94,7 +85,7 @@ def _rows_with_weight(rows: Table | Sample, targets: Targets) -> tuple[Sample, T
 
 def _first_draft(greedy: Tree, objective: Objective) -> Draft:
     """The greedy tree's best pruning, unless that is too large to search."""
-    by_loss = with_impurities(greedy, objective.node_losses(greedy))
+    by_loss = pruning.with_impurities(greedy, objective.node_losses(greedy))
     tree = pruning.keep_splits(greedy, pruning.collapse_alphas(by_loss) > objective.leaf_price)
     if tree.n_leaves > MOST_LEAVES or tree.max_depth > MOST_LEVELS:
         raise ValueError(

@@ -9,9 +9,9 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._core.records import Targets
+from fasttree._core.records import Rules, Targets, unit_of
+from fasttree._splitter import Leaves
 from fasttree._tree import Tree
-from fasttree._tree.assembly import unit_of
 from fasttree._tree.tree import likeliest
 
 Rows = NDArray[np.intp]  # increasing places among the training rows
@@ -36,7 +36,7 @@ class Objective(ABC):
     # Whether the engine's criterion is this loss, so that its best cut is the best last split.
     is_impurity: ClassVar[bool] = True
 
-    def __init__(self, targets: Targets, ccp_alpha: float) -> None:
+    def __init__(self, targets: Targets, rules: Rules) -> None:
         weights = targets.weights
         if weights is not None and weights.min() < weights.max():
             weights = (weights / unit_of(weights)).clip(min=np.finfo(np.float64).tiny)
@@ -44,7 +44,8 @@ class Objective(ABC):
             weights = None
         self.targets = targets._replace(weights=weights)
         self.total_weight = float(targets.n_rows if weights is None else weights.sum())
-        self.leaf_price = min(ccp_alpha, _ABOVE_ANY_LOSS)
+        self.leaf_price = min(rules.ccp_alpha, _ABOVE_ANY_LOSS)
+        self._leaves = Leaves(targets.values.copy(), weights, targets.n_classes, rules.criterion)
 
     def targets_of(self, rows: Rows) -> Targets:
         """The targets and weights of some rows."""
@@ -73,27 +74,17 @@ class Objective(ABC):
         """The mean loss of the rows in each node of a tree."""
         return tree.impurity
 
-    @abstractmethod
     def leaf_of(self, rows: Rows) -> Leaf:
-        """The figures of a leaf that holds these rows. Most leaves are too small for the engine."""
+        """The figures of a leaf that holds these rows."""
+        weight, impurity, value = self._leaves.figures_of(rows)
+        return Leaf(impurity * (weight / self.total_weight), 0.0, value)
 
     @abstractmethod
     def row_losses(self, leaf: Leaf, rows: Rows) -> NDArray[Any]:
         """What each row would lose in a leaf, for a unit of its weight, summed over outputs."""
 
 
-class _OfLabels(Objective):
-    def _class_shares(self, rows: Rows) -> tuple[Floats, float]:
-        """The rows' value, and what turns a sum over its outputs into a loss."""
-        labels, n_classes, weights = self.targets_of(rows)
-        weight = len(rows) if weights is None else float(weights.sum())
-        value = np.empty((len(labels), max(n_classes or ())))
-        for output in range(len(labels)):
-            value[output] = np.bincount(labels[output], weights, value.shape[1])
-        return value / weight, weight / self.total_weight / len(labels)
-
-
-class Errors(_OfLabels):
+class Errors(Objective):
     """The weight of the rows whose class is not their leaf's. Gini's impurity settles ties."""
 
     is_impurity = False
@@ -104,23 +95,18 @@ class Errors(_OfLabels):
         return np.asarray(np.sort(tree.value)[:, :, :-1].sum(axis=(1, 2)) / tree.n_outputs)
 
     def leaf_of(self, rows: Rows) -> Leaf:
-        value, scale = self._class_shares(rows)
-        impurity = len(value) - float(np.vdot(value, value))
-        losing = sum([sum(sorted(shares)[:-1]) for shares in value.tolist()])
-        return Leaf(losing * scale, impurity * scale, value)
+        weight, impurity, value = self._leaves.figures_of(rows)
+        share = weight / self.total_weight
+        losing = sum([sum(sorted(shares)[:-1]) for shares in value.tolist()])  # NumPy is slower
+        return Leaf(losing / len(value) * share, impurity * share, value)
 
     def row_losses(self, leaf: Leaf, rows: Rows) -> NDArray[Any]:
         wrong = self.targets.values.take(rows, axis=1) != likeliest(leaf.value)[:, None]
         return np.asarray(wrong[0].view(np.int8) if len(wrong) == 1 else wrong.sum(axis=0))
 
 
-class LogLoss(_OfLabels):
+class LogLoss(Objective):
     """The bits that the leaves' shares need to name the rows' classes: the entropy."""
-
-    def leaf_of(self, rows: Rows) -> Leaf:
-        value, scale = self._class_shares(rows)
-        shares = value[(value > 0) & (value < 1)]
-        return Leaf(-float((shares * np.log2(shares)).sum()) * scale, 0.0, value)
 
     def row_losses(self, leaf: Leaf, rows: Rows) -> NDArray[Any]:
         bits = -np.log2(leaf.value.clip(min=_LEAST_SHARE))
@@ -131,21 +117,10 @@ class LogLoss(_OfLabels):
 class SquaredError(Objective):
     """The squared distance of the rows from their leaf's mean."""
 
-    def __init__(self, targets: Targets, ccp_alpha: float) -> None:
+    def __init__(self, targets: Targets, rules: Rules) -> None:
         unit = unit_of(targets.values)
-        super().__init__(targets._replace(values=targets.values / unit), ccp_alpha / unit / unit)
-
-    def leaf_of(self, rows: Rows) -> Leaf:
-        values, _, weights = self.targets_of(rows)
-        # Measuring from one of the rows keeps an offset out of the sums, and equal values at 0.
-        centre = values.take([0 if weights is None else int(weights.argmax())], axis=1)
-        values -= centre
-        weight = len(rows) if weights is None else weights.sum()
-        mean = (values if weights is None else values * weights).sum(axis=1, keepdims=True) / weight
-        values -= mean
-        values *= values
-        squares = float((values if weights is None else values * weights).sum())
-        return Leaf(squares / self.total_weight / len(values), 0.0, centre + mean)
+        rules = rules._replace(ccp_alpha=rules.ccp_alpha / unit / unit)
+        super().__init__(targets._replace(values=targets.values / unit), rules)
 
     def row_losses(self, leaf: Leaf, rows: Rows) -> NDArray[Any]:
         return np.asarray(((self.targets.values.take(rows, axis=1) - leaf.value) ** 2).sum(axis=0))

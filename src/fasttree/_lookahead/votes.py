@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._core.records import CRITERIA, Rules, Targets
+from fasttree._core.records import Rules, Targets, criterion_named
 from fasttree._lookahead.candidates import FEW_LEVELS
 from fasttree._lookahead.drafting import Drafter
 from fasttree._lookahead.objectives import Floats, Rows
@@ -56,8 +56,8 @@ def count_votes(
     if for_right.all() or not for_right.any():
         return None
     budget, table = drafter.budget, drafter.table
-    by_gini = rules._replace(criterion=CRITERIA["gini"], max_depth=1)
-    by_errors = by_gini._replace(criterion=CRITERIA["absolute_error"])
+    by_gini = rules._replace(criterion=criterion_named("gini"), max_depth=1)
+    by_errors = by_gini._replace(criterion=criterion_named("absolute_error"))
     numbers = Targets(for_right.astype(np.float64)[None], None, weights)
     # Chance saves more errors than `level_penalty` allows for, so Gini's must weigh many levels.
     needs_gini = rules.level_penalty and drafter.most_levels > FEW_LEVELS

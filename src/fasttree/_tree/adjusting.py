@@ -42,7 +42,7 @@ def adjusted(
     listed["node"] = node
     levels = np.insert(tree.levels[~is_own], tree.levels["node"].searchsorted(node), listed)
     moved = tree._with(nodes=nodes, levels=levels)
-    return _with_children_swapped(moved, node) if is_mirrored else moved
+    return with_children_swapped(moved, node) if is_mirrored else moved
 
 
 def _is_mirrored(old: NDArray[Any], new: NDArray[Any], column: NDArray[Any]) -> bool:
@@ -56,7 +56,7 @@ def _is_mirrored(old: NDArray[Any], new: NDArray[Any], column: NDArray[Any]) -> 
     return bool(crossing.sum() > staying.sum())
 
 
-def _with_children_swapped(tree: Tree, node: int) -> Tree:
+def with_children_swapped(tree: Tree, node: int) -> Tree:
     """Ids number the branches, so the first subtree's nodes move to just after the second's."""
     first, second = map(tree._subtree_mask, tree.children(node))
     places = np.where(first, np.flatnonzero(second)[-1] + 1 / 2, np.arange(tree.node_count))

@@ -1,20 +1,18 @@
 """Builds a binary tree from given cuts, each in the form that the engine would give it."""
 
 import math
-from typing import Any, NamedTuple, Protocol, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._core.records import CRITERIA, LEVEL, Rules, Targets, leaf_record
+from fasttree._core.records import LEVEL, Rules, Targets, leaf_record
 from fasttree._tree import growth
-from fasttree._tree.cuts import Cells, Cut
+from fasttree._tree.adjusting import with_children_swapped
+from fasttree._tree.cuts import Cut
 from fasttree._tree.grafting import blank_like
 from fasttree._tree.samples import Sample
 from fasttree._tree.tree import Tree
-
-_SPLIT_FIELDS = ("threshold", "below", "above", "missing_branch")
-_ONE_CUT = Rules(CRITERIA["gini"])
 
 
 class Outline(Protocol):
@@ -29,53 +27,45 @@ class Outline(Protocol):
         """The outlines on branches 0 and 1."""
 
 
-def unit_of(numbers: NDArray[np.float64]) -> float:
-    """A power of two near the largest size among the numbers, by which they divide exactly."""
-    return math.ldexp(0.5, math.frexp(max(numbers.max(), -numbers.min()))[1])
-
-
-class _Waiting(NamedTuple):
-    outline: Outline
-    rows: NDArray[np.int32]
-    parent: int
-
-
-def assemble(outline: Outline, sample: Sample, like: Tree) -> Tree:
+def assemble(outline: Outline, sample: Sample, targets: Targets, rules: Rules, like: Tree) -> Tree:
     """Return a tree of the same kind that divides the rows as the outline does, in pre-order.
 
     Each cut is restated for the rows in its node: a threshold moves midway between its nearest
-    values, and a subset lists the levels that are present. Every branch must get a row. The
-    figures are blank until the tree is refreshed.
+    values, and a subset lists the levels that are present. Every branch must get a row.
     """
-    cells = Cells(sample.shared.table)
+    given = blank_like(like, *_records(outline, sample.shared.table.n_levels))
+    tree = growth.replay(given, sample, targets, rules, restates=True)
+    if not tree.n_node_samples.all():
+        feature = tree.feature[tree.parents[tree.n_node_samples.argmin()]]
+        raise ValueError(f"A cut on feature {feature} sends all its node's rows down one branch.")
+    # Where only gaps went left, growth would have sent them right, above an infinite threshold.
+    is_mirrored = (given.split_kind == 0) & np.isnan(tree.nodes["below"])
+    if not is_mirrored.any():
+        return tree
+    nodes = given.nodes.copy()
+    nodes["threshold"][is_mirrored], nodes["missing_branch"][is_mirrored] = math.inf, 1
+    given = given._with(nodes=nodes)
+    for node in np.flatnonzero(is_mirrored)[::-1].tolist():
+        given = with_children_swapped(given, node)
+    return growth.replay(given, sample, targets, rules, restates=True)
+
+
+def _records(outline: Outline, n_levels: Any) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The outline's nodes, and every level's branch at each of its subsets."""
     nodes: list[NDArray[Any]] = []
-    levels = [np.empty(0, LEVEL)]
-    waiting = [_Waiting(outline, sample.rows, -1)]
+    levels, waiting = [np.empty(0, LEVEL)], [(outline, -1)]
     while waiting:
-        outline, rows, parent = waiting.pop()
+        outline, parent = waiting.pop()
         index, node = len(nodes), leaf_record(parent=parent)
         nodes.append(node)
         if (cut := outline.cut) is None:
             continue
-        go_right = cells.go_right(cut, rows)
-        stump = _restated(cells, cut.feature, rows, go_right)
-        for field in _SPLIT_FIELDS:
-            node[field] = stump.nodes[field][0]
-        node["feature"] = cut.feature
-        levels.append(stump.levels.copy())
-        levels[-1]["node"] = index
-        parts = rows[~go_right], rows[go_right]
-        for side in stump.winners[:0:-1, 0]:  # the engine may have swapped the branches
-            waiting.append(_Waiting(outline.sides[side], parts[side], index))  # noqa: PERF401
-    return blank_like(like, np.concatenate(nodes), np.concatenate(levels))
-
-
-def _restated(
-    cells: Cells, feature: int, rows: NDArray[np.int32], go_right: NDArray[np.bool_]
-) -> Tree:
-    """The engine's own form of a cut: the stump that predicts each row's side from the feature."""
-    sides = Targets(go_right.astype(np.int32)[None], (2,), None)
-    stump = growth.split_once(cells.columns([feature], rows), sides, _ONE_CUT)
-    if stump.node_count == 1:
-        raise ValueError(f"A cut on feature {feature} sends all its node's rows down one branch.")
-    return stump
+        node["feature"], node["missing_branch"] = cut.feature, cut.missing_branch
+        node["threshold"] = math.nan if cut.threshold is None else cut.threshold
+        if cut.threshold is None:
+            levels.append(listed := np.empty(n_levels[cut.feature], LEVEL))
+            listed["node"], listed["code"] = index, np.arange(len(listed))
+            listed["branch"] = cut.missing_branch
+            listed["branch"][list(cut.subset)] = 1 - cut.missing_branch
+        waiting += [(side, index) for side in reversed(outline.sides)]
+    return np.concatenate(nodes), np.concatenate(levels)

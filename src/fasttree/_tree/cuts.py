@@ -33,7 +33,7 @@ def cut_at(nodes: NDArray[Any], levels: NDArray[Any], node: int) -> Cut:
     return Cut(feature, None, missing_branch, tuple(subset.tolist()))
 
 
-class Cells:
+class ColumnReader:
     """Reads a table a few rows of one column at a time."""
 
     def __init__(self, table: Table) -> None:

@@ -1,4 +1,4 @@
-"""Grows a tree: fills a row store, runs the kernels on a team of threads and wraps their records.
+"""Runs the engine: fills a row store, starts a team of threads, and wraps the kernels' records.
 
 Each function takes checked input, which it leaves as it is: a whole `Table`, or a `Sample` of one
 that many trees share.
@@ -6,33 +6,49 @@ that many trees share.
 
 from collections.abc import Callable
 from functools import partial
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fasttree import _splitter
 from fasttree._core.progress import Progress
-from fasttree._core.records import LEVEL, NODE, Request, Rules, SparseRows, Start, Table, Targets
-from fasttree._kernels.fitted import topology
+from fasttree._core.records import (
+    LEVEL,
+    NODE,
+    Needs,
+    Request,
+    Rules,
+    SparseRows,
+    Start,
+    Table,
+    Targets,
+)
 from fasttree._kernels.runtime.worker import Team
 from fasttree._kernels.table.prepared import PreparedTable
 from fasttree._kernels.vectors import loops_for
-from fasttree._splitter import branch_path, find_needs, grow_tree, split_node
+from fasttree._splitter import Plan, branch_path, find_needs
 from fasttree._tree.paths import current_paths
-from fasttree._tree.samples import RowStore, Sample, fill_row_store, table_of
+from fasttree._tree.samples import Sample, SharedTable, fill_row_store, table_of
 from fasttree._tree.tree import Tree
 from fasttree._tree.unseen import averaging_unseen
 
-_CELLS_AN_ITEM = 8  # what a stored entry costs, and a row's own upkeep
+_CELLS_PER_ITEM = 8  # what a stored entry costs, and a row's own upkeep
 
 
-class Records(NamedTuple):
-    """What the kernels wrote, and the row store as they left it."""
+class Arrays(NamedTuple):
+    """Records as the kernels wrote them, which need not be those of one whole tree."""
 
     nodes: NDArray[Any]
     value: NDArray[np.float64]
     levels: NDArray[Any]
-    store: RowStore
+
+    @staticmethod
+    def from_bytes(buffers: Any, n_outputs: int, n_classes: tuple[int, ...] | None) -> "Arrays":
+        nodes, value, levels = buffers
+        value = np.frombuffer(value).reshape(-1, n_outputs, max(n_classes or (1,)))
+        return Arrays(np.frombuffer(nodes, NODE), value, np.frombuffer(levels, LEVEL))
 
 
 def root_of(rules: Rules) -> Start:
@@ -43,6 +59,20 @@ def root_of(rules: Rules) -> Start:
 def child_of(start: Start, branch: int) -> Start:
     """Where the subtree on one of a node's branches starts."""
     return start._replace(path=branch_path(start.path, branch), depth=start.depth + 1)
+
+
+def start_of(tree: Tree, node: int, rules: Rules) -> Start:
+    """Where growth under these rules would stand at a node."""
+    start = root_of(rules)
+    for parent, child in pairwise(tree.lineage(node)):
+        siblings = tree.children(parent)
+        branch = int(siblings.searchsorted(child))
+        start = child_of(start, branch)
+        if rules.monotonic is not None and (sign := rules.monotonic[tree.feature[parent]]):
+            middle = (tree.unsmoothed.value[siblings, 0, -1] / 2).sum()
+            is_lower_side = (branch == 0) == (sign > 0)
+            start = start._replace(upper=middle) if is_lower_side else start._replace(lower=middle)
+    return start
 
 
 def grow(
@@ -59,83 +89,87 @@ def grow(
     A subtree's gains, and the rules that are shares, are relative to its own rows. `progress`
     hears how many rows have reached their leaves.
     """
-    records = _run(grow_tree, rows, targets, rules, start, n_threads, progress=progress)
-    tree = _as_tree(records, rows, targets, rules)
+    arrays, _ = _run(_splitter.grow_tree, rows, targets, rules, n_threads, start, progress)
+    tree = Tree(
+        *arrays,
+        n_features=table_of(rows).n_features,
+        n_classes=targets.n_classes,
+        multiway=rules.multiway,
+        trusted=True,
+    )
     return averaging_unseen(tree, rules.seed) if rules.averages_unseen else tree
 
 
-def grow_with_leaves(
-    rows: Table | Sample,
+def replay(
+    tree: Tree,
+    sample: Sample,
     targets: Targets,
     rules: Rules,
     *,
-    start: Start | None = None,
-    n_threads: int = 1,
-) -> tuple[Tree, NDArray[np.int32]]:
-    """Like `grow`, and return the leaf of each row of the whole table; -1 if it was not used."""
-    records = _run(grow_tree, rows, targets, rules, start, n_threads, keeps_ids=True)
-    tree, store = _as_tree(records, rows, targets, rules), records.store
-    # Growth leaves each leaf's rows together, with the leaves in pre-order.
-    order = topology.preorder(tree.parents)
-    in_order = order[tree.is_leaf[order]]
-    rows_so_far = np.arange(1, len(store.ids) + 1)
-    if store.counts is not None:
-        rows_so_far = store.counts.cumsum().astype(np.intp)
-    leaves = np.full(table_of(rows).n_rows, -1, np.int32)
-    leaves[store.ids] = in_order[tree.n_node_samples[in_order].cumsum().searchsorted(rows_so_far)]
-    return tree, leaves
-
-
-def split_once(
-    rows: Table | Sample,
-    targets: Targets,
-    rules: Rules,
-    *,
-    start: Start | None = None,
+    restates: bool = False,
     n_threads: int = 1,
 ) -> Tree:
-    """Search one node, and return it with its children, if it has any."""
-    records = _run(split_node, rows, targets, rules._replace(max_depth=1), start, n_threads)
-    return _as_tree(records, rows, targets, rules)
+    """Return a tree with the same splits, and with the figures of these rows, unsmoothed.
+
+    A node that the rows give no value takes its parent's. If it `restates` them, the cuts are put
+    as growth would put them for these rows.
+    """
+    as_numbers = SharedTable(sample.shared.table._replace(n_levels=None))
+    kernel = partial(_splitter.replay_tree, tree=tree, restates=restates)
+    sample = sample._replace(shared=as_numbers)
+    arrays, _ = _run(kernel, sample, targets, rules, n_threads, needs=Needs())
+    return tree._with(**arrays._asdict(), unsmoothed_value=None)
 
 
 def cut_each_feature(
-    rows: Table | Sample, targets: Targets, rules: Rules, *, n_threads: int = 1
-) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Return a node record for each feature, with its best cut if it has one, and their levels."""
-    kernel = partial(split_node, each_feature=True)
-    records = _run(kernel, rows, targets, rules._replace(max_depth=1), None, n_threads)
-    return records.nodes, records.levels
-
-
-def _run(
-    kernel: Callable[..., tuple[Any, Any, Any]],
     rows: Table | Sample,
     targets: Targets,
     rules: Rules,
-    start: Start | None,
-    n_threads: int,
     *,
+    with_children: bool = False,
+    favourite: int = -1,
+    start: Start | None = None,
+    n_threads: int = 1,
+) -> tuple[Arrays, NDArray[np.float64]]:
+    """Return a root for each feature, split by its best cut if it has one, and each one's merit.
+
+    Growth would take the highest merit. It is -inf without a cut, and the `favourite` wins a tie.
+    """
+    kernel = partial(
+        _splitter.cut_each_feature, records_children=with_children, favourite=favourite
+    )
+    start = (start or root_of(rules))._replace(depth=0)
+    arrays, (merits,) = _run(kernel, rows, targets, rules._replace(max_depth=1), n_threads, start)
+    return arrays, merits
+
+
+def _run(
+    kernel: Callable[[Plan, Team], tuple[Any, ...]],
+    rows: Table | Sample,
+    targets: Targets,
+    rules: Rules,
+    n_threads: int,
+    start: Start | None = None,
     progress: Progress | None = None,
-    keeps_ids: bool = False,
-) -> Records:
+    needs: Needs | None = None,
+) -> tuple[Arrays, tuple[Any, ...]]:
+    """The records that a kernel writes, and whatever else it returns."""
     paths, table, n_classes = current_paths(), table_of(rows), targets.n_classes
-    store = fill_row_store(rows, targets, rules, paths, may_merge=not keeps_ids)
+    store = fill_row_store(rows, targets, rules, paths)
     n_outputs, n_rows = store.targets.shape
-    needs = find_needs(table, isinstance(rows, Sample), n_rows, n_outputs, n_classes, rules, paths)
+    is_shared = isinstance(rows, Sample)
+    needs = needs or find_needs(table, is_shared, n_rows, n_outputs, n_classes, rules, paths)
     request = Request(
         rules=rules,
         start=start or root_of(rules),
         paths=paths,
         n_classes=n_classes,
+        needs=needs,
         weight_unit=store.weight_unit,
         value_unit=store.value_unit,
         counts=store.counts,
-        needs=needs,
-        keeps_ids=keeps_ids,
     )
     loops = loops_for(paths.vectors)
-    labels, values = (None, store.targets) if n_classes is None else (store.targets, None)
     n_threads = min(n_threads, _work_at_root(table, n_rows) // max(paths.parallel_above, 1) + 1)
 
     def report(done: float) -> None:  # the store lacks the rows that were merged or weigh nothing
@@ -147,29 +181,16 @@ def _run(
             prepared = rows.shared.prepared(needs, loops, team)
         else:
             prepared = PreparedTable(table, needs, loops, team, store.ids)
-        nodes, value, levels = kernel(
-            prepared, store.ids, labels, values, store.weights, request, team
+        results = kernel(
+            Plan(prepared, store.ids, store.targets, store.weights, request, team), team
         )
     if paths.census is not None:
         paths.census.tasks += team.n_tasks
-    value = np.frombuffer(value).reshape(-1, n_outputs, max(n_classes or (1,)))
-    return Records(np.frombuffer(nodes, NODE), value, np.frombuffer(levels, LEVEL), store)
-
-
-def _as_tree(records: Records, rows: Table | Sample, targets: Targets, rules: Rules) -> Tree:
-    return Tree(
-        records.nodes,
-        records.value,
-        records.levels,
-        n_features=table_of(rows).n_features,
-        n_classes=targets.n_classes,
-        multiway=rules.multiway,
-        trusted=True,
-    )
+    return Arrays.from_bytes(results[:3], n_outputs, n_classes), results[3:]
 
 
 def _work_at_root(table: Table, n_rows: int) -> int:
     """In dense cells."""
     if isinstance(table.data, SparseRows):
-        return _CELLS_AN_ITEM * (n_rows + len(table.data.values))
-    return n_rows * (table.n_features + _CELLS_AN_ITEM)
+        return _CELLS_PER_ITEM * (n_rows + len(table.data.values))
+    return n_rows * (table.n_features + _CELLS_PER_ITEM)

@@ -84,6 +84,17 @@ def snipped(tree: Tree, nodes: list[int]) -> Tree:
     return keep_splits(tree, topology.reachable(tree.parents, splits))
 
 
+def with_impurities(tree: Tree, impurities: NDArray[np.float64]) -> Tree:
+    """Return a binary tree with another measure of impurity, which pruning then goes by."""
+    nodes = tree.nodes.copy()
+    costs = impurities * (nodes["weight"] / nodes["weight"][0])
+    nodes["impurity"], nodes["gain"] = (
+        impurities,
+        weakest_link.gains_from_costs(tree.parents, costs),
+    )
+    return tree._with(nodes=nodes)
+
+
 def collapse_alphas(tree: Tree, splits: Mask | None = None) -> NDArray[np.float64]:
     """Return, for each node of the tree or of a cut-back, the alpha at which it stops splitting.
 

@@ -62,7 +62,6 @@ class Sample(NamedTuple):
 
     shared: SharedTable
     rows: NDArray[np.int32]
-    counts: NDArray[np.integer[Any]] | None = None  # how often each row counts
 
 
 def table_of(rows: Table | Sample) -> Table:
@@ -81,27 +80,22 @@ class RowStore(NamedTuple):
     value_unit: float
 
 
-def fill_row_store(
-    rows: Table | Sample, targets: Targets, rules: Rules, paths: Paths, *, may_merge: bool
-) -> RowStore:
-    """Lay out the rows. With `may_merge`, equal ones may become one with a count."""
-    table, counts = table_of(rows), None
+def fill_row_store(rows: Table | Sample, targets: Targets, rules: Rules, paths: Paths) -> RowStore:
+    """Lay out the rows. Equal ones may become one with a count."""
+    table = table_of(rows)
     if isinstance(rows, Sample):
         if rows.rows.min() < 0 or rows.rows.max() >= table.n_rows:
             raise ValueError(f"A sample's rows must be in [0, {table.n_rows - 1}].")
-        ids, counts = rows.rows.copy(), rows.counts
+        ids = rows.rows.copy()
     else:
         ids = np.arange(table.n_rows, dtype=np.int32)
-    store = _with_weight(ids, targets, counts)
+    store = _with_weight(ids, targets)
 
-    # The kernels count rows by their weights, which they cannot do if the two differ.
+    # The kernels count merged rows by their weights, which they cannot do if the two differ.
     can_count = store.weights is None or (rules.min_samples_leaf, rules.min_samples_split) == (1, 2)
-    if store.counts is not None and not can_count:
-        store = _taken(store, np.arange(len(store.ids)).repeat(store.counts.astype(np.intp)))
-        store = store._replace(counts=None)
-    elif may_merge and can_count and counts is None and len(store.ids) > paths.merges_above:
-        may_repeat = not isinstance(rows, Sample) or rows.shared.has_repeats
-        store = _merged(table, store, paths) if may_repeat else store
+    is_large = len(store.ids) > paths.merges_above
+    if can_count and is_large and (not isinstance(rows, Sample) or rows.shared.has_repeats):
+        store = _merged(table, store, paths)
     if rules.random_splits and targets.n_classes is not None:  # which sums a class at a time
         narrow = store.targets[0].astype(np.min_scalar_type(targets.n_classes[0]))
         store = _taken(store, narrow.argsort(kind="stable"))
@@ -124,16 +118,11 @@ def _taken(store: RowStore, places: NDArray[Any]) -> RowStore:
     )
 
 
-def _with_weight(ids: NDArray[np.int32], targets: Targets, counts: NDArray[Any] | None) -> RowStore:
+def _with_weight(ids: NDArray[np.int32], targets: Targets) -> RowStore:
     """The rows that have weight, with weights of their own unless all are equal."""
-    weights = targets.weights
-    counts = None if counts is None else counts.astype(np.float64)
-    store = RowStore(ids, targets.values, weights, counts, 1.0, 1.0)
-    for column in weights, counts:
-        if column is not None and not column.all():
-            has_weight = (1 if weights is None else weights > 0) * (1 if counts is None else counts)
-            store = _taken(store, np.flatnonzero(has_weight))
-            break
+    store = RowStore(ids, targets.values, targets.weights, None, 1.0, 1.0)
+    if store.weights is not None and not store.weights.all():
+        store = _taken(store, np.flatnonzero(store.weights))
     if (weights := store.weights) is None:
         return store
     heaviest = float(weights.max())

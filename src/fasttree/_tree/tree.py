@@ -218,6 +218,12 @@ class Tree:
         """Every node but the root, ordered by parent and then by branch."""
         return frozen(topology.child_ids(self.parents, self.child_starts))
 
+    @cached_property
+    def level_starts(self) -> NDArray[np.intp]:
+        """Where each node's records begin in `levels`, and where the last node's end."""
+        counts = np.bincount(self.levels["node"] + 1, minlength=self.node_count + 1)
+        return frozen(counts.cumsum(), np.intp)
+
     def children(self, node: int) -> NDArray[np.int32]:
         """Return a node's children.
 
@@ -232,6 +238,24 @@ class Tree:
             Their ids in the order of the branches; empty for a leaf.
         """
         return self.child_ids[self.child_starts[node] : self.child_starts[node + 1]]
+
+    def lineage(self, node: int) -> list[int]:
+        """Return the nodes from the root down to a node.
+
+        Parameters
+        ----------
+        node : int
+            The id of the last node.
+
+        Returns
+        -------
+        list of int
+            Their ids, starting with 0.
+        """
+        nodes = [node]
+        while nodes[-1]:
+            nodes.append(int(self.parents[nodes[-1]]))
+        return nodes[::-1]
 
     def _subtree_mask(self, node: int) -> NDArray[np.bool_]:
         """Whether each node is this one or lies below it."""

@@ -181,12 +181,11 @@ cdef inline int32_t count_classes(
 cdef inline int summarize_classes(Worker* worker, Summary* summary) except -1 nogil:
     """Weighs the classes, and gives a slot among the sums to each that is present."""
     cdef const RowStore* store = &summary.problem.store
-    cdef intp n = summary.n_rows, n_classes = store.n_classes, slot = CHANNELS, output, label, row
+    cdef intp n = summary.n_rows, n_classes = store.n_classes, output, label, row
     cdef bint are_counted = summary.weights == NULL or store.weights_are_whole
     cdef int32_t* counts = take_int32s(worker, n_classes)
     cdef double* weights = summary.totals + CHANNELS
     cdef const int32_t* labels
-    cdef int32_t count
     for label in range(n_classes):
         counts[label], weights[label] = 0, 0
     for output in range(summary.n_outputs):
@@ -199,8 +198,21 @@ cdef inline int summarize_classes(Worker* worker, Summary* summary) except -1 no
             for row in range(n):
                 counts[labels[row]] = 1
                 weights[labels[row]] += summary.weights[row] * summary.weight_scale
+    return give_slots(worker, summary, counts, are_counted)
 
-    # Slots never overtake classes, so the counts and the weights are rewritten in place.
+
+cdef inline int give_slots(
+    Worker* worker, Summary* summary, int32_t* counts, bint are_counted
+) except -1 nogil:
+    """Completes a summary of classes, of which those with a count are present.
+
+    Their weights are the counts if they `are_counted`, and are otherwise among the totals already.
+    Slots never overtake classes, so the counts and the weights are rewritten in place.
+    """
+    cdef const RowStore* store = &summary.problem.store
+    cdef const double* weights = summary.totals + CHANNELS
+    cdef intp slot = CHANNELS, output, label
+    cdef int32_t count
     summary.slot_of_class, summary.class_of_slot = counts, take_int32s(worker, summary.width)
     summary.first_slot = take_intps(worker, summary.n_outputs + 1)
     summary.first_slot[0] = slot

@@ -25,7 +25,7 @@ from libc.stdint cimport int32_t, uint8_t, uint16_t
 from libc.string cimport memset
 
 from ..runtime.columns cimport Column, Columns, value_at
-from ..runtime.records cimport LEAF, NO_BRANCH, LevelRecord, NodeRecord
+from ..runtime.records cimport LEAF, NO_BRANCH, LevelRecord, NodeRecord, find_level, unseen_branch
 
 import numpy as np
 
@@ -206,7 +206,8 @@ cdef class Explainer:
     cdef void open_split(self, const Walk* walk, Frame* frame, Py_ssize_t node) noexcept nogil:
         """Finds each row's branch, and starts with no mass."""
         cdef NodeRecord split = self.nodes[node]
-        cdef Py_ssize_t lane
+        cdef const LevelRecord* level
+        cdef Py_ssize_t lane, first, end
         cdef double x
         memset(frame.has_mass, 0, self.width)
         if split.feature == LEAF:
@@ -217,12 +218,9 @@ cdef class Explainer:
             if isnan(x):
                 frame.branches[lane] = split.missing_branch
             elif isnan(split.threshold):
-                frame.branches[lane] = branch_of_level(
-                    &self.levels[self.level_starts[node]],
-                    self.level_starts[node + 1] - self.level_starts[node],
-                    x,
-                    NO_BRANCH if split.stops_unseen else split.missing_branch,
-                )
+                first, end = self.level_starts[node], self.level_starts[node + 1]
+                level = find_level(&self.levels[first], end - first, x)
+                frame.branches[lane] = level.branch if level else unseen_branch(&split)
             else:
                 frame.branches[lane] = x > split.threshold
 
@@ -253,18 +251,6 @@ cdef class Explainer:
                 sums[lane * row_stride + column] += scale * totals[lane]
             hand_up(parent.mass + column * n_cells, parent.has_mass[column], mass, scale, n_cells)
             parent.has_mass[column] = True
-
-
-cdef inline uint16_t branch_of_level(
-    const LevelRecord* levels, Py_ssize_t n_levels, double code, uint16_t unlisted
-) noexcept nogil:
-    """Bisects a split's levels."""
-    cdef Py_ssize_t half
-    while n_levels > 1:
-        half = n_levels // 2
-        levels += half * (levels[half].code <= code)
-        n_levels -= half
-    return levels.branch if levels.code == code else unlisted
 
 
 cdef void descend(const Walk* walk, Frame* frame, const Step* step) noexcept nogil:

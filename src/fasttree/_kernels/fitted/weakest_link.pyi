@@ -17,6 +17,9 @@ class Links:
     def collapse_alphas(self) -> NDArray[np.float64]: ...
 
 def gaining_enough(nodes: NDArray[Any], min_impurity_decrease: float) -> NDArray[np.bool_]: ...
+def gains_from_costs(
+    parents: NDArray[np.int32], costs: NDArray[np.float64]
+) -> NDArray[np.float64]: ...
 def best_first(
     nodes: NDArray[Any],
     child_starts: NDArray[np.int32],

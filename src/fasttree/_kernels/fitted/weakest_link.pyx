@@ -10,7 +10,7 @@ takes O(n log n).
 from libc.stdint cimport int32_t, uint8_t
 
 from ..runtime.heap cimport HeapEntry, heap_pop, heap_push
-from ..runtime.records cimport NodeRecord, best_first_key, gains_enough
+from ..runtime.records cimport NodeRecord, best_first_key, gains_enough, stored_gain
 
 import numpy as np
 
@@ -120,6 +120,22 @@ def gaining_enough(const NodeRecord[::1] nodes, double min_impurity_decrease):
     with nogil:
         for node in range(nodes.shape[0]):
             enough[node] = gains_enough(nodes[node].gain, nodes[0].impurity, min_impurity_decrease)
+    return result
+
+
+def gains_from_costs(const int32_t[::1] parents, const double[::1] costs):
+    """Returns each node's gain as growth would store it, given the costs of all the nodes."""
+    result = np.zeros(parents.shape[0])
+    cdef double[::1] gains = result, below = np.zeros(parents.shape[0])
+    cdef uint8_t[::1] is_split = np.zeros(parents.shape[0], np.uint8)
+    cdef Py_ssize_t node
+    with nogil:
+        for node in range(parents.shape[0] - 1, -1, -1):
+            if is_split[node] and costs[0] > 0:
+                gains[node] = stored_gain(costs[node] - below[node], costs[node]) / costs[0]
+            if node > 0:
+                below[parents[node]] += costs[node]
+                is_split[parents[node]] = True
     return result
 
 

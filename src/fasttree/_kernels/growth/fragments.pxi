@@ -8,16 +8,13 @@ from cpython.buffer cimport PyBuffer_FillInfo
 from libc.stdlib cimport free
 from libc.string cimport memcpy
 
-from fasttree._kernels.runtime.records cimport LevelRecord, NodeRecord
+from fasttree._kernels.runtime.records cimport LevelRecord, NodeRecord, stored_gain
 from fasttree._kernels.runtime.scratch cimport reallocate, take
 from fasttree._kernels.runtime.worker cimport Team, Worker, dismiss, intp, run_jobs
 
 cdef enum:
     SMALLEST_PILE = 4096  # bytes
     WORK_A_RECORD = 8  # in cells
-
-# A difference of costs that is under this share of them is rounding, and is stored as no gain.
-cdef const double LEAST_STORED_GAIN = 1e-12
 
 
 cdef struct Pile:  # a growing array
@@ -68,9 +65,8 @@ cdef inline intp count_nodes(const Records* records) noexcept nogil:
 
 cdef inline void deduct_cost(NodeRecord* parent, double cost, double parent_cost) noexcept nogil:
     """A split's gain starts as its cost, and each child takes its own away."""
-    cdef double gain = parent.gain - cost
     if parent_cost:
-        parent.gain = gain if gain > LEAST_STORED_GAIN * parent_cost else 0
+        parent.gain = stored_gain(parent.gain - cost, parent_cost)
 
 
 @cython.internal

@@ -14,7 +14,7 @@ from fasttree._kernels.runtime.worker cimport Team, can_share, dismiss, intp
 from fasttree._kernels.table.prepared cimport PreparedTable
 
 # What a task does with its waiting nodes.
-ctypedef int (*Loop)(Task* task, void* grower) except -1 nogil
+ctypedef int (*Loop)(Task* task, void* context) except -1 nogil
 
 
 cdef inline intp work_in(const Problem* problem, intp n_rows) noexcept nogil:
@@ -64,7 +64,7 @@ cdef int give_away(Task* task, void* grower) except -1 nogil:
     return 0
 
 
-cdef int grow_best_first(Task* task, void* grower) except -1 nogil:
+cdef int grow_best_first(Task* task, void* _) except -1 nogil:
     """Splits each new node at once, but *opens* it, examining its children, only in its turn.
 
     A split node waits just after its children, and a heap holds its place by gain. The splits
@@ -107,23 +107,6 @@ cdef int grow_best_first(Task* task, void* grower) except -1 nogil:
     return 0
 
 
-cdef int split_once(Task* task, void* grower) except -1 nogil:
-    """Splits the one waiting node, and records its children as leaves."""
-    pop_node(task)
-    examine(task)
-    release(&task.node)
-    while task.waiting.size:
-        pop_node(task)
-        task.node.depth = task.growth.problem.rules.max_depth
-        examine(task)
-    return 0
-
-
-cdef int try_each_feature(Task* task, void* grower) except -1 nogil:
-    pop_node(task)
-    return record_each_feature(task)
-
-
 @cython.internal
 cdef class Subtrees:
     """Owns one task: waiting nodes, to be grown into one fragment."""
@@ -150,7 +133,7 @@ cdef class Subtrees:
                 task.features = take_int32s(&task.worker, n_features)
                 for feature in range(n_features):
                     task.features[feature] = feature
-                grower.loop(task, <void*>grower)
+                grower.loop(task, grower.context)
                 finish_last_split(task)
             grower.team.check_in(task.worker.rows_done)
         finally:
@@ -166,6 +149,7 @@ cdef class Grower:
 
     cdef Growth growth
     cdef Loop loop
+    cdef void* context  # whatever else the loop needs
     cdef Plan plan
     cdef Team team
     cdef list fragments
@@ -174,11 +158,9 @@ cdef class Grower:
         cdef Growth* growth = &self.growth
         request = plan.request
         self.plan, self.team, self.fragments = plan, team, []
-        growth.problem = &plan.problem
+        self.growth = growth_of(&plan.problem)
         growth.max_leaf_nodes = request.rules.max_leaf_nodes or 0
         growth.min_impurity_decrease = request.rules.min_impurity_decrease
-        growth.max_classes = max(request.n_classes or (1,))
-        growth.value_width = plan.problem.store.n_outputs * growth.max_classes
         growth.weight_unit, growth.value_unit = request.weight_unit, request.value_unit
 
     cdef Subtrees take_over(self, const Node* nodes, intp count):
@@ -202,7 +184,7 @@ cdef class Grower:
         self.team.submit(subtrees.grow, (self,))
         return True
 
-    cdef tuple run(self, Loop loop):
+    cdef tuple run(self, Loop loop, void* context):
         """Returns the bytes of the nodes, their values and the levels."""
         cdef const Problem* problem = self.growth.problem
         cdef Node top
@@ -215,25 +197,19 @@ cdef class Grower:
         top.is_binned = top.has_codes = (
             problem.store.codes.bin_words != NULL and suits_bins(problem, top.n_rows, top.depth)
         )
-        self.loop = loop
+        self.loop, self.context = loop, context
         self.team.run(self.take_over(&top, 1).grow, self)
         if len(self.fragments) > 1:
             join_fragments(self.fragments, self.growth.value_width * sizeof(double), self.team)
-        if problem.store.keeps_ids:
-            self.plan.restore_sparse_rows()
         return detach_records(&(<Fragment>self.fragments[0]).records)
 
 
-def grow_tree(
-    PreparedTable table, int32_t[::1] rows, int32_t[:, ::1] labels, double[:, ::1] values,
-    double[::1] weights, request, Team team
-):
-    """Grow a tree on some rows. The arguments and the result are as for `split_node`."""
-    cdef Plan plan = Plan()
-    plan.fill(table, rows, labels, values, weights, request, team)
-    if request.rules.max_leaf_nodes:
-        return Grower(plan, team).run(grow_best_first)
-    return Grower(plan, team).run(grow_depth_first)
+def grow_tree(Plan plan, Team team):
+    """Grow a tree on a plan's rows, and return the bytes of its nodes, values and levels."""
+    cdef Grower grower = Grower(plan, team)
+    if plan.request.rules.max_leaf_nodes:
+        return grower.run(grow_best_first, NULL)
+    return grower.run(grow_depth_first, <void*>grower)
 
 
 def branch_path(uint64_t path, intp branch):

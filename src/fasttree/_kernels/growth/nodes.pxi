@@ -60,6 +60,15 @@ cdef inline double share_gained(const Summary* summary, const Cut* cut) noexcept
     return cut.choice.gain / summary.cost if cut.choice.gain > tolerance(summary, 0) else 0
 
 
+cdef inline bint has_final_gains(const Problem* problem) noexcept nogil:
+    """Whether a split's stored gain is the scanner's, and not its cost less its children's.
+
+    No path through the search can change a difference of costs, but under a quantile loss an outlier
+    would swamp it. The scanner's last digits may differ between dense and sparse X.
+    """
+    return problem.criterion.needs_ranks
+
+
 cdef int narrow_bounds(
     Worker* worker, const Problem* problem, Node* children, int direction
 ) except -1 nogil:
@@ -72,6 +81,14 @@ cdef int narrow_bounds(
         middle += bounded_value(&summary) / 2
     children[direction > 0].upper = children[direction < 0].lower = middle
     return 0
+
+
+cdef inline intp larger_branch(
+    const Problem* problem, const Node* node, Node* children
+) noexcept nogil:
+    """Where missing values go if a node saw none: to the child with more rows, or else RIGHT."""
+    cdef intp n_left = count_rows(problem, child_on(node, children, LEFT))
+    return count_rows(problem, child_on(node, children, RIGHT)) >= n_left
 
 
 cdef inline int finish_last_split(Task* task) except -1 nogil:
@@ -90,10 +107,7 @@ cdef inline int split(Task* task, Cut* cut, intp index, double cost) except -1 n
     cdef uint16_t* branches = cut.branches
     cdef intp i
     mark_branches(&task.worker, problem, node, cut)
-    # The stored gain is the node's cost less its children's, which no path through the search can
-    # change. An outlier would swamp that under a quantile loss, so there it is the scanner's, whose
-    # last digits may differ between dense and sparse X.
-    cdef bint gain_is_final = problem.criterion.needs_ranks
+    cdef bint gain_is_final = has_final_gains(problem)
     write_split(problem, task.records, index, cut, task.gain if gain_is_final else cost)
     if cut.beside[LEFT] >= 0:
         finish_last_split(task)
@@ -114,9 +128,7 @@ cdef inline int split(Task* task, Cut* cut, intp index, double cost) except -1 n
     if children[0].n_rows == 0 or children[1].n_rows == 0:
         report_changed_table()
     if not (cut.choice.saw_missing or problem.rules.multiway and cut.n_levels):
-        record_of(task.records, index).missing_branch = (  # the larger, and RIGHT on a tie
-            count_rows(problem, children) >= count_rows(problem, children + 1)
-        )
+        record_of(task.records, index).missing_branch = larger_branch(problem, node, children)
     if direction_of(problem, cut.feature):
         narrow_bounds(&task.worker, problem, children, direction_of(problem, cut.feature))
     return 0
@@ -145,23 +157,3 @@ cdef int examine(Task* task) except -1 nogil:
         release(&task.node)
     worker.scratch = mark
     return splits
-
-
-cdef int record_each_feature(Task* task) except -1 nogil:
-    """Writes a record of `task.node` for each feature, split by that feature's best cut if any."""
-    cdef const Problem* problem = task.growth.problem
-    cdef Worker* worker = &task.worker
-    cdef Summary summary
-    cdef Cut cut
-    cdef int32_t feature
-    summarize(worker, problem, &task.node, &summary)
-    if problem.table.columns == NULL and summary.criterion.needs_ranks and not summary.is_pure:
-        plant_trees(worker, &summary)  # now, so that they outlive each search's scratch memory
-    cdef Scratch mark = worker.scratch
-    for feature in range(problem.table.n_features):
-        write_record(task.growth, task.records, &summary)
-        if is_splittable(&summary) and find_cut(worker, &summary, &task.node, &feature, 1, &cut):
-            read_threshold(problem, &cut)
-            write_split(problem, task.records, feature, &cut, share_gained(&summary, &cut))
-        worker.scratch = mark
-    return 0

@@ -41,15 +41,16 @@ cdef inline void scatter(
                 column[row] = spare[row]
 
 
+cdef inline size_t item_size_of(const Division* division, intp index) noexcept nogil:
+    return sizeof(uint32_t) if index < division.n_narrow else sizeof(uint64_t)
+
+
 cdef inline void divide_column(const Division* division, intp index, void* spare) noexcept nogil:
     cdef void* column = division.columns[index]
-    cdef bint is_narrow = index < division.n_narrow
+    cdef size_t size = item_size_of(division, index)
     if division.destinations == NULL:
-        division.loops.partition_column(
-            column, sizeof(uint32_t) if is_narrow else sizeof(uint64_t), division.n_rows,
-            division.branches, spare,
-        )
-    elif is_narrow:
+        division.loops.partition_column(column, size, division.n_rows, division.branches, spare)
+    elif size == sizeof(uint32_t):
         scatter(<uint32_t*>column, division.destinations, division.n_rows, <uint32_t*>spare)
     else:
         scatter(<uint64_t*>column, division.destinations, division.n_rows, <uint64_t*>spare)

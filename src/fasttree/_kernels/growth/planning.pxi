@@ -46,7 +46,7 @@ cdef intp count_tallied_channels(criterion, n_classes, intp n_outputs) except -1
     """The terms that a screen adds up at the root."""
     if n_classes is None:
         return n_outputs
-    return 1 if criterion.loss == "squares" and n_classes == (2,) else sum(n_classes)
+    return 1 if criterion.loss == "gini" and n_classes == (2,) else sum(n_classes)
 
 
 def find_needs(source, bint is_shared, intp n_rows, intp n_outputs, n_classes, rules, paths):
@@ -136,23 +136,26 @@ cdef int copy_codes(Worker* worker, void* context, intp _) except -1 nogil:
 
 
 cdef class Plan:
-    """Owns a `Problem`. Its row store takes over `rows`, the targets and `weights`."""
+    """Owns a `Problem`. Its row store takes over `rows`, `targets` and `weights`, and reorders them.
+
+    `targets` has a row for each output, and `weights` may be None.
+    """
 
     cdef Problem problem
     cdef Worker memory
     cdef object request
     cdef list borrowed
 
-    cdef int fill(
-        self, PreparedTable table, int32_t[::1] rows, int32_t[:, ::1] labels,
-        double[:, ::1] values, double[::1] weights, request, Team team
-    ) except -1:
+    def __init__(
+        self, PreparedTable table, int32_t[::1] rows, targets, double[::1] weights, request,
+        Team team
+    ):
         cdef RowStore* store = &self.problem.store
         cdef double[::1] counts
-        self.request, self.borrowed = request, [table, rows, labels, values, weights]
+        self.request, self.borrowed = request, [table, rows]
         self.problem.table = table.table
-        store.n_rows, store.ids, store.keeps_ids = rows.shape[0], &rows[0], request.keeps_ids
-        self.read_targets(labels, values, weights, request.n_classes)
+        store.ids = &rows[0]
+        self.read_targets(targets, weights, request.n_classes)
         store.weights_are_whole = store.weights and are_whole(store.weights, store.n_rows)
         if request.counts is not None:
             counts = request.counts
@@ -163,19 +166,38 @@ cdef class Plan:
         self.read_leaf_limits(request.rules, weights.base.sum() if has_total else store.n_rows)
         self.choose_methods(request.paths)
         if table.table.columns == NULL:
-            return self.rename_sparse_rows()
-        return self.find_codes(table, team)
+            self.rename_sparse_rows()
+        else:
+            self.find_codes(table, team)
 
-    cdef int read_targets(
-        self, int32_t[:, ::1] labels, double[:, ::1] values, double[::1] weights, n_classes
+    cdef int start_without_table(
+        self, targets, double[::1] weights, n_classes, criterion
     ) except -1:
+        """In place of `__init__`, for a subclass that only sums rows, in the caller's thread."""
+        self.work_alone()
+        self.read_targets(targets, weights, n_classes)
+        return self.read_criterion(criterion)
+
+    cdef int work_alone(self) except -1:
+        cdef Team team = Team()
+        self.borrowed = [team]
+        team.enlist(&self.memory)
+        return 0
+
+    cdef int read_targets(self, targets, double[::1] weights, n_classes) except -1:
         cdef RowStore* store = &self.problem.store
+        cdef int32_t[:, ::1] labels
+        cdef double[:, ::1] values
+        self.borrowed += [targets, weights]
+        store.n_outputs, store.n_rows = targets.shape
         if weights is not None:
             store.weights = &weights[0]
-        if labels is None:
-            store.values, store.n_outputs = &values[0, 0], values.shape[0]
+        if n_classes is None:
+            values = targets
+            store.values = &values[0, 0]
             return 0
-        store.labels, store.n_outputs = &labels[0, 0], labels.shape[0]
+        labels = targets
+        store.labels = &labels[0, 0]
         return self.number_classes(n_classes)
 
     cdef int number_classes(self, n_classes) except -1:
@@ -186,19 +208,20 @@ cdef class Plan:
         first_class[0] = 0
         for output in range(store.n_outputs):
             first_class[output + 1] = first_class[output] + <intp>n_classes[output]
-            for row in range(store.n_rows if output else 0):
+        for output in range(1, store.n_outputs):
+            for row in range(store.n_rows):
                 store.labels[output * store.n_rows + row] += first_class[output]
         store.first_class, store.n_classes = first_class, first_class[store.n_outputs]
         return 0
 
     cdef int read_criterion(self, criterion) except -1:
         cdef bint has_values = self.problem.store.values != NULL
-        cdef bint is_deviance = criterion.loss == "deviance"
+        cdef bint is_deviance = criterion.loss in ("entropy", "poisson")
         cdef bint needs_ranks = criterion.loss == "quantile"
         self.problem.criterion = Criterion(
             is_deviance=is_deviance, needs_ranks=needs_ranks,
             needs_positive_sides=is_deviance and has_values,
-            is_quadratic=criterion.loss == "squares" and has_values, quantile=criterion.quantile,
+            is_quadratic=criterion.loss == "squared_error", quantile=criterion.quantile,
             impurity_unit=criterion.factor / 2 if needs_ranks else 1,  # see `ranking.pxi`
         )
         return 0
@@ -308,12 +331,6 @@ cdef class Plan:
             for row in range(total + 1):
                 logs[row] = row * log2(row) if row else 0
         return 0
-
-    cdef void restore_sparse_rows(self) noexcept:
-        cdef RowStore* store = &self.problem.store
-        cdef intp row
-        for row in range(store.n_rows if store.source_rows else 0):
-            store.ids[row] = store.source_rows[store.ids[row]]
 
     def __dealloc__(self):
         dismiss(&self.memory)

@@ -58,6 +58,31 @@ cdef inline double bounded_value(const Summary* summary) noexcept nogil:
     return min(max(value, summary.node.lower), summary.node.upper)
 
 
+cdef inline Growth growth_of(const Problem* problem) noexcept nogil:
+    """For records in the row store's own units, with no limit on leaves or gains."""
+    cdef const RowStore* store = &problem.store
+    cdef Growth growth
+    cdef intp output, n_classes
+    memset(&growth, 0, sizeof(Growth))
+    growth.problem, growth.max_classes, growth.weight_unit, growth.value_unit = problem, 1, 1, 1
+    if store.labels:
+        for output in range(store.n_outputs):
+            n_classes = store.first_class[output + 1] - store.first_class[output]
+            growth.max_classes = max(growth.max_classes, n_classes)
+    growth.value_width = store.n_outputs * growth.max_classes
+    return growth
+
+
+cdef inline void bound_value(const Growth* growth, const Node* node, double* value) noexcept nogil:
+    """Brings a written value within the node's monotonic bounds."""
+    cdef double lower = node.lower * growth.value_unit, upper = node.upper * growth.value_unit
+    if growth.problem.store.values:
+        value[0] = min(max(value[0], lower), upper)
+    elif growth.problem.store.n_classes == 2 and not lower <= value[1] <= upper:
+        value[1] = min(max(value[1], lower), upper)
+        value[0] = 1 - value[1]
+
+
 cdef inline void write_value(
     const Growth* growth, const Summary* summary, double* value
 ) noexcept nogil:
@@ -66,20 +91,34 @@ cdef inline void write_value(
     if summary.values:
         for output in range(summary.n_outputs):
             value[output] = (summary.centre[output] + summary.residual[output]) * growth.value_unit
-        if problem.rules.monotonic:
-            value[0] = bounded_value(summary) * growth.value_unit
-        return
-    memset(value, 0, growth.value_width * sizeof(double))
-    for output in range(summary.n_outputs):
-        first = output * growth.max_classes - problem.store.first_class[output]
-        for slot in range(summary.first_slot[output], summary.first_slot[output + 1]):
-            value[first + summary.class_of_slot[slot]] = (
-                summary.totals[slot] / summary.totals[WEIGHT]
-            )
-    if problem.rules.monotonic and problem.store.n_classes == 2:
-        if value[1] != bounded_value(summary):
-            value[1] = bounded_value(summary)
-            value[0] = 1 - value[1]
+    else:
+        memset(value, 0, growth.value_width * sizeof(double))
+        for output in range(summary.n_outputs):
+            first = output * growth.max_classes - problem.store.first_class[output]
+            for slot in range(summary.first_slot[output], summary.first_slot[output + 1]):
+                value[first + summary.class_of_slot[slot]] = (
+                    summary.totals[slot] / summary.totals[WEIGHT]
+                )
+    if problem.rules.monotonic:
+        bound_value(growth, summary.node, value)
+
+
+cdef inline void write_leaf(
+    const Growth* growth, const Summary* summary, NodeRecord* record, double* value
+) noexcept nogil:
+    """Every figure that a tree stores of a node's rows is written here."""
+    cdef double unit
+    make_leaf(record)
+    record.parent, record.n_rows = summary.node.parent, count_rows(growth.problem, summary.node)
+    record.weight = summary.totals[WEIGHT] / summary.weight_scale * growth.weight_unit
+    record.impurity = 0
+    if not summary.is_pure:
+        unit = growth.value_unit / summary.scale
+        record.impurity = summary.cost / (summary.totals[WEIGHT] * summary.n_outputs) * unit
+        record.impurity *= (
+            unit if summary.criterion.is_quadratic else summary.criterion.impurity_unit
+        )
+    write_value(growth, summary, value)
 
 
 cdef inline double write_record(
@@ -89,23 +128,12 @@ cdef inline double write_record(
     cdef const Node* node = summary.node
     cdef intp index = count_nodes(records)
     cdef NodeRecord* record = <NodeRecord*>extend(&records.nodes, 1, sizeof(NodeRecord))
-    cdef double unit
-    make_leaf(record)
-    record.parent, record.n_rows, record.impurity = node.parent, count_rows(growth.problem, node), 0
-    record.weight = summary.totals[WEIGHT] / summary.weight_scale * growth.weight_unit
-    if not summary.is_pure:
-        unit = growth.value_unit / summary.scale
-        record.impurity = summary.cost / (summary.totals[WEIGHT] * summary.n_outputs) * unit
-        record.impurity *= (
-            unit if summary.criterion.is_quadratic else summary.criterion.impurity_unit
-        )
-    write_value(
-        growth, summary, <double*>extend(&records.values, growth.value_width, sizeof(double))
-    )
+    cdef double* value = <double*>extend(&records.values, growth.value_width, sizeof(double))
+    write_leaf(growth, summary, record, value)
     if node.parent < 0:
         growth.root_cost, growth.root_impurity = summary.cost, record.impurity
         growth.root_scale, growth.root_weight_scale = summary.scale, summary.weight_scale
-        return 1
+        return summary.cost > 0
     cdef double cost = share_of_root(growth, summary)
     if node.parent_fragment == records.index:
         deduct_cost(record_of(records, node.parent), cost, node.parent_cost)

@@ -6,16 +6,16 @@
 
 import numpy as np
 
-from libc.math cimport INFINITY, NAN, isfinite
+from libc.math cimport INFINITY, NAN, isfinite, sqrt
 from libc.stdint cimport int32_t
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from fasttree._kernels.runtime.columns cimport Columns, gather
-from fasttree._kernels.runtime.records cimport LevelRecord, NodeRecord
+from fasttree._kernels.runtime.records cimport LevelRecord
 from fasttree._kernels.runtime.scratch cimport (
     take, take_doubles, take_floats, take_int32s, take_intps, take_zeroed, take_zeros
 )
-from fasttree._kernels.runtime.worker cimport Scratch, Team, Worker, intp, note_work
+from fasttree._kernels.runtime.worker cimport Scratch, Worker, intp, note_work
 from fasttree._kernels.table.prepared cimport PreparedTable
 from fasttree._kernels.vectors.loops cimport BinSums
 
@@ -24,6 +24,8 @@ cdef enum:
 
 cdef enum:
     SLOTS_AN_EDGE = 8  # enough to part the quantiles of a normal column
+
+cdef const double MOST_STRETCH = 2.0 ** 500  # whose square is still finite
 
 
 cdef int start_summary(
@@ -112,24 +114,17 @@ cdef class NodeRows(Plan):
 
     cdef Node node
     cdef Summary summary
-    cdef Team team
 
     def __init__(
-        self, int32_t[:, ::1] labels, double[:, ::1] values, double[::1] weights, n_classes,
-        criterion, const double[::1] centre, double scale
+        self, targets, double[::1] weights, n_classes, criterion, const double[::1] centre,
+        double scale
     ):
         cdef intp output
-        self.team = Team()
-        self.team.enlist(&self.memory)
-        self.borrowed = [labels, values, weights]
-        self.problem.store.n_rows = self.node.n_rows = (
-            values.shape[1] if labels is None else labels.shape[1]
-        )
-        self.read_targets(labels, values, weights, n_classes)
-        self.read_criterion(criterion)
+        self.start_without_table(targets, weights, n_classes, criterion)
+        self.node.n_rows = self.problem.store.n_rows
         start_summary(&self.memory, &self.problem, &self.node, &self.summary)
         self.summary.scale = scale
-        for output in range(self.summary.n_outputs if labels is None else 0):
+        for output in range(centre.shape[0]):
             self.summary.centre[output] = centre[output]
 
     def deviance(self):
@@ -194,72 +189,164 @@ cdef inline void sum_squares_by_cell(
 
 
 cdef class SummedNode(Plan):
-    """A node that is known by its sums alone. They are about its mean, and every class has weight.
+    """A node that is known by its sums alone. It is searched by cells, as `NodeRows` tallies them.
 
-    It is filled like any plan, from one made-up row, and then told of its true `totals`: a cell
-    with all its rows. `additions` bounds the roundings in any sum.
+    `totals` is a `Totals` and `units` a `Units`, of `_distributed/tallies.py`. `table` only
+    describes the features, and `additions` bounds the roundings in any sum.
     """
 
     cdef Node node
     cdef Summary summary
     cdef Histogram histogram
-    cdef Team team
+    cdef Growth growth
+    cdef double* shifts  # of each real output's mean from its centre, in the cells' units
+    cdef double stretch  # from those units to the summary's, in which deviations are about 1
 
     def __init__(
-        self, PreparedTable table, int32_t[::1] rows, int32_t[:, ::1] labels,
-        double[:, ::1] values, double[::1] weights, request, Team team, double[::1] totals,
-        double deviance, double effective_rows, intp additions
+        self, PreparedTable table, request, bint has_weights, totals, units, intp additions
     ):
+        cdef RowStore* store = &self.problem.store
         cdef Summary* summary = &self.summary
-        cdef intp i
-        self.team = team
-        team.enlist(&self.memory)
-        self.fill(table, rows, labels, values, weights, request, team)
-        self.problem.store.n_rows = self.node.n_rows = <intp>totals[SIDE + ROWS]
-        self.read_leaf_limits(request.rules, totals.base[SIDE + WEIGHT])
-        self.node.path, self.node.depth = request.start.path, request.start.depth
-        start_summary(&self.memory, &self.problem, &self.node, summary)
-        add_sums(summary.width, &totals[SIDE], summary.totals)
-        if labels is None:
-            summary.squares_by_output = &totals[SIDE + summary.width]
-            self.borrowed.append(totals)
-            for i in range(summary.n_outputs):
-                summary.centre[i] = values[i, 0]
-                summary.squares += summary.squares_by_output[i]
-            summary.cost = deviance if summary.criterion.is_deviance else summary.squares
+        cdef const double[::1] whole = totals.cell
+        self.work_alone()
+        self.request, self.problem.table = request, table.table
+        self.borrowed.append(table)
+        # The row store is empty. Which of its columns exist still tells the kind of targets.
+        if request.n_classes is None:
+            store.n_outputs, store.values = len(units.centre), take_doubles(&self.memory, 0)
         else:
-            summary.base = summary.cost = -score(summary, summary.totals, ANY_SHAPE)
-        summary.bulk_cost, summary.chance = summary.cost, chance_among(summary, effective_rows)
+            store.n_outputs, store.labels = len(request.n_classes), take_int32s(&self.memory, 0)
+            self.number_classes(request.n_classes)
+        store.weights = take_doubles(&self.memory, 0) if has_weights else NULL
+        store.n_rows = self.node.n_rows = <intp>whole[SIDE + ROWS]
+        self.read_criterion(request.rules.criterion)
+        self.read_rules(request.rules, request.start.depth)
+        self.read_leaf_limits(request.rules, totals.cell[SIDE + WEIGHT])
+        self.choose_methods(request.paths)
+        self.node.path, self.node.depth = request.start.path, request.start.depth
+        self.node.parent, self.stretch = -1, 1
+        self.growth = growth_of(&self.problem)
+        self.growth.weight_unit = 1 / units.weight_scale
+
+        start_summary(&self.memory, &self.problem, &self.node, summary)
+        add_sums(summary.width, &whole[SIDE], summary.totals)
+        if summary.labels:
+            self.summarize_classes()
+        else:
+            self.summarize_values(totals, units)
+        if summary.is_pure:
+            return
+        summary.bulk_cost = summary.cost
+        summary.chance = chance_among(summary, whole[SIDE + WEIGHT] ** 2 / totals.squared_weights)
         self.histogram.centre = take_doubles(&self.memory, summary.n_outputs)
         start_histogram(&self.histogram, summary)
         self.histogram.n_rows = additions
         self.histogram.squares *= 2  # they were tallied about a point one deviation off, at most
 
+    cdef int summarize_classes(self) except -1:
+        cdef intp n_classes = self.problem.store.n_classes, label
+        cdef int32_t* is_present = take_int32s(&self.memory, n_classes)
+        for label in range(n_classes):
+            is_present[label] = self.summary.totals[CHANNELS + label] > 0
+        return give_slots(&self.memory, &self.summary, is_present, False)
+
+    cdef int summarize_values(self, totals, units) except -1:
+        cdef Summary* summary = &self.summary
+        cdef const double[::1] whole = totals.cell, lowest = totals.lowest, centre = units.centre
+        cdef intp n_outputs = summary.n_outputs, output
+        cdef const double* squares = &whole[SIDE + summary.width]
+        cdef double weight = whole[SIDE + WEIGHT], variance = 0, scale = units.scale, mean
+        summary.is_pure = (totals.lowest == totals.highest)[:n_outputs].all()
+        self.shifts = take_zeros(&self.memory, n_outputs)
+        for output in range(n_outputs):
+            if summary.is_pure:
+                summary.centre[output] = lowest[output]
+                continue
+            self.shifts[output] = whole[SIDE + CHANNELS + output] / weight
+            summary.centre[output] = centre[output] + self.shifts[output] / scale
+            variance = max(variance, squares[output] / weight - self.shifts[output] ** 2)
+        if summary.is_pure:
+            return 0
+        self.stretch = min(unit_for(sqrt(variance)), MOST_STRETCH)
+        summary.scale = scale * self.stretch
+        summary.totals = self.about_the_mean(&whole[0])
+        summary.squares_by_output = summary.totals + summary.width
+        for output in range(n_outputs):
+            summary.squares += summary.squares_by_output[output]
+        summary.cost = summary.squares
+        if summary.criterion.is_deviance:
+            # The deviance was taken about the centre, which adds that of the mean for each row.
+            summary.cost = totals.deviance
+            for output in range(n_outputs):
+                if centre[output] > 0:
+                    mean = summary.centre[output]
+                    summary.cost -= weight * poisson_deviance(
+                        mean * scale, (mean - centre[output]) * scale, centre[output] * scale
+                    )
+            summary.cost *= self.stretch
+        return 0
+
+    cdef double* about_the_mean(self, const double* cell) except NULL:
+        """A cell's side and squares, for real outputs, in the summary's units."""
+        cdef intp width = self.summary.width, n_outputs = self.summary.n_outputs, output, i
+        cdef double* sums = take_doubles(&self.memory, width + n_outputs)
+        cdef double shift, deviation, excess
+        memcpy(sums, cell + SIDE, (width + n_outputs) * sizeof(double))
+        for output in range(n_outputs):
+            shift, deviation = self.shifts[output], sums[CHANNELS + output]
+            sums[CHANNELS + output] = excess = deviation - shift * sums[WEIGHT]
+            sums[width + output] -= shift * (deviation + excess)
+            sums[width + output] = max(sums[width + output], 0.0) * self.stretch
+        for i in range(CHANNELS, width + n_outputs):
+            sums[i] *= self.stretch
+        return sums
+
+    cdef int write_side(self, const double* cell, double* sums) except -1:
+        """Writes a cell's sums as the scanner takes them."""
+        cdef Scratch mark = self.memory.scratch
+        cdef intp slot
+        if self.summary.values:
+            memcpy(sums, self.about_the_mean(cell), self.summary.width * sizeof(double))
+            self.memory.scratch = mark
+            return 0
+        sums[ROWS], sums[WEIGHT] = cell[SIDE + ROWS], cell[SIDE + WEIGHT]
+        for slot in range(CHANNELS, self.summary.width):
+            sums[slot] = cell[SIDE + CHANNELS + self.summary.class_of_slot[slot]]
+        return 0
+
+    cdef CellSums read_cells(self, const double[:, ::1] cells, bint may_hide_cuts) except *:
+        cdef intp n_present = cells.shape[0] - 1, width = self.summary.width, i
+        cdef intp n_items = n_present + (cells[n_present, SIDE + ROWS] > 0)
+        cdef double* low = take_doubles(&self.memory, n_items)
+        cdef double* high = take_doubles(&self.memory, n_items)
+        cdef double* sums = take_doubles(&self.memory, n_items * width)
+        for i in range(n_items):
+            low[i], high[i] = cells[i, LOW], cells[i, HIGH]
+            self.write_side(&cells[i, 0], sums + i * width)
+        return CellSums(
+            n_items=n_items, n_present=n_present, low=low, high=high, sums=sums,
+            may_hide_cuts=may_hide_cuts, was_drawn=False,
+        )
+
     @property
-    def cost(self):
-        return self.summary.cost
+    def is_pure(self):
+        return self.summary.is_pure
 
     def search(self, dict features):
-        """Find the best cut between cells. For some features, give their (low, high, sums, bool).
+        """Find the best cut between cells. For some features, give their cells and a flag.
 
-        Only cells with rows are listed, and the sums may have one more, for missing values. The
-        flag says whether any cell may hold a cut. Returns the bytes of a node's record and its
-        levels, the gain under which no cut can tie with it, and the features that were drawn.
+        The cells all have rows, but for the last, which is that of the missing values. The flag says
+        whether any may hold a cut. Returns the bytes of the node's record, its value and its levels,
+        the gain under which no cut can tie with its split, and the features that were drawn.
         """
         cdef Worker* worker = &self.memory
         cdef Scratch mark = worker.scratch
         cdef intp n_features = self.problem.table.n_features, feature
         cdef CellSums* cells = <CellSums*>take_zeroed(worker, n_features, sizeof(CellSums))
         cdef int32_t* order = take_int32s(worker, n_features)
-        cdef const double[::1] low, high
-        cdef const double[:, ::1] sums
         cdef Cut cut
-        for feature, (low, high, sums, may_hide_cuts) in features.items():
-            if low.shape[0]:
-                cells[feature] = CellSums(
-                    n_items=sums.shape[0], n_present=low.shape[0], low=&low[0], high=&high[0],
-                    sums=&sums[0, 0], may_hide_cuts=may_hide_cuts, was_drawn=False,
-                )
+        for feature, (own, may_hide_cuts) in features.items():
+            cells[feature] = self.read_cells(own, may_hide_cuts)
         for feature in range(n_features):
             order[feature] = feature
         self.problem.cell_sums, cut.gave_up = cells, False
@@ -270,13 +357,12 @@ cdef class SummedNode(Plan):
                 search_by_rules(worker, &self.summary, SUMS, order, n_features, &cut)
 
         cdef Fragment written = Fragment(0, ())
-        make_leaf(<NodeRecord*>extend(&written.records.nodes, 1, sizeof(NodeRecord)))
+        write_record(&self.growth, &written.records, &self.summary)
         if cut.feature >= 0:
             write_split(&self.problem, &written.records, 0, &cut, share_gained(&self.summary, &cut))
         drawn = [feature for feature in features if cells[feature].was_drawn]
         worker.scratch = mark
-        node, _, levels = detach_records(&written.records)
-        return node, levels, floor_under(&self.summary, &cut), drawn
+        return *detach_records(&written.records), floor_under(&self.summary, &cut), drawn
 
     def bound(self, const double[:, ::1] cells):
         """Bound the gain within each of a feature's cells and at its ends; -inf if it has no cut.
@@ -288,9 +374,11 @@ cdef class SummedNode(Plan):
         cdef Scratch mark = worker.scratch
         cdef intp n = cells.shape[0] - 1, width = bin_width(&self.problem.store), cell
         cdef double* sums = take_doubles(worker, (n + 1) * width)
+        cdef const double* side
         cdef double* lone_value = take_doubles(worker, n + 1)
         for cell in range(n + 1):
-            write_bin(summary, &cells[cell, SIDE], sums + cell * width)
+            side = self.about_the_mean(&cells[cell, 0]) if summary.values else &cells[cell, SIDE]
+            write_bin(summary, side, sums + cell * width)
             lone_value[cell] = 0 if cells[cell, LOW] == cells[cell, HIGH] else NAN
         cdef Bins bins = Bins(
             n_bins=n, sums=sums, lone_value=lone_value, bounds=take_floats(worker, n)

@@ -30,6 +30,29 @@ cdef struct LevelRecord:
     uint16_t branch
 
 
+cdef inline const LevelRecord* find_level(
+    const LevelRecord* levels, Py_ssize_t n_levels, double code
+) noexcept nogil:
+    """Bisects the levels that a split lists. Returns NULL if the code is not among them."""
+    cdef Py_ssize_t half
+    while n_levels > 1:
+        half = n_levels // 2
+        levels += half * (levels[half].code <= code)
+        n_levels -= half
+    return levels if levels.code == code else NULL
+
+
+cdef inline uint16_t unseen_branch(const NodeRecord* split) noexcept nogil:
+    """The branch of a level that a split does not list."""
+    return NO_BRANCH if split.stops_unseen else split.missing_branch
+
+
+cdef inline double stored_gain(double fall, double cost) noexcept nogil:
+    """A fall in a node's cost, or 0 if it is so small a share of that cost as to be rounding."""
+    cdef double rounding = 1e-12
+    return fall if fall > rounding * cost else 0
+
+
 cdef inline bint gains_enough(double gain, double root_impurity, double limit) noexcept nogil:
     """The `min_impurity_decrease` rule. A gain at the limit, up to rounding, is enough."""
     cdef double rounding = 1e-10

@@ -44,6 +44,8 @@ cdef class PreparedTable:
         table.owner, table.n_features = <PyObject*>self, source.n_features
         table.loops = <Loops*>PyCapsule_GetPointer(loops, NULL)
         self.describe_features(source.n_levels)
+        if source.n_rows == 0:  # it only describes the features
+            return
         if isinstance(source.data, tuple):
             starts, features, values = source.data
             self.borrowed = [starts, features, values]
