@@ -20,10 +20,8 @@ Invariants
     Partitions are stable, so a node's sums do not depend on how the search went. A cut lies between
     two distinct values, or before the missing ones. Draws and ties depend on the node's path alone.
 
-Sequences come from BINS in large nodes, from sorted LISTS in smaller ones and from MASKS in the
-smallest; from the table's RANKS where a node draws few features; from a sparse X's ENTRIES; from a
-nominal feature's levels; from SUMS over the parts of a table; or, when none of those applies, from
-SORTING the column.
+`search/methods.pxi` lists the methods, and chooses among them. Every included file may use
+`problem.pxi` and `tuning.pxi`, and opens with a list of what it uses from the others.
 """
 
 from cython cimport floating
@@ -34,11 +32,12 @@ from fasttree._kernels.runtime.hints cimport rarely
 from fasttree._kernels.runtime.records cimport LevelRecord
 from fasttree._kernels.runtime.scratch cimport take, take_doubles, take_int32s, take_uint16s
 from fasttree._kernels.runtime.sorting cimport argsort
-from fasttree._kernels.runtime.worker cimport Scratch, Team, Worker, intp
-from fasttree._kernels.table.prepared cimport DROPPED, PreparedTable
+from fasttree._kernels.runtime.worker cimport Worker, intp
+from fasttree._kernels.table.prepared cimport PreparedTable
 from fasttree._kernels.vectors.loops cimport PADDING
 
 include "_kernels/runtime/tuning.pxi"
+include "_kernels/criteria/losses.pxi"
 include "_kernels/problem.pxi"
 
 include "_kernels/criteria/sides.pxi"
@@ -68,6 +67,7 @@ include "_kernels/search/subsets.pxi"
 include "_kernels/search/subset_screen.pxi"
 include "_kernels/search/entries.pxi"
 include "_kernels/search/sums.pxi"
+include "_kernels/search/methods.pxi"
 include "_kernels/search/audit.pxi"
 
 
@@ -126,50 +126,7 @@ cdef int scan_plainly(Worker* worker, Summary* summary, intp feature, Cut* best)
     return 0
 
 
-# A node's best cut, by whichever method suits it
-
-cdef inline int search_once(
-    Worker* worker, Summary* summary, Method method, const int32_t* features, intp count, Cut* best
-) except -1 nogil:
-    """One round of `search_features`."""
-    cdef const Table* table = &summary.problem.table
-    cdef const int32_t* ordered = table.ordered_then_nominal
-    cdef const int32_t* nominal = ordered + table.n_ordered
-    cdef intp candidate, feature, n_ordered = table.n_ordered, n_nominal = table.n_nominal
-    if method == ENTRIES:
-        return search_entries(worker, summary, features, count, best)
-    if method == SUMS:
-        return search_sums(worker, summary, features, count, best)
-    cdef Scratch mark = worker.scratch
-    cdef int32_t* by_kind
-    if count < table.n_features:
-        by_kind, n_ordered, n_nominal = take_int32s(worker, count), 0, 0
-        for candidate in range(count):
-            if is_nominal(summary.problem, features[candidate]):
-                n_nominal += 1
-                by_kind[count - n_nominal] = features[candidate]
-            else:
-                by_kind[n_ordered] = feature = features[candidate]
-                n_ordered += (table.features[feature].index != DROPPED) & (
-                    summary.constant & bit_of(feature) == 0
-                )
-        ordered, nominal = by_kind, by_kind + count - n_nominal
-
-    # Whichever kind comes first gives the other a floor. Masks are cheap, and often find an ideal
-    # cut; the other screens gain from a floor.
-    if n_ordered and method == MASKS:
-        search_screened(worker, summary, MASKS, ordered, n_ordered, best)
-    for candidate in range(n_nominal):
-        search_levels(worker, summary, nominal[candidate], best)
-    if n_ordered and method == SORTING and summary.problem.rules.random_splits:
-        search_draws(worker, summary, ordered, n_ordered, best)
-    elif n_ordered and method == SORTING:
-        search_columns(worker, summary, ordered, n_ordered, best)
-    elif n_ordered and method != MASKS:
-        search_screened(worker, summary, method, ordered, n_ordered, best)
-    worker.scratch = mark
-    return 0
-
+# A node's best cut, under the rules for choosing among features
 
 cdef int search_features(
     Worker* worker, Summary* summary, Method method, const int32_t* features, intp count, Cut* best
@@ -267,47 +224,6 @@ cdef inline int search_by_rules(
     return search_features(worker, summary, method, features, count, best)
 
 
-cdef inline int prepare_method(Worker* worker, const Summary* summary, Node* node) except -1 nogil:
-    """Returns the node's method, having built the entries, histogram or lists that it needs."""
-    cdef const Problem* problem = summary.problem
-    if node.masks:
-        return MASKS
-    if problem.table.columns == NULL:
-        if node.entries == NULL:
-            collect_entries(worker, problem, node)
-        return ENTRIES
-    if node.lists and node.n_rows <= problem.methods.masks_up_to:
-        make_masks(worker, problem, node)
-        return MASKS
-    if node.lists:
-        if problem.table.n_ordered * node.lists.stride > CACHED_ENTRIES and (
-            COPY_LISTS_ABOVE < node.n_rows < node.lists.stride // COPY_LISTS_SHRUNK_BY
-        ):
-            copy_lists(problem, node)
-        return LISTS
-    if node.is_binned and can_screen(summary):
-        if problem.methods.keeps_histograms:
-            refresh_histogram(worker, summary, node)
-        return BINS
-    release_histogram(node)
-    if problem.methods.uses_ranks and not node.has_ranks_cached:
-        fetch_ranks(problem, node)
-    if problem.rules.random_splits or problem.methods.sorts_plainly:
-        return SORTING
-    if suits_ranks(summary):
-        node.is_binned = False
-        return RANKS
-    if problem.table.n_ordered == 0 or node.n_rows > MAX_LIST_ROWS:
-        return SORTING
-    if problem.methods.keeps_lists:
-        sort_lists(worker, problem, node)
-        node.is_binned = False
-        if node.n_rows <= problem.methods.masks_up_to:
-            make_masks(worker, problem, node)
-            return MASKS
-    return LISTS
-
-
 cdef int find_cut(
     Worker* worker, Summary* summary, Node* node, int32_t* features, intp count, Cut* best
 ) except -1 nogil:
@@ -325,31 +241,8 @@ cdef int find_cut(
         if not best.gave_up:
             break
         node.is_binned = False
-    if method != BINS and not node.lists:
-        best.locator = -1  # it pointed into lists that were not kept
+    forget_unkept_lists(node, method, best)
     return best.feature >= 0
-
-
-cdef inline int mark_branches(
-    Worker* worker, const Problem* problem, const Node* node, Cut* cut
-) except -1 nogil:
-    """Writes the branch that each of the node's rows takes."""
-    cdef uint16_t* branches = cut.branches
-    if cut.is_marked:
-        return 0
-    if is_nominal(problem, cut.feature):
-        mark_by_levels(worker, problem, node, cut, branches)
-    elif node.masks:
-        mark_by_mask(node, cut, branches)
-    elif node.entries:
-        mark_by_entries(problem, node, cut, branches)
-    elif node.lists:
-        mark_by_list(problem, node, cut, branches)
-    elif cut.locator >= 0:
-        mark_by_bins(worker, problem, node, cut, branches)
-    else:
-        mark_by_values(worker, problem, node, cut)
-    return 0
 
 
 include "_kernels/growth/planning.pxi"
@@ -360,4 +253,5 @@ include "_kernels/growth/nodes.pxi"
 include "_kernels/growth/loops.pxi"
 include "_kernels/growth/rivals.pxi"
 include "_kernels/growth/replay.pxi"
+include "_kernels/growth/leaves.pxi"
 include "_kernels/growth/summed.pxi"

@@ -56,7 +56,7 @@ def test_a_table_whose_ranks_outgrow_the_cache(splitter, columns):
     X = varied_table(rng, 80_000)[:, columns]
     X[:, 3] = X[:, 3].round(1)
     model = estimator("gini", splitter=splitter, max_features=2, min_samples_split=100)
-    method = "ranks" if splitter == "best" else "sorting"
+    method = "ranks" if splitter == "best" else "draws"
     y = targets(rng, X[:, :1], "gini", n_classes=3)
     assert_path_gives_the_plain_tree(model, X, y, None, method, ranks=True)
 

@@ -124,7 +124,9 @@ def expected_method(path, model, X, n_rows):
     """The method that a path must use at the root; None where it cannot apply to this fit."""
     if sparse.issparse(X):
         return "entries"
-    if getattr(model, "splitter", "best") == "random" or path.get("sorts_plainly"):
+    if getattr(model, "splitter", "best") == "random":
+        return "draws"
+    if path.get("sorts_plainly"):
         return "sorting"
     if len(model.categorical_features or ()) == X.shape[1]:
         return None

@@ -10,11 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from fasttree._core.records import LEAF, NO_SPLIT, Rules, Start, Targets
-from fasttree._distributed.cells import HIGH, LOW, ROWS, WEIGHT, Array, Cells, Mask
+from fasttree._distributed.cells import CHANNELS, HIGH, LOW, ROWS, WEIGHT, Array, Cells, Mask
 from fasttree._distributed.parts import Layout, changed_table_error
 from fasttree._distributed.search import Found, LargeNode, mended_units
 from fasttree._distributed.tallies import Answer, Query, Ranges, Rows, Tally, Totals, Units
 from fasttree._kernels.fitted.weakest_link import gaining_enough
+from fasttree._splitter import sums_targets
 from fasttree._tree.growth import Arrays
 
 _FEWEST_PIECES = 8
@@ -33,13 +34,10 @@ class Job(NamedTuple):
         return self.rules.for_part(self.root_weight / weight)
 
     @property
-    def is_poisson(self) -> bool:
-        return self.rules.criterion.loss == "poisson"
-
-    @property
     def cell_bytes(self) -> int:
         n_classes, n_outputs = self.layout.n_classes, self.layout.n_outputs
-        return 8 * (4 + (sum(n_classes) if n_classes else (2 + self.is_poisson) * n_outputs))
+        sums_per_output = 3 if sums_targets(self.rules.criterion) else 2
+        return 8 * (CHANNELS + (sum(n_classes) if n_classes else sums_per_output * n_outputs))
 
 
 @dataclass(frozen=True)
@@ -128,7 +126,7 @@ def advance(search: Search, answer: Answer | None, job: Job) -> Search | Decisio
     totals, additions = search.totals or answer.totals, max(search.additions, answer.additions)
     assert totals is not None
     if search.totals is None:
-        if units := mended_units(totals, search.units, is_poisson=job.is_poisson):
+        if units := mended_units(totals, search.units, job.rules.criterion):
             return replace(search, units=units)
         features = {feature: Cells.of(cells) for feature, cells in answer.cells.items()}
     else:

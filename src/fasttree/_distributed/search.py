@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fasttree._core.records import Request, Rules, Start, unit_of
+from fasttree._core.records import Criterion, Request, Rules, Start, unit_of
 from fasttree._distributed.cells import (
     CHANNELS,
     ROWS,
@@ -19,7 +19,7 @@ from fasttree._distributed.tallies import Totals, Units
 from fasttree._kernels.runtime.worker import Team
 from fasttree._kernels.table.prepared import PreparedTable
 from fasttree._kernels.vectors import loops_for
-from fasttree._splitter import SummedNode
+from fasttree._splitter import SummedNode, sums_targets
 from fasttree._tree.growth import Arrays
 from fasttree._tree.paths import current_paths
 
@@ -35,7 +35,7 @@ class Found(NamedTuple):
     drawn: list[int]  # the features that were searched
 
 
-def mended_units(totals: Totals, units: Units, *, is_poisson: bool) -> Units | None:
+def mended_units(totals: Totals, units: Units, criterion: Criterion) -> Units | None:
     """Better units for a node, if the sums in these have lost more than a digit or so."""
     weight_scale, scale = units.weight_scale, units.scale
     if not 1 / _TAME_SIZE < totals.highest[-1] * weight_scale < _TAME_SIZE:
@@ -55,7 +55,7 @@ def mended_units(totals: Totals, units: Units, *, is_poisson: bool) -> Units | N
         n_outputs, weight = len(centre), totals.cell[WEIGHT]
         shift = totals.cell[CHANNELS : CHANNELS + n_outputs] / weight
         is_off = 2 * shift**2 * weight > totals.cell[-n_outputs:]
-        if is_poisson:  # whose mean may be tiny beside the centre, and has a sum of its own
+        if sums_targets(criterion):  # the mean may then be tiny beside the centre
             mean = totals.cell[CHANNELS + n_outputs : -n_outputs] / weight / scale
             is_off |= 2 * np.abs(mean - centre) > centre
         else:
@@ -79,7 +79,7 @@ class LargeNode:
         additions: int,
     ) -> None:
         self._layout, self._units, self._weight = layout, units, totals.cell[WEIGHT]
-        self._is_poisson = rules.criterion.loss == "poisson"
+        self._sums_targets = sums_targets(rules.criterion)
         request = Request(rules, start, current_paths(), layout.n_classes)
         no_rows = layout.table(layout.empty_part().columns)
         table = PreparedTable(no_rows, request.needs, loops_for(request.paths.vectors), Team())
@@ -128,7 +128,7 @@ class LargeNode:
         """The mean of some rows, given their cell, as nearly as the node's units tell it."""
         centre, scale, _ = self._units
         n_outputs = len(centre)
-        if self._is_poisson:
+        if self._sums_targets:
             return side[CHANNELS + n_outputs : -n_outputs] / float(side[WEIGHT]) / scale
         with np.errstate(invalid="ignore"):  # their weights may have vanished in these units
             shift = side[CHANNELS : CHANNELS + n_outputs] / float(side[WEIGHT])

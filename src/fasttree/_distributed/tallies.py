@@ -43,13 +43,13 @@ class Totals(NamedTuple):
     lowest: Array
     highest: Array
     squared_weights: float
-    deviance: float  # about the centre, under Poisson
+    cost: float  # about the centre, if the cell does not tell it
 
     @classmethod
     def merge(cls, parts: list[Self]) -> Self:
-        cells, lowest, highest, squared_weights, deviances = zip(*parts, strict=True)
+        cells, lowest, highest, squared_weights, costs = zip(*parts, strict=True)
         extremes = np.min(lowest, axis=0), np.max(highest, axis=0)
-        return cls(add_cells(cells), *extremes, sum(squared_weights), sum(deviances))
+        return cls(add_cells(cells), *extremes, sum(squared_weights), sum(costs))
 
 
 class Rows(NamedTuple):
@@ -74,7 +74,7 @@ class Tally:
     def __init__(self, targets: Targets, criterion: Criterion, units: Units) -> None:
         values, n_classes, weights = targets
         self._weights = None if weights is None else weights * units.weight_scale
-        self._targets, self._criterion = targets, criterion
+        self._targets = targets
         own, centre = np.array(values, order="C"), units.centre.copy()
         self._rows = NodeRows(own, self._weights, n_classes, criterion, centre, units.scale)
         self.additions = 0
@@ -99,7 +99,7 @@ class Tally:
             np.array([each.min() for each in numbers]),
             np.array([each.max() for each in numbers]),
             float(squares),
-            self._rows.deviance() if self._criterion.loss == "poisson" else 0.0,
+            self._rows.cost(),
         )
 
 

@@ -11,7 +11,7 @@ cdef enum:
     RIGHT = 1
 
 cdef enum Method:  # where a node's sequences come from
-    SORTING, MASKS, LISTS, RANKS, BINS, ENTRIES, SUMS, N_METHODS
+    SORTING, MASKS, LISTS, RANKS, BINS, ENTRIES, DRAWS, SUMS, N_METHODS
 
 
 cdef struct RowStore:
@@ -31,17 +31,6 @@ cdef struct RowStore:
     # Sparse X only. A row of X may be listed twice, so it needs another name in its entries.
     const int32_t* source_rows
     int32_t* positions  # where each id is in the store
-
-
-cdef struct Criterion:
-    # The engine asks a criterion what it needs, never which one it is. With none of the first
-    # two, it is a squared error: of the values, or of the classes' indicators (Gini).
-    bint is_deviance  # entropy, Poisson
-    bint needs_ranks  # a quantile loss: sums do not give its gain
-    bint needs_positive_sides  # Poisson: no side may be all zeros
-    bint is_quadratic  # its cost is in the square of the targets' unit
-    double quantile
-    double impurity_unit  # from a cost for each unit of weight to the impurity that is stored
 
 
 cdef struct Rules:

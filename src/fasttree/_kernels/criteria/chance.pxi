@@ -1,7 +1,7 @@
 # What chance alone gives the best subset of a nominal feature's levels. `level_penalty` is a
 # multiple of it, and docs/method.md has the formula and its reasons.
 
-from libc.math cimport M_LOG2E, M_PI_4, pow, sqrt
+from libc.math cimport M_PI_4, pow, sqrt
 from libc.stdint cimport int32_t
 
 from fasttree._kernels.runtime.worker cimport intp
@@ -52,6 +52,7 @@ cdef Chance chance_among(const Summary* summary, double effective_rows) noexcept
     """Outputs add up as if they moved together, which is the worst case."""
     cdef double weight = summary.totals[WEIGHT], unit, axes
     cdef Chance chance = Chance(n_rows=effective_rows, unit=0, unit_of_axes=0)
+    cdef Loss loss = summary.criterion.loss
     cdef const double* counts
     cdef intp output, n_classes
     for output in range(summary.n_outputs):
@@ -59,15 +60,13 @@ cdef Chance chance_among(const Summary* summary, double effective_rows) noexcept
             counts = summary.totals + summary.first_slot[output]
             n_classes = summary.first_slot[output + 1] - summary.first_slot[output]
             axes = count_axes(counts, n_classes, weight)
-            unit = gini_cost(counts, n_classes, weight) / axes
-            if summary.criterion.is_deviance and n_classes > 1:
-                # Half a nat if levels are large; up to a bit if each has a row or two.
-                unit = entropy_cost(counts, n_classes, weight)
-                unit = max(M_LOG2E / 2 * weight, min(unit, weight))
+            unit = chance_of_classes(loss, counts, n_classes, weight, axes)
             chance.unit += unit
             chance.unit_of_axes += unit * 2 * (sqrt(axes) - 1)
-        elif summary.criterion.is_deviance and mean_of(summary, output) > 0:
-            chance.unit += summary.squares_by_output[output] / (2 * mean_of(summary, output))
+        elif loss != SQUARED_ERROR and loss != QUANTILE:
+            chance.unit += chance_of_output(
+                loss, summary.squares_by_output[output], mean_of(summary, output)
+            )
     if summary.criterion.needs_ranks:  # for a normal median: 1 / (4 * density) over the mean |d|
         chance.unit = M_PI_4 * summary.bulk_cost
     elif summary.values:

@@ -38,7 +38,7 @@ cdef void sum_groups(
         add_by_group(&summary, groups, step, sums, ONE_POISSON)
     elif summary.shape == TWO_CLASSES:
         add_by_group(&summary, groups, step, sums, TWO_CLASSES)
-    elif summary.criterion.is_quadratic:
+    elif summary.criterion.loss == SQUARED_ERROR:
         add_by_output(&summary, groups, step, sums)
     else:
         add_by_group(&summary, groups, step, sums, ANY_SHAPE)

@@ -1,14 +1,14 @@
-# The criteria, as functions of one side's sums: its rows, its weight, and then its channels.
+# One side of a cut: its sums, and its score. The sums are its rows, its weight, and its channels.
 #
-#     classes        the weight of each class that is in the node
-#     squared error  each output's weighted deviations
-#     Poisson        those, and then each output's weighted targets, whose sum is exact when zero
-#     quantile       each output's weighted signs of the deviations: see `ranking.pxi`
+#     classes         the weight of each class that is in the node
+#     real outputs    each one's weighted deviations
+#     positive sides  those, and then each one's weighted targets, whose sum is exact when zero
+#     a quantile      each output's weighted signs of the deviations: see `ranking.pxi`
 #
 # Each side is summed by itself, never found by subtraction, so a side that weighs 1e-200 of the
 # node is scored as accurately as any other.
 
-from libc.math cimport INFINITY, M_LOG2E, fabs, log, log1p, log2
+from libc.math cimport INFINITY
 
 from fasttree._kernels.runtime.worker cimport intp
 
@@ -22,12 +22,6 @@ cdef enum Shape:
 cdef enum:
     FIXED_WIDTH = 4  # room for the sums of any particular shape
 
-cdef const double LEAST_DIVISOR = 1e-307  # whose inverse is still finite
-# Under this, eight terms of the deviance's series are right to 1e-14 of it. Above it, the direct
-# formula is right to 2e-13.
-cdef const double SERIES_UP_TO = 0.03
-cdef const double MAJORITY_FROM = 0.75  # a share whose logarithm would lose digits to rounding
-
 
 cdef inline intp width_of(const Summary* summary, Shape shape) noexcept nogil:
     if shape == ANY_SHAPE:
@@ -39,7 +33,18 @@ cdef inline intp outputs_of(const Summary* summary, Shape shape) noexcept nogil:
     return summary.n_outputs if shape == ANY_SHAPE else shape != NO_CHANNELS
 
 
-cdef inline bint is_poisson(const Summary* summary, Shape shape) noexcept nogil:
+cdef inline Shape shape_of(const Summary* summary) noexcept nogil:
+    if summary.n_outputs > 1:
+        return ANY_SHAPE
+    if summary.labels:
+        return TWO_CLASSES if summary.width == CHANNELS + 2 else ANY_SHAPE
+    if summary.criterion.loss == SQUARED_ERROR:
+        return ONE_SQUARED_ERROR
+    return ONE_POISSON if summary.criterion.loss == POISSON else ANY_SHAPE
+
+
+cdef inline bint has_plain_sums(const Summary* summary, Shape shape) noexcept nogil:
+    """Whether the sums of the targets follow those of the deviations."""
     return shape == ONE_POISSON or (shape == ANY_SHAPE and summary.criterion.needs_positive_sides)
 
 
@@ -65,7 +70,7 @@ cdef inline void add_row(
     else:
         for output in range(n_outputs):
             sums[CHANNELS + output] += weight * deviation_of(summary, output, row)
-            if is_poisson(summary, shape):
+            if has_plain_sums(summary, shape):
                 sums[CHANNELS + n_outputs + output] += weight * (
                     summary.values[output * summary.stride + row] * summary.scale
                 )
@@ -77,78 +82,34 @@ cdef inline void add_sums(intp width, const double* more, double* sums) noexcept
         sums[i] += more[i]
 
 
-cdef inline double poisson_deviance(double actual, double excess, double mean) noexcept nogil:
-    """a log(a / b) - a + b, given a - b as `excess`, which keeps its digits when a is near b."""
-    cdef double t = excess / mean
-    if fabs(t) < SERIES_UP_TO:
-        return excess * t * (
-            1.0 / 2 - t * (1.0 / 6 - t * (1.0 / 12 - t * (1.0 / 20 - t * (
-                1.0 / 30 - t * (1.0 / 42 - t * (1.0 / 56 - t / 72))))))
-        )
-    actual /= mean
-    return (actual * mean * log(actual) if actual > 0 else 0) - excess
-
-
-cdef inline double gini_cost(const double* counts, intp n, double weight) noexcept nogil:
-    """As a sum over pairs of classes, in which nothing cancels."""
-    cdef double pairs = 0, seen = counts[0], share = 2 / weight
-    cdef intp i
-    for i in range(1, n):
-        pairs += counts[i] * share * seen
-        seen += counts[i]
-    return pairs
-
-
-cdef inline double entropy_cost(const double* counts, intp n, double weight) noexcept nogil:
-    """In bits. A majority's term comes from the others' weight, which keeps its digits."""
-    cdef double cost = 0, majority = 0, others = 0
-    cdef intp i
-    for i in range(n):
-        if counts[i] > MAJORITY_FROM * weight:
-            majority = counts[i]
-        elif counts[i] > LEAST_DIVISOR * weight:
-            others += counts[i]
-            cost += counts[i] * log2(weight / counts[i])
-    if majority > 0 and others > 0:
-        cost += majority * log1p(others / majority) * M_LOG2E
-    return cost
-
-
-cdef inline double class_score(
-    const Summary* summary, const double* counts, intp n, double weight
-) noexcept nogil:
-    if summary.criterion.is_deviance:
-        return -entropy_cost(counts, n, weight)
-    return -gini_cost(counts, n, weight)
-
-
 cdef inline double score(const Summary* summary, const double* sums, Shape shape) noexcept nogil:
     """A side's part of the gain; -inf if it is not allowed.
 
     A quantile loss has `quantiles.pxi` for that. Its score here is the squared error's for the
     signs of the deviations, which says how near a side is to having a quantile of its own.
     """
-    cdef double weight = sums[WEIGHT], total = 0, excess, actual
+    cdef double weight = sums[WEIGHT], total = 0, excess, actual, mean
     cdef intp output, first, n_outputs = outputs_of(summary, shape)
+    cdef Loss loss = POISSON if shape == ONE_POISSON else summary.criterion.loss
     if not weight > LEAST_DIVISOR:
         return 0
     if shape == TWO_CLASSES:
-        return class_score(summary, sums + CHANNELS, 2, weight)
+        return -class_cost(loss, sums + CHANNELS, 2, weight)
     cdef double inverse = 1 / weight
     for output in range(n_outputs):
-        if is_poisson(summary, shape):
-            excess, actual = sums[CHANNELS + output], sums[CHANNELS + n_outputs + output]
+        if shape == ANY_SHAPE and summary.labels:
+            first = summary.first_slot[output]
+            total -= class_cost(loss, sums + first, summary.first_slot[output + 1] - first, weight)
+            continue
+        excess = sums[CHANNELS + output]
+        if shape == ONE_SQUARED_ERROR or loss == SQUARED_ERROR or loss == QUANTILE:
+            total += excess * (excess * inverse)
+            continue
+        mean = mean_of(summary, output)
+        actual = mean * weight + excess
+        if has_plain_sums(summary, shape):
+            actual = sums[CHANNELS + n_outputs + output]
             if not actual > 0:
                 return -INFINITY
-            total += weight * poisson_deviance(
-                actual * inverse, excess * inverse, mean_of(summary, output)
-            )
-        elif shape == ONE_SQUARED_ERROR or summary.values != NULL:
-            excess = sums[CHANNELS + output]
-            total += excess * (excess * inverse)
-        else:
-            first = summary.first_slot[output]
-            total += class_score(
-                summary, sums + first, summary.first_slot[output + 1] - first, weight
-            )
+        total += weight * divergence(loss, actual * inverse, excess * inverse, mean)
     return total

@@ -8,7 +8,7 @@ from fasttree._kernels.runtime.scratch cimport take_doubles, take_int32s, take_i
 from fasttree._kernels.runtime.worker cimport Worker, intp, note_work
 
 cdef enum:
-    SMALL_COUNTS = 16  # Poisson targets below it share their logarithms
+    SMALL_COUNTS = 16  # whole targets below it are grouped, and their divergence is found once
     HEAVY_FROM = 1024  # a row with one in this many of the largest weight counts as heavy
     EXPONENT_SHIFT = 52  # of a double's bits
     EXPONENT_BIAS = 1023
@@ -39,7 +39,7 @@ cdef struct Summary:
     double bulk_cost  # the same without the size of outliers, if gains do not feel it
     double base  # gain = base + score(left) + score(right)
     double squares, most_squares  # the weighted squared deviations of all outputs, and of any one
-    double* squares_by_output  # kept only under Poisson
+    double* squares_by_output  # not kept under squared error, nor for a quantile
     bint is_pure
     uint64_t constant  # as in the node, with what its search has found
     # Regression. An output's value is centre + residual.
@@ -108,14 +108,6 @@ cdef inline void describe_rows(
         store.n_classes if summary.labels
         else store.n_outputs * (2 if problem.criterion.needs_positive_sides else 1)
     )
-
-
-cdef inline Shape shape_of(const Summary* summary) noexcept nogil:
-    if summary.n_outputs > 1:
-        return ANY_SHAPE
-    if summary.labels:
-        return TWO_CLASSES if summary.width == CHANNELS + 2 else ANY_SHAPE
-    return ONE_POISSON if summary.criterion.is_deviance else ONE_SQUARED_ERROR
 
 
 cdef int summarize(
@@ -250,17 +242,18 @@ cdef inline int summarize_values(Worker* worker, Summary* summary, intp heavy) e
     if summary.criterion.needs_ranks:
         return rank_targets(worker, summary)
     summary.shape = shape_of(summary)
-    if summary.criterion.is_deviance:
+    cdef bint costs_squares = summary.criterion.loss == SQUARED_ERROR
+    if not costs_squares:
         summary.squares_by_output = take_doubles(worker, n_outputs)
     for output in range(n_outputs):
         squares = sum_squares(summary, output)
         summary.squares += squares
         summary.most_squares = max(summary.most_squares, squares)
-        if summary.criterion.is_deviance:
-            summary.squares_by_output[output] = squares
-            summary.cost += sum_deviance(summary, output)
-        else:
+        if costs_squares:
             summary.cost = summary.squares
+        else:
+            summary.squares_by_output[output] = squares
+            summary.cost += sum_divergences(summary, output)
     return 0
 
 
@@ -296,30 +289,32 @@ cdef inline double sum_squares(const Summary* summary, intp output) noexcept nog
     return even_sum + odd_sum + weight_of(summary, n - 1) * even * even
 
 
-cdef double sum_deviance(Summary* summary, intp output) noexcept nogil:
-    """Returns an output's Poisson cost, and sets its plain sum among the totals."""
+cdef double sum_divergences(Summary* summary, intp output) noexcept nogil:
+    """Returns an output's cost, and sets its plain sum among the totals if there is one."""
     cdef const double* values = summary.values + output * summary.stride
     cdef double mean = mean_of(summary, output), total = 0, value
     cdef double weight_by_count[SMALL_COUNTS]
     cdef intp row, count, highest = -1
-    summary.totals[CHANNELS + summary.n_outputs + output] = mean * summary.totals[WEIGHT]
-    if not mean > 0:
-        return 0
+    if summary.criterion.needs_positive_sides:
+        summary.totals[CHANNELS + summary.n_outputs + output] = mean * summary.totals[WEIGHT]
+        if not mean > 0:
+            return 0
     memset(weight_by_count, 0, sizeof(weight_by_count))
     for row in range(summary.n_rows):
         value = values[row]
-        if value < SMALL_COUNTS and value == <intp>value:
+        if 0 <= value < SMALL_COUNTS and value == <intp>value:
             weight_by_count[<intp>value] += weight_of(summary, row)
             highest = max(highest, <intp>value)
         else:
-            total += weight_of(summary, row) * deviance_of(summary, output, value, mean)
+            total += weight_of(summary, row) * divergence_of(summary, output, value, mean)
     for count in range(highest + 1):
         if weight_by_count[count]:
-            total += weight_by_count[count] * deviance_of(summary, output, count, mean)
+            total += weight_by_count[count] * divergence_of(summary, output, count, mean)
     return total
 
 
-cdef inline double deviance_of(
+cdef inline double divergence_of(
     const Summary* summary, intp output, double value, double mean
 ) noexcept nogil:
-    return poisson_deviance(value * summary.scale, deviation_from(summary, output, value), mean)
+    cdef double excess = deviation_from(summary, output, value)
+    return divergence(summary.criterion.loss, value * summary.scale, excess, mean)

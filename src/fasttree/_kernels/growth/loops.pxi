@@ -28,17 +28,16 @@ cdef inline void pop_node(Task* task) noexcept nogil:
 
 cdef int grow_depth_first(Task* task, void* grower) except -1 nogil:
     cdef const Problem* problem = task.growth.problem
+    cdef Node* children
     while task.waiting.size:
         pop_node(task)
         if can_share(&task.worker, 2 * work_in(problem, task.node.n_rows)):
             give_away(task, grower)
-        if not examine(task):
+        if examine(task):
+            children = waiting_node(task, count_waiting(task) - task.node.n_children)
+            open_children(&task.worker, problem, &task.node, children)
+        else:
             task.worker.rows_done += task.node.n_rows
-        elif task.node.histogram:
-            hand_down_histogram(
-                &task.worker, problem, &task.node,
-                waiting_node(task, count_waiting(task) - task.node.n_children),
-            )
     return 0
 
 
@@ -53,9 +52,7 @@ cdef int give_away(Task* task, void* grower) except -1 nogil:
     if work_in(problem, rows) <= enough:
         return 0
     for i in range(count):
-        release_masks(waiting_node(task, i))  # neither they nor lists are safe to share
-        if waiting_node(task, i).lists:
-            copy_lists(problem, waiting_node(task, i))
+        make_independent(problem, waiting_node(task, i))
     with gil:
         if not (<Grower>grower).adopt(waiting_node(task, 0), count):
             return 0
@@ -97,8 +94,7 @@ cdef int grow_best_first(Task* task, void* _) except -1 nogil:
             break
         heap_pop(heap, n_unopened)
         n_unopened -= 1
-        if parent.histogram:
-            hand_down_histogram(&task.worker, problem, parent, waiting_node(task, first))
+        open_children(&task.worker, problem, parent, waiting_node(task, first))
         task.worker.rows_done += max(problem.store.n_rows / <double>max_leaves, 1.0)
     finish_last_split(task)
     for i in range(n_unopened):
@@ -194,9 +190,7 @@ cdef class Grower:
         top.path, top.depth = start.path, start.depth
         top.lower = start.lower / self.growth.value_unit
         top.upper = start.upper / self.growth.value_unit
-        top.is_binned = top.has_codes = (
-            problem.store.codes.bin_words != NULL and suits_bins(problem, top.n_rows, top.depth)
-        )
+        start_top(problem, &top)
         self.loop, self.context = loop, context
         self.team.run(self.take_over(&top, 1).grow, self)
         if len(self.fragments) > 1:

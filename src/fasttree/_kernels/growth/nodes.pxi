@@ -1,6 +1,6 @@
 # One step of growth: a node is recorded and, if it has a cut, split.
 
-from libc.stdint cimport int32_t, uint16_t
+from libc.stdint cimport int32_t
 
 from fasttree._kernels.runtime.records cimport gains_enough
 from fasttree._kernels.runtime.worker cimport Scratch, Worker, intp
@@ -32,20 +32,6 @@ cdef inline intp count_waiting(const Task* task) noexcept nogil:
     return task.waiting.size // sizeof(Node)
 
 
-cdef inline void release(Node* node) noexcept nogil:
-    """Frees what the search built for a node."""
-    release_masks(node)
-    release_lists(node)
-    release_histogram(node)
-    release_entries(node)
-
-
-cdef inline void move(Node* source, Node* target) noexcept nogil:
-    """Copies a node. The copy owns what the search built for it."""
-    target[0] = source[0]
-    source.masks, source.lists, source.histogram, source.entries = NULL, NULL, NULL, NULL
-
-
 cdef inline bint is_splittable(const Summary* summary) noexcept nogil:
     cdef const Problem* problem = summary.problem
     return (
@@ -63,8 +49,8 @@ cdef inline double share_gained(const Summary* summary, const Cut* cut) noexcept
 cdef inline bint has_final_gains(const Problem* problem) noexcept nogil:
     """Whether a split's stored gain is the scanner's, and not its cost less its children's.
 
-    No path through the search can change a difference of costs, but under a quantile loss an outlier
-    would swamp it. The scanner's last digits may differ between dense and sparse X.
+    No path through the search can change a difference of costs, but under a quantile loss an
+    outlier would swamp it. The scanner's last digits may differ between dense and sparse X.
     """
     return problem.criterion.needs_ranks
 
@@ -104,7 +90,6 @@ cdef inline int split(Task* task, Cut* cut, intp index, double cost) except -1 n
     """Splits `task.node`, whose record and cost are given, and lets its children wait."""
     cdef const Problem* problem = task.growth.problem
     cdef Node* node = &task.node
-    cdef uint16_t* branches = cut.branches
     cdef intp i
     mark_branches(&task.worker, problem, node, cut)
     cdef bint gain_is_final = has_final_gains(problem)
@@ -122,9 +107,8 @@ cdef inline int split(Task* task, Cut* cut, intp index, double cost) except -1 n
             n_children=0, parent=index, parent_fragment=task.records.index,
             parent_cost=0 if gain_is_final else cost,
         )
-    if node.masks:
-        hand_down_masks(node, cut, branches, children)
-    divide_rows(&task.worker, problem, node, branches, children)
+    cdef bint goes_on = divide_rows(&task.worker, problem, node, cut.branches, children)
+    hand_down(&task.worker, problem, node, cut, children, goes_on)
     if children[0].n_rows == 0 or children[1].n_rows == 0:
         report_changed_table()
     if not (cut.choice.saw_missing or problem.rules.multiway and cut.n_levels):

@@ -143,20 +143,16 @@ cdef inline int list_columns(
 
 
 cdef inline int divide_rows(
-    Worker* worker, const Problem* problem, Node* node, const uint16_t* branches, Node* children
+    Worker* worker, const Problem* problem, const Node* node, const uint16_t* branches,
+    Node* children
 ) except -1 nogil:
-    """Gives the children their rows and the node's lists or entries. They start with no rows."""
+    """Gives their rows to children that have none yet. Says whether any of them may be split."""
     cdef intp n = node.n_rows, i, largest = 0
-    cdef bint moves_codes = False
     place_children(node, branches, children)
     for i in range(node.n_children):
         largest = max(largest, children[i].n_rows)
-        if node.is_binned and suits_bins(problem, children[i].n_rows, node.depth + 1):
-            children[i].is_binned = moves_codes = True
     cdef bint goes_on = may_split(problem, largest, node.depth + 1)
-    moves_codes |= node.is_binned and goes_on and problem.table.has_discrete_feature
-    for i in range(node.n_children):
-        children[i].has_codes = moves_codes
+    cdef bint moves_codes = pass_on_bins(problem, node, children, goes_on)
 
     cdef Division division
     cdef uint64_t spare[VECTOR_PARTITION_FROM]
@@ -170,15 +166,4 @@ cdef inline int divide_rows(
             divide_column(&division, i, spare)
     else:
         run_jobs(worker, divide_as_job, &division, division.n_columns, division.n_columns * n)
-
-    if node.entries:
-        for i in range(node.start, node.start + n if goes_on else 0):
-            problem.store.positions[problem.store.ids[i]] = i
-        hand_down_entries(node, children)
-    if node.lists and goes_on and node.n_children == 2:
-        split_lists(worker, problem, node, branches, child_on(node, children, LEFT).n_rows)
-        children[0].lists = children[1].lists = node.lists
-        node.lists.n_users += 1
-        node.lists = NULL
-    release_lists(node)
-    return 0
+    return goes_on

@@ -1,6 +1,4 @@
-# Builds a tree's `Problem`: fills its row store, reads the rules, and picks the search methods.
-
-from fasttree._core.records import Needs
+# Builds a tree's `Problem`: fills its row store, and reads its criterion and rules.
 
 from libc.math cimport log2
 from libc.stdint cimport int8_t, int32_t, uint64_t
@@ -8,10 +6,7 @@ from libc.string cimport memcpy
 
 from fasttree._kernels.runtime.scratch cimport take_doubles, take_int32s, take_intps, take_uint64s
 from fasttree._kernels.runtime.worker cimport Team, Worker, dismiss, intp, note_work, run_jobs
-from fasttree._kernels.table.prepared cimport (
-    MAX_BINS, PreparedTable, count_bin_words, count_level_words
-)
-from fasttree._kernels.vectors.loops cimport MAX_MASK_ROWS
+from fasttree._kernels.table.prepared cimport PreparedTable, count_bin_words, count_level_words
 
 # A sum of weights that is meant to equal a limit may fall this far short of it.
 cdef const double ROUNDING_OF_WEIGHTS = 1e-11
@@ -26,8 +21,7 @@ cdef class Census:
     @property
     def nodes(self):
         """How many searches each method began."""
-        names = ["sorting", "masks", "lists", "ranks", "bins", "entries", "sums"]
-        return dict(zip(names, self.counts.nodes))
+        return dict(zip(METHOD_NAMES, self.counts.nodes))
 
     @property
     def cuts(self):
@@ -40,64 +34,6 @@ cdef class Census:
     @property
     def tightest(self):
         return self.counts.tightest
-
-
-cdef intp count_tallied_channels(criterion, n_classes, intp n_outputs) except -1:
-    """The terms that a screen adds up at the root."""
-    if n_classes is None:
-        return n_outputs
-    return 1 if criterion.loss == "gini" and n_classes == (2,) else sum(n_classes)
-
-
-def find_needs(source, bint is_shared, intp n_rows, intp n_outputs, n_classes, rules, paths):
-    """What a tree on so many of the source's rows needs of its prepared table."""
-    ranks = paths.ranks
-    if ranks is None:
-        ranks = repays_ranks(source.n_features, is_shared, n_rows, rules)
-    if rules.random_splits:  # to which ranks are a compact copy of X
-        return Needs(max_bins=0, ranks=ranks, may_thin=False)
-    if rules.criterion.loss == "quantile" or paths.sorts_plainly or not paths.screens:
-        return Needs(max_bins=0, ranks=False, may_thin=False)
-    return Needs(
-        max_bins=count_bins(source, n_rows, n_outputs, n_classes, rules, paths),
-        ranks=ranks and n_outputs == 1,
-        may_thin=paths.thins and (is_shared or 2 * n_rows > source.n_rows),  # it reads every row
-    )
-
-
-cdef bint repays_ranks(intp n_features, bint is_shared, intp n_rows, rules) except -1:
-    """Whether most of the work is in nodes too small for bins, and lists would serve them badly.
-
-    They do where most features are not drawn, and where one list would leave its vector empty.
-    """
-    if rules.max_depth is not None and n_rows >> min(rules.max_depth, 62) > RANKS_FROM_SMALL_NODES:
-        return False
-    if n_features == 1:
-        return n_rows > BINS_FROM and rules.max_depth is None and not rules.random_splits
-    return is_shared and n_features >= RANKS_FROM_UNDRAWN * (rules.max_features or n_features)
-
-
-cdef intp count_bins(source, intp n_rows, intp n_outputs, n_classes, rules, paths) except -1:
-    """The most bins that a feature should have for a tree on so many rows; 0 if none serve."""
-    cdef intp n_features = source.n_features, drawn = rules.max_features or n_features
-    cdef bint repays = n_rows > BINS_FROM and n_features <= BINS_UP_TO_UNDRAWN * drawn
-    if paths.bins_above is not None:
-        repays = n_rows > paths.bins_above
-    if not repays:
-        return 0
-    cdef intp n_ordered = n_features if source.n_levels is None else (source.n_levels < 0).sum()
-    cdef intp sums = NARROW_BIN_SUMS if n_ordered <= NARROW_UP_TO else WIDE_BIN_SUMS
-    cdef intp n_channels = count_tallied_channels(rules.criterion, n_classes, n_outputs)
-    return min(max(sums // n_channels, <intp>FEWEST_BINS), MAX_BINS - 1)
-
-
-cdef inline bint suits_bins(const Problem* problem, intp n_rows, intp depth) noexcept nogil:
-    cdef intp levels_left = problem.rules.max_depth - depth, advantage = 1
-    if levels_left <= NEAR_LAST_LEVEL:
-        advantage = (
-            BIN_ADVANTAGE_AT_LAST_LEVEL if levels_left == 1 else BIN_ADVANTAGE_NEAR_LAST_LEVEL
-        )
-    return n_rows * advantage > problem.methods.bins_above and may_split(problem, n_rows, depth)
 
 
 cdef bint are_whole(const double* weights, intp n) noexcept nogil:
@@ -136,7 +72,7 @@ cdef int copy_codes(Worker* worker, void* context, intp _) except -1 nogil:
 
 
 cdef class Plan:
-    """Owns a `Problem`. Its row store takes over `rows`, `targets` and `weights`, and reorders them.
+    """Owns a `Problem`, whose row store takes over and reorders `rows`, `targets` and `weights`.
 
     `targets` has a row for each output, and `weights` may be None.
     """
@@ -160,11 +96,12 @@ cdef class Plan:
         if request.counts is not None:
             counts = request.counts
             store.counts, store.weights_are_counts = &counts[0], &counts[0] == store.weights
-        self.read_criterion(request.rules.criterion)
+        self.problem.criterion = read_criterion(request.rules.criterion)
         self.read_rules(request.rules, request.start.depth)
         has_total = weights is not None and request.rules.min_weight_fraction_leaf
         self.read_leaf_limits(request.rules, weights.base.sum() if has_total else store.n_rows)
-        self.choose_methods(request.paths)
+        choose_methods(&self.problem, request)
+        self.take_census(request.paths)
         if table.table.columns == NULL:
             self.rename_sparse_rows()
         else:
@@ -176,7 +113,8 @@ cdef class Plan:
         """In place of `__init__`, for a subclass that only sums rows, in the caller's thread."""
         self.work_alone()
         self.read_targets(targets, weights, n_classes)
-        return self.read_criterion(criterion)
+        self.problem.criterion = read_criterion(criterion)
+        return 0
 
     cdef int work_alone(self) except -1:
         cdef Team team = Team()
@@ -214,18 +152,6 @@ cdef class Plan:
         store.first_class, store.n_classes = first_class, first_class[store.n_outputs]
         return 0
 
-    cdef int read_criterion(self, criterion) except -1:
-        cdef bint has_values = self.problem.store.values != NULL
-        cdef bint is_deviance = criterion.loss in ("entropy", "poisson")
-        cdef bint needs_ranks = criterion.loss == "quantile"
-        self.problem.criterion = Criterion(
-            is_deviance=is_deviance, needs_ranks=needs_ranks,
-            needs_positive_sides=is_deviance and has_values,
-            is_quadratic=criterion.loss == "squared_error", quantile=criterion.quantile,
-            impurity_unit=criterion.factor / 2 if needs_ranks else 1,  # see `ranking.pxi`
-        )
-        return 0
-
     cdef int read_rules(self, given, intp depth) except -1:
         cdef Rules* rules = &self.problem.rules
         cdef intp deepest = depth + self.problem.store.n_rows
@@ -258,44 +184,10 @@ cdef class Plan:
         rules.min_samples_leaf, rules.min_samples_split = min(leaf, n), min(split, n + 1)
         return 0
 
-    cdef int choose_methods(self, paths) except -1:
-        cdef const Table* table = &self.problem.table
-        cdef const RowStore* store = &self.problem.store
-        cdef Methods* methods = &self.problem.methods
-        cdef intp drawn = self.problem.rules.max_features
-        methods.screens = paths.screens
-        if paths.screens and not self.problem.criterion.needs_ranks:
-            methods.masks_up_to = min(<intp>MAX_MASK_ROWS, (
-                MASKED_ROWS_A_LANE * table.loops.width if paths.masks_up_to is None
-                else <intp>paths.masks_up_to
-            ))
-        methods.sorts_plainly = paths.sorts_plainly
-        methods.uses_ranks = self.request.needs.ranks and table.most_ranks
-        methods.keeps_lists = table.n_features <= LISTS_KEPT_UP_TO * drawn
+    cdef int take_census(self, paths) except -1:
         if paths.census is not None:
-            methods.counts, methods.audits = &(<Census?>paths.census).counts, paths.audits
-        if table.codes.bin_words == NULL or not self.request.needs.max_bins:
-            return 0
-        cdef size_t histogram_bytes = table.total_bins * bin_width(store) * sizeof(double)
-        methods.keeps_histograms = table.n_features <= HISTOGRAMS_KEPT_UP_TO * drawn and (
-            histogram_bytes <= <size_t>max(<intp>HISTOGRAM_BYTES, store.n_rows * table.n_ordered)
-        )
-        cdef intp n_channels = count_tallied_channels(
-            self.request.rules.criterion, self.request.n_classes, store.n_outputs
-        )
-        cdef double rows = BINNED_ROWS_FROM + (
-            rows_worth_a_bin(n_channels, store.values != NULL) * table.total_bins / table.n_ordered
-        )
-        if not methods.keeps_lists:
-            rows /= BIN_ADVANTAGE_WITHOUT_LISTS
-        if table.loops.has_network:
-            rows *= LIST_ADVANTAGE_WITH_NETWORK
-        if methods.uses_ranks:
-            rows = BINS_OVER_CODED_FROM if table.is_mostly_coded else BINS_OVER_RANKS_FROM
-        methods.bins_above = <intp>rows
-        methods.lists_up_to = MAX_LIST_ROWS
-        if paths.bins_above is not None:
-            methods.bins_above, methods.lists_up_to = paths.bins_above, 0
+            self.problem.methods.counts = &(<Census?>paths.census).counts
+            self.problem.methods.audits = paths.audits
         return 0
 
     cdef int find_codes(self, PreparedTable table, Team team) except -1:
@@ -326,7 +218,7 @@ cdef class Plan:
         for row in range(n):
             total += <intp>store.weights[row] if store.weights_are_whole else 1
         cdef double* logs
-        if store.labels and self.problem.criterion.is_deviance and total <= LOGGED_COUNTS_A_ROW * n:
+        if self.problem.criterion.loss == ENTROPY and total <= LOGGED_COUNTS_A_ROW * n:
             self.problem.methods.count_logs = logs = take_doubles(&self.memory, total + 1)
             for row in range(total + 1):
                 logs[row] = row * log2(row) if row else 0

@@ -41,10 +41,9 @@ cdef inline double share_of_root(const Growth* growth, const Summary* summary) n
     """A node's cost over the root's, which neither overflows nor vanishes in any units."""
     if summary.cost == 0 or growth.root_cost == 0:
         return 0
-    cdef double scale = growth.root_scale / summary.scale
-    return summary.cost / growth.root_cost * (growth.root_weight_scale / summary.weight_scale) * (
-        scale * scale if summary.criterion.is_quadratic else scale
-    )
+    cdef double share = summary.cost / growth.root_cost
+    share *= growth.root_weight_scale / summary.weight_scale
+    return rescaled(&summary.criterion, share, growth.root_scale / summary.scale)
 
 
 cdef inline double bounded_value(const Summary* summary) noexcept nogil:
@@ -107,16 +106,14 @@ cdef inline void write_leaf(
     const Growth* growth, const Summary* summary, NodeRecord* record, double* value
 ) noexcept nogil:
     """Every figure that a tree stores of a node's rows is written here."""
-    cdef double unit
     make_leaf(record)
     record.parent, record.n_rows = summary.node.parent, count_rows(growth.problem, summary.node)
     record.weight = summary.totals[WEIGHT] / summary.weight_scale * growth.weight_unit
     record.impurity = 0
     if not summary.is_pure:
-        unit = growth.value_unit / summary.scale
-        record.impurity = summary.cost / (summary.totals[WEIGHT] * summary.n_outputs) * unit
-        record.impurity *= (
-            unit if summary.criterion.is_quadratic else summary.criterion.impurity_unit
+        record.impurity = summary.criterion.impurity_unit * rescaled(
+            &summary.criterion, summary.cost / (summary.totals[WEIGHT] * summary.n_outputs),
+            growth.value_unit / summary.scale,
         )
     write_value(growth, summary, value)
 

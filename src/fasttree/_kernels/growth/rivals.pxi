@@ -17,7 +17,7 @@ cdef struct Contest:
 
 
 cdef int record_with_children(Task* task, Cut* cut, intp index, double cost) except -1 nogil:
-    """Records a split of `task.node` and its children, and leaves the node and its rows as they were.
+    """Records a split of `task.node` and its children, and then puts its rows back.
 
     The depth limit makes the children leaves, so only their targets and weights are moved.
     """
@@ -45,7 +45,7 @@ cdef int record_with_children(Task* task, Cut* cut, intp index, double cost) exc
 
 
 cdef int record_each_feature(Task* task, void* context) except -1 nogil:
-    """Writes a record of the one waiting node for each feature, split by that feature's best cut."""
+    """Records the one waiting node once for each feature, split by that feature's best cut."""
     cdef const Contest* contest = <Contest*>context
     cdef const Problem* problem = task.growth.problem
     cdef Worker* worker = &task.worker

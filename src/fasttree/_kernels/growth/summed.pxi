@@ -127,12 +127,13 @@ cdef class NodeRows(Plan):
         for output in range(centre.shape[0]):
             self.summary.centre[output] = centre[output]
 
-    def deviance(self):
-        """Return the rows' Poisson cost about the centre."""
+    def cost(self):
+        """Return the rows' cost about the centre; 0 where the cells' sums tell it."""
         cdef double total = 0
         cdef intp output
-        for output in range(self.summary.n_outputs):
-            total += sum_deviance(&self.summary, output)
+        if self.summary.values and self.summary.criterion.loss != SQUARED_ERROR:
+            for output in range(self.summary.n_outputs):
+                total += sum_divergences(&self.summary, output)
         return total
 
     def tally(
@@ -219,10 +220,11 @@ cdef class SummedNode(Plan):
             self.number_classes(request.n_classes)
         store.weights = take_doubles(&self.memory, 0) if has_weights else NULL
         store.n_rows = self.node.n_rows = <intp>whole[SIDE + ROWS]
-        self.read_criterion(request.rules.criterion)
+        self.problem.criterion = read_criterion(request.rules.criterion)
         self.read_rules(request.rules, request.start.depth)
         self.read_leaf_limits(request.rules, totals.cell[SIDE + WEIGHT])
-        self.choose_methods(request.paths)
+        choose_methods(&self.problem, request)
+        self.take_census(request.paths)
         self.node.path, self.node.depth = request.start.path, request.start.depth
         self.node.parent, self.stretch = -1, 1
         self.growth = growth_of(&self.problem)
@@ -274,16 +276,18 @@ cdef class SummedNode(Plan):
         for output in range(n_outputs):
             summary.squares += summary.squares_by_output[output]
         summary.cost = summary.squares
-        if summary.criterion.is_deviance:
-            # The deviance was taken about the centre, which adds that of the mean for each row.
-            summary.cost = totals.deviance
-            for output in range(n_outputs):
-                if centre[output] > 0:
-                    mean = summary.centre[output]
-                    summary.cost -= weight * poisson_deviance(
-                        mean * scale, (mean - centre[output]) * scale, centre[output] * scale
-                    )
-            summary.cost *= self.stretch
+        if summary.criterion.loss == SQUARED_ERROR:
+            return 0
+        # The cost was taken about the centre, which adds the mean's divergence for each row.
+        summary.cost = totals.cost
+        for output in range(n_outputs):
+            mean = summary.centre[output]
+            if centre[output] > 0 or not summary.criterion.needs_positive_sides:
+                summary.cost -= weight * divergence(
+                    summary.criterion.loss, mean * scale, (mean - centre[output]) * scale,
+                    centre[output] * scale,
+                )
+        summary.cost = rescaled(&summary.criterion, summary.cost, self.stretch)
         return 0
 
     cdef double* about_the_mean(self, const double* cell) except NULL:
@@ -335,9 +339,9 @@ cdef class SummedNode(Plan):
     def search(self, dict features):
         """Find the best cut between cells. For some features, give their cells and a flag.
 
-        The cells all have rows, but for the last, which is that of the missing values. The flag says
-        whether any may hold a cut. Returns the bytes of the node's record, its value and its levels,
-        the gain under which no cut can tie with its split, and the features that were drawn.
+        Every cell has rows, except perhaps the last, which is that of the missing values. The flag
+        says whether any cell may hold a cut. Returns the bytes of the node's record, value and
+        levels; the gain under which no cut can tie with its split; and the features drawn.
         """
         cdef Worker* worker = &self.memory
         cdef Scratch mark = worker.scratch
@@ -377,7 +381,9 @@ cdef class SummedNode(Plan):
         cdef const double* side
         cdef double* lone_value = take_doubles(worker, n + 1)
         for cell in range(n + 1):
-            side = self.about_the_mean(&cells[cell, 0]) if summary.values else &cells[cell, SIDE]
+            side = &cells[cell, SIDE]
+            if summary.values:
+                side = self.about_the_mean(&cells[cell, 0])
             write_bin(summary, side, sums + cell * width)
             lone_value[cell] = 0 if cells[cell, LOW] == cells[cell, HIGH] else NAN
         cdef Bins bins = Bins(

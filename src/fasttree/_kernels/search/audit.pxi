@@ -102,7 +102,7 @@ cdef int audit_candidate(
         return 0
     if method == MASKS:
         spread_mask_bounds(summary, screen, candidate, by_row)
-    elif summary.criterion.needs_ranks:
+    elif summary.criterion.screen == BANDS:  # which bound only a whole list
         for i in range(n):
             by_row[i] = INFINITY
     elif method == LISTS:

@@ -158,7 +158,7 @@ cdef inline void trace_output(
     )
     screen.more_deviation = -deviation
     # A deviance is at most the squared excess over the expectation.
-    mean = mean if summary.criterion.is_deviance else 1
+    mean = mean if screens_deviances(summary) else 1
     profile.first_cap += profile.own[0] / mean
     profile.last_cap += profile.own[profile.n_bins - 1] / mean
 
@@ -173,7 +173,7 @@ cdef inline void bound_channels(
     cdef float missing_deviation
     cdef BinScreen screen
     screen.n_bins, screen.edges_only = n, edges_only
-    screen.is_deviance = summary.criterion.is_deviance
+    screen.is_deviance = screens_deviances(summary)
     screen.left, screen.right = &profile.left[0], &profile.right[0]
     screen.deviation = &profile.deviation[0]
     screen.own, screen.rest = &profile.own[0], &profile.rest[0]

@@ -143,8 +143,15 @@ cdef inline double usual_value(const Problem* problem, intp feature) noexcept no
     return problem.table.sparse.usual[feature] if problem.table.sparse.usual else 0
 
 
-cdef void hand_down_entries(Node* parent, Node* children) noexcept nogil:
+cdef void hand_down_entries(
+    const Problem* problem, Node* parent, Node* children, bint goes_on
+) noexcept nogil:
+    """Notes where the rows now are, and lets a child with most of them keep the entries."""
     cdef Node* larger = children + (children[1].n_rows > children[0].n_rows)
+    cdef intp row
+    if goes_on:
+        for row in range(parent.start, parent.start + parent.n_rows):
+            problem.store.positions[problem.store.ids[row]] = row
     if 2 * larger.n_rows > parent.entries.n_rows:
         larger.entries, parent.entries = parent.entries, NULL
     release_entries(parent)
@@ -265,7 +272,7 @@ cdef inline double bound_run_from(
         return bound_values_from(summary, run, first, count, step) + (
             ROUNDING_OF_SQUARES * summary.n_rows * summary.cost
         )
-    if summary.criterion.is_deviance:
+    if screens_deviances(summary):
         return bound_classes_from(summary, run, first, count, step, True)
     return bound_classes_from(summary, run, first, count, step, False)
 
@@ -277,7 +284,7 @@ cdef inline bint can_bound_runs(const Summary* summary) noexcept nogil:
     if summary.values:
         return summary.shape == ONE_SQUARED_ERROR and can_screen(summary)
     return summary.n_outputs == 1 and can_screen(summary) and (
-        summary.problem.methods.count_logs != NULL or not summary.criterion.is_deviance
+        summary.problem.methods.count_logs != NULL or not screens_deviances(summary)
     )
 
 

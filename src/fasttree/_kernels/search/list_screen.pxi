@@ -34,9 +34,7 @@ cdef inline const float* find_factors(Worker* worker, const Summary* summary) ex
     by both sides' rows that a squared error with equal weights still needs."""
     cdef int32_t n = summary.n_rows, least = summary.problem.rules.min_samples_leaf, i, j, position
     cdef float* factors = take_floats(worker, n + 2 * OVERRUN)
-    cdef float left, right, divides = not (
-        summary.weights or summary.criterion.is_deviance or summary.criterion.needs_ranks
-    )
+    cdef float left, right, divides = summary.criterion.screen == SQUARES and not summary.weights
     cdef float otherwise = 1 - divides + 1e-30  # never 0
     for i in range(n // FACTORS_A_STEP + 1):
         for j in range(FACTORS_A_STEP):  # without branches, to become vector code
@@ -122,10 +120,10 @@ cdef inline int prepare_channels(
     cdef Channel* channels = <Channel*>take(worker, summary.width, sizeof(Channel))
     cdef const int32_t* slot_of_class = summary.slot_of_class
     cdef int32_t* table = NULL
-    cdef bint shares_tables = summary.criterion.is_quadratic and summary.n_outputs > 1
+    cdef bint shares_tables = summary.criterion.loss == SQUARED_ERROR and summary.n_outputs > 1
     cdef intp width = OUTPUTS_A_TABLE if shares_tables else 1
     tables[0] = ListScreen(
-        n_rows=n, n_channels=n_channels, is_deviance=summary.criterion.is_deviance,
+        n_rows=n, n_channels=n_channels, is_deviance=screens_deviances(summary),
         shares_tables=shares_tables, channels=channels, weights=NULL, total_weight=n,
         rounding=ABOVE_NO_CUT, factors=NULL, n_positive=0, running=NULL, bands=NULL, ranks=NULL,
         share_above=0,

@@ -108,7 +108,7 @@ cdef inline int screen_lists(
     """Sets the screen's ceilings and estimate, and keeps the bounds of the cuts if they are few."""
     cdef ListBounds* bounds = <ListBounds*>take(worker, 1, sizeof(ListBounds))
     screen.bounds, bounds.loops = bounds, summary.problem.table.loops
-    cdef bint has_bands = summary.criterion.needs_ranks
+    cdef bint has_bands = summary.criterion.screen == BANDS
     bounds.is_screened = can_screen(summary) and not (has_bands and screen.n_features < BANDS_FROM)
     cdef intp n_lanes = assign_lanes(worker, summary, screen, bounds), candidate
     cdef const int32_t* first_lane = bounds.first_lane
@@ -181,7 +181,7 @@ cdef int scan_list(
     cdef ListBounds* bounds = <ListBounds*>screen.bounds
     cdef intp n = summary.n_rows, feature = screen.features[candidate], width = bounds.loops.width
     cdef const uint32_t* entries = bounds.lists[bounds.first_lane[candidate]]
-    if not bounds.is_screened or summary.criterion.needs_ranks:  # whose walk passes every cut
+    if not bounds.is_screened or summary.criterion.needs_ranks:  # a quantile's walk passes all cuts
         return scan_all_cuts(worker, summary, feature, entries, best)
     cdef Scratch mark = worker.scratch
     cdef Sequence sequence

@@ -214,10 +214,11 @@ cdef inline int split_some_lists(Worker* worker, void* context, intp job) except
     return 0
 
 
-cdef inline int split_lists(
-    Worker* worker, const Problem* problem, const Node* node, const uint16_t* branches, intp n_left
+cdef inline int hand_down_lists(
+    Worker* worker, const Problem* problem, Node* node, const Cut* cut, Node* children
 ) except -1 nogil:
-    """Partitions each list in place, and numbers the rows within their new nodes."""
+    """Partitions each list in place for two children, and numbers the rows within those."""
+    cdef const uint16_t* branches = cut.branches
     cdef int32_t* new_rows = take_table(worker, node, 1)
     cdef int32_t n_right = 0, is_right
     cdef intp row, n_lists = problem.table.n_ordered
@@ -226,9 +227,12 @@ cdef inline int split_lists(
         new_rows[row] = (is_right & (n_right | INT32_MIN)) | (~is_right & <int32_t>(row - n_right))
         n_right -= is_right
     cdef ListSplitting splitting = ListSplitting(
-        problem=problem, node=node, n_left=n_left, new_rows=new_rows
+        problem=problem, node=node, n_left=node.n_rows - n_right, new_rows=new_rows
     )
-    return run_jobs(
+    run_jobs(
         worker, split_some_lists, &splitting, count_groups(n_lists, LISTS_A_SPLITTING_JOB),
         n_lists * node.n_rows // 2,
     )
+    children[0].lists = children[1].lists = node.lists
+    node.lists.n_users += 2
+    return 0

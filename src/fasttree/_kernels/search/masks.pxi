@@ -123,7 +123,7 @@ cdef inline int screen_masks(
     return note_work(worker, summary.n_rows * masks.stride)
 
 
-cdef inline intp find_sole_contender(
+cdef inline intp find_sole_division(
     const Summary* summary, const Screen* screen, float limit
 ) noexcept nogil:
     """The lane of lowest priority, if all that reach the limit offer just one division; else -1."""
@@ -137,7 +137,7 @@ cdef inline intp find_sole_contender(
     )
 
 
-cdef inline bint repeats_best(
+cdef inline bint divides_alike(
     const Summary* summary, const Screen* screen, intp candidate, float limit, const Cut* best
 ) noexcept nogil:
     """Whether all that a feature has to offer is the best cut's division of the rows."""
@@ -222,16 +222,14 @@ cdef inline void mark_by_mask(const Node* node, const Cut* cut, uint16_t* branch
         remaining &= remaining - 1
 
 
-cdef inline void hand_down_masks(
-    Node* parent, const Cut* cut, const uint16_t* branches, Node* children
-) noexcept nogil:
+cdef inline void hand_down_masks(Node* parent, const Cut* cut, Node* children) noexcept nogil:
     """Shares the table among the children, and tells each its members."""
     cdef uint32_t remaining = parent.members
     cdef intp row, branch
     cdef Node* child
     if cut.n_levels:
         for row in range(parent.n_rows):
-            child = child_on(parent, children, branches[row])
+            child = child_on(parent, children, cut.branches[row])
             child.members |= remaining & -remaining
             remaining &= remaining - 1
     else:

@@ -18,16 +18,6 @@ from fasttree._kernels.vectors.loops cimport (
 )
 
 
-cdef inline bint suits_ranks(const Summary* summary) noexcept nogil:
-    """A place counts as empty if it has no weight, so no row's may round down to nothing."""
-    cdef const Problem* problem = summary.problem
-    return (
-        problem.methods.uses_ranks and summary.least_weight * WEIGHT_STEP >= 1
-        and min(summary.n_rows, problem.table.most_ranks) * summary.width <= SUMS_BY_PLACE_UP_TO
-        and can_screen(summary)
-    )
-
-
 cdef inline const RankColumn* ranks_for(const Table* table, intp feature, intp n) noexcept nogil:
     """The layout that suits a node of `n` rows. Its subtree can keep a few rows in the cache."""
     if n <= table.ranks_by_row_up_to:

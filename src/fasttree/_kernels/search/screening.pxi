@@ -30,10 +30,16 @@ cdef struct Screen:
     void* bounds  # of each cut: MaskScreen, ListBounds, Places or BinBounds
 
 
+cdef inline bint screens_deviances(const Summary* summary) noexcept nogil:
+    return summary.criterion.screen == DEVIANCES
+
+
 cdef inline bint can_screen(const Summary* summary) noexcept nogil:
     """Whether there is a bound on this node's gains, and float32 has the range for it."""
     cdef intp output
-    if summary.criterion.needs_ranks and summary.n_outputs > 1:
+    if summary.criterion.screen == NO_SCREEN:
+        return False
+    if summary.criterion.screen == BANDS and summary.n_outputs > 1:
         return False
     if summary.criterion.needs_positive_sides:
         for output in range(summary.n_outputs):
@@ -46,7 +52,7 @@ cdef inline bint can_screen(const Summary* summary) noexcept nogil:
 
 cdef inline bint has_twin_channels(const Summary* summary) noexcept nogil:
     """Under Gini, two classes' terms are equal, so a screen finds one and doubles it."""
-    return summary.shape == TWO_CLASSES and not summary.criterion.is_deviance
+    return summary.shape == TWO_CLASSES and summary.criterion.screen == SQUARES
 
 
 cdef inline intp count_channels(const Summary* summary) noexcept nogil:
@@ -59,7 +65,7 @@ cdef inline intp count_channels(const Summary* summary) noexcept nogil:
 cdef inline double screen_unit(const Summary* summary) noexcept nogil:
     """Turns a screen's sum of terms into a gain, with room for its rounding."""
     cdef double unit = 1 + ROUNDING_OF_A_TERM + ROUNDING_A_CHANNEL * count_channels(summary)
-    if summary.labels and summary.criterion.is_deviance:
+    if summary.labels and screens_deviances(summary):
         return unit * M_LOG2E
     return 2 * unit if has_twin_channels(summary) else unit
 
@@ -79,9 +85,9 @@ cdef inline int scan_contenders(
 ) except -1 nogil:
     """Scans the features that might reach the floor, the likeliest winner first."""
     cdef float limit = limit_for(screen, floor), likely = LIKELY_TIED * screen.highest
-    cdef intp candidate = find_sole_contender(summary, screen, limit) if method == MASKS else -1
+    cdef intp candidate = find_sole_contender(summary, method, screen, limit)
     if candidate >= 0:
-        return scan_masks(worker, summary, screen, candidate, limit, best)
+        return scan_candidate(worker, summary, method, screen, candidate, limit, best)
     cdef uint64_t* priorities = take_uint64s(worker, screen.n_features)
     cdef int32_t* contenders = take_int32s(worker, screen.n_features)
     cdef intp i, count = 0, leader = 0
@@ -100,19 +106,14 @@ cdef inline int scan_contenders(
         priorities[0], priorities[leader] = priorities[leader], priorities[0]
     for i in range(count):
         candidate = contenders[i]
+        if screen.ceilings[candidate] < limit:
+            continue
         # In a small node many features make the same cut, and only priority separates them.
         if priorities[i] > best.priority and (
-            has_ideal or method == MASKS and repeats_best(summary, screen, candidate, limit, best)
-        ) or screen.ceilings[candidate] < limit:
+            has_ideal or repeats_best(summary, method, screen, candidate, limit, best)
+        ):
             continue
-        if method == MASKS:
-            scan_masks(worker, summary, screen, candidate, limit, best)
-        elif method == LISTS:
-            scan_list(worker, summary, screen, candidate, limit, best)
-        elif method == RANKS:
-            scan_places(worker, summary, screen, candidate, limit, best)
-        else:
-            scan_bins(worker, summary, screen, candidate, limit, best)
+        scan_candidate(worker, summary, method, screen, candidate, limit, best)
         if i + 1 < count:
             limit = limit_for(screen, max(floor, floor_under(summary, best)))
             has_ideal = is_ideal(summary, best)
@@ -122,19 +123,12 @@ cdef inline int scan_contenders(
 cdef inline int search_screened(
     Worker* worker, Summary* summary, Method method, const int32_t* features, intp count, Cut* best
 ) except -1 nogil:
-    """Searches ordered features by MASKS, LISTS, RANKS or BINS."""
+    """Searches ordered features by a method that has a screen."""
     cdef Screen screen = Screen(
         features=features, n_features=count, ceilings=take_floats(worker, count), highest=0,
         estimate=0, unit=1, slack=0, is_loose=False, bounds=NULL,
     )
-    if method == MASKS:
-        screen_masks(worker, summary, &screen)
-    elif method == LISTS:
-        screen_lists(worker, summary, &screen)
-    elif method == RANKS:
-        screen_ranks(worker, summary, &screen)
-    else:
-        screen_bins(worker, summary, &screen)
+    run_screen(worker, summary, method, &screen)
     if rarely(summary.problem.methods.audits):
         audit_screen(worker, summary, &screen, method)
     if screen.is_loose:

@@ -40,7 +40,7 @@ cdef inline bint can_screen_subsets(const Summary* summary, const Levels* levels
     for level in range(levels.count):
         if sums_of(summary, levels, level)[WEIGHT] < lightest:
             return False
-    return levels.count >= SCREEN_SUBSETS_FROM and not summary.criterion.needs_ranks and (
+    return levels.count >= SCREEN_SUBSETS_FROM and summary.criterion.screen != BANDS and (
         can_screen(summary)
     )
 
@@ -69,7 +69,7 @@ cdef float* screen_subsets(
     screen.right = sum_float_subsets(worker, terms + 1, n_low, True)
     screen.own = screen.rest = screen.left
     screen.n_bins, screen.edges_only, screen.least_weight = 1 << n_low, True, 0
-    screen.is_deviance = summary.criterion.is_deviance
+    screen.is_deviance = screens_deviances(summary)
     for channel in range(count_channels(summary)):
         slot, size = CHANNELS + channel, 0
         mean = summary.totals[slot] / weight  # for a real output, of its deviations: zero

@@ -1,0 +1,376 @@
+# Chooses how each node is searched, and calls that method's file. No other file tells the methods
+# apart, except the audit. The choice never changes a split, and `tuning.pxi` has its numbers.
+#
+#     ENTRIES  X is sparse, or was thinned to its unusual cells
+#     BINS     the node is large, and its bins rule out most cuts
+#     DRAWS    the splitter is random
+#     RANKS    the node draws few of the features
+#     LISTS    any other node with no more rows than a list can number
+#     MASKS    a subtree of a few dozen rows, whose lists they replace
+#     SORTING  none of the above, as for a large node under a criterion without bins
+#     SUMS     the rows lie elsewhere, so `growth/summed.pxi` asks for it by name
+
+from fasttree._core.records import Needs
+
+from libc.stdint cimport int32_t, uint16_t
+
+from fasttree._kernels.runtime.scratch cimport take_int32s
+from fasttree._kernels.runtime.worker cimport Scratch, Worker, intp
+from fasttree._kernels.table.prepared cimport DROPPED, MAX_BINS
+from fasttree._kernels.vectors.loops cimport MAX_MASK_ROWS
+
+METHOD_NAMES = ["sorting", "masks", "lists", "ranks", "bins", "entries", "draws", "sums"]
+
+
+# For a table: what to prepare
+
+def find_needs(source, bint is_shared, intp n_rows, intp n_outputs, n_classes, rules, paths):
+    """What a tree on so many of the source's rows needs of its prepared table."""
+    cdef Criterion criterion = read_criterion(rules.criterion)
+    ranks = paths.ranks
+    if ranks is None:
+        ranks = repays_ranks(source.n_features, is_shared, n_rows, rules)
+    if rules.random_splits:  # which reads ranks as a compact copy of X
+        return Needs(max_bins=0, ranks=ranks, may_thin=False)
+    if not screens_sums(&criterion) or paths.sorts_plainly or not paths.screens:
+        return Needs(max_bins=0, ranks=False, may_thin=False)
+    cdef intp n_channels = count_tallied_channels(&criterion, n_classes, n_outputs)
+    return Needs(
+        max_bins=count_bins(source, n_rows, n_channels, rules, paths),
+        ranks=ranks and n_outputs == 1,
+        may_thin=paths.thins and (is_shared or 2 * n_rows > source.n_rows),  # it reads every row
+    )
+
+
+cdef inline bint screens_sums(const Criterion* criterion) noexcept nogil:
+    """Whether a side's sums bound its gain, as bins, ranks and masks require."""
+    return criterion.screen == SQUARES or criterion.screen == DEVIANCES
+
+
+cdef intp count_tallied_channels(const Criterion* criterion, n_classes, intp n_outputs) except -1:
+    """The terms that a screen adds up at the root."""
+    if n_classes is None:
+        return n_outputs
+    return 1 if criterion.screen == SQUARES and n_classes == (2,) else sum(n_classes)
+
+
+cdef bint repays_ranks(intp n_features, bint is_shared, intp n_rows, rules) except -1:
+    """Whether most of the work is in nodes too small for bins, and lists would serve them badly.
+
+    They do where most features are not drawn, and where one list would leave its vector empty.
+    """
+    if rules.max_depth is not None and (
+        (n_rows >> min(rules.max_depth, 62)) > RANKS_FROM_SMALL_NODES
+    ):
+        return False
+    if n_features == 1:
+        return n_rows > BINS_FROM and rules.max_depth is None and not rules.random_splits
+    return is_shared and n_features >= RANKS_FROM_UNDRAWN * (rules.max_features or n_features)
+
+
+cdef intp count_bins(source, intp n_rows, intp n_channels, rules, paths) except -1:
+    """The most bins that a feature should have for a tree on so many rows; 0 if none serve."""
+    cdef intp n_features = source.n_features, drawn = rules.max_features or n_features
+    cdef bint repays = n_rows > BINS_FROM and n_features <= BINS_UP_TO_UNDRAWN * drawn
+    if paths.bins_above is not None:
+        repays = n_rows > paths.bins_above
+    if not repays:
+        return 0
+    cdef intp n_ordered = n_features if source.n_levels is None else (source.n_levels < 0).sum()
+    cdef intp sums = NARROW_BIN_SUMS if n_ordered <= NARROW_UP_TO else WIDE_BIN_SUMS
+    return min(max(sums // n_channels, <intp>FEWEST_BINS), MAX_BINS - 1)
+
+
+# For a tree: from which sizes each method serves
+
+cdef int choose_methods(Problem* problem, request) except -1:
+    """Fills in the problem's `methods`, once it has its rows and rules."""
+    cdef const Table* table = &problem.table
+    cdef const RowStore* store = &problem.store
+    cdef Methods* methods = &problem.methods
+    cdef intp drawn = problem.rules.max_features
+    paths = request.paths
+    methods.screens, methods.sorts_plainly = paths.screens, paths.sorts_plainly
+    if paths.screens and screens_sums(&problem.criterion):
+        methods.masks_up_to = MASKED_ROWS_A_LANE * table.loops.width
+        if paths.masks_up_to is not None:
+            methods.masks_up_to = paths.masks_up_to
+        methods.masks_up_to = min(methods.masks_up_to, <intp>MAX_MASK_ROWS)
+    methods.uses_ranks = request.needs.ranks and table.most_ranks
+    methods.keeps_lists = table.n_features <= LISTS_KEPT_UP_TO * drawn
+    if table.codes.bin_words == NULL or not request.needs.max_bins:
+        return 0
+
+    cdef size_t histogram_bytes = table.total_bins * bin_width(store) * sizeof(double)
+    methods.keeps_histograms = table.n_features <= HISTOGRAMS_KEPT_UP_TO * drawn and (
+        histogram_bytes <= <size_t>max(<intp>HISTOGRAM_BYTES, store.n_rows * table.n_ordered)
+    )
+    methods.bins_above = count_rows_worth_bins(problem, request.n_classes)
+    methods.lists_up_to = MAX_LIST_ROWS
+    if paths.bins_above is not None:
+        methods.bins_above, methods.lists_up_to = paths.bins_above, 0
+    return 0
+
+
+cdef intp count_rows_worth_bins(const Problem* problem, n_classes) except -1:
+    """How many rows a node may have before bins are quicker than the tree's other method."""
+    cdef const Table* table = &problem.table
+    if problem.methods.uses_ranks:
+        return BINS_OVER_CODED_FROM if table.is_mostly_coded else BINS_OVER_RANKS_FROM
+    cdef intp n_channels = count_tallied_channels(
+        &problem.criterion, n_classes, problem.store.n_outputs
+    )
+    cdef double rows_per_bin = rows_worth_a_bin(n_channels, problem.store.values != NULL)
+    cdef double rows = BINNED_ROWS_FROM + rows_per_bin * table.total_bins / table.n_ordered
+    if not problem.methods.keeps_lists:
+        rows /= BIN_ADVANTAGE_WITHOUT_LISTS
+    if table.loops.has_network:
+        rows *= LIST_ADVANTAGE_WITH_NETWORK
+    return <intp>rows
+
+
+cdef inline bint suits_bins(const Problem* problem, intp n_rows, intp depth) noexcept nogil:
+    cdef intp levels_left = problem.rules.max_depth - depth, advantage = 1
+    if levels_left <= NEAR_LAST_LEVEL:
+        advantage = (
+            BIN_ADVANTAGE_AT_LAST_LEVEL if levels_left == 1 else BIN_ADVANTAGE_NEAR_LAST_LEVEL
+        )
+    return n_rows * advantage > problem.methods.bins_above and may_split(problem, n_rows, depth)
+
+
+# For a node: its method, and that method's steps
+
+cdef inline bint suits_ranks(const Summary* summary) noexcept nogil:
+    """A place counts as empty if it has no weight, so no row's may round down to nothing."""
+    cdef const Problem* problem = summary.problem
+    return (
+        problem.methods.uses_ranks and summary.least_weight * WEIGHT_STEP >= 1
+        and min(summary.n_rows, problem.table.most_ranks) * summary.width <= SUMS_BY_PLACE_UP_TO
+        and can_screen(summary)
+    )
+
+
+cdef inline int prepare_method(Worker* worker, const Summary* summary, Node* node) except -1 nogil:
+    """Returns the node's method, having built the entries, histogram or lists that it needs."""
+    cdef const Problem* problem = summary.problem
+    if node.masks:
+        return MASKS
+    if problem.table.columns == NULL:
+        if node.entries == NULL:
+            collect_entries(worker, problem, node)
+        return ENTRIES
+    if node.lists and node.n_rows <= problem.methods.masks_up_to:
+        make_masks(worker, problem, node)
+        return MASKS
+    if node.lists:
+        if problem.table.n_ordered * node.lists.stride > CACHED_ENTRIES and (
+            COPY_LISTS_ABOVE < node.n_rows < node.lists.stride // COPY_LISTS_SHRUNK_BY
+        ):
+            copy_lists(problem, node)
+        return LISTS
+    if node.is_binned and can_screen(summary):
+        if problem.methods.keeps_histograms:
+            refresh_histogram(worker, summary, node)
+        return BINS
+    release_histogram(node)
+    if problem.methods.uses_ranks and not node.has_ranks_cached:
+        fetch_ranks(problem, node)
+    if problem.rules.random_splits:
+        return DRAWS
+    if problem.methods.sorts_plainly:
+        return SORTING
+    if suits_ranks(summary):
+        node.is_binned = False
+        return RANKS
+    if problem.table.n_ordered == 0 or node.n_rows > MAX_LIST_ROWS:
+        return SORTING
+    if problem.methods.keeps_lists:
+        sort_lists(worker, problem, node)
+        node.is_binned = False
+        if node.n_rows <= problem.methods.masks_up_to:
+            make_masks(worker, problem, node)
+            return MASKS
+    return LISTS
+
+
+cdef inline int search_once(
+    Worker* worker, Summary* summary, Method method, const int32_t* features, intp count, Cut* best
+) except -1 nogil:
+    """Lets each feature's best cut compete with `best`, by the node's method."""
+    cdef const Table* table = &summary.problem.table
+    cdef const int32_t* ordered = table.ordered_then_nominal
+    cdef const int32_t* nominal = ordered + table.n_ordered
+    cdef intp candidate, feature, n_ordered = table.n_ordered, n_nominal = table.n_nominal
+    if method == ENTRIES:
+        return search_entries(worker, summary, features, count, best)
+    if method == SUMS:
+        return search_sums(worker, summary, features, count, best)
+    cdef Scratch mark = worker.scratch
+    cdef int32_t* by_kind
+    cdef bint may_vary
+    if count < table.n_features:
+        by_kind, n_ordered, n_nominal = take_int32s(worker, count), 0, 0
+        for candidate in range(count):
+            if is_nominal(summary.problem, features[candidate]):
+                n_nominal += 1
+                by_kind[count - n_nominal] = features[candidate]
+            else:
+                by_kind[n_ordered] = feature = features[candidate]
+                may_vary = (summary.constant & bit_of(feature)) == 0
+                n_ordered += may_vary & (table.features[feature].index != DROPPED)
+        ordered, nominal = by_kind, by_kind + count - n_nominal
+
+    # Whichever kind comes first gives the other a floor. Masks are cheap, and often find an ideal
+    # cut; the other screens gain from a floor.
+    if n_ordered and method == MASKS:
+        search_screened(worker, summary, MASKS, ordered, n_ordered, best)
+    for candidate in range(n_nominal):
+        search_levels(worker, summary, nominal[candidate], best)
+    if n_ordered and method == DRAWS:
+        search_draws(worker, summary, ordered, n_ordered, best)
+    elif n_ordered and method == SORTING:
+        search_columns(worker, summary, ordered, n_ordered, best)
+    elif n_ordered and method != MASKS:
+        search_screened(worker, summary, method, ordered, n_ordered, best)
+    worker.scratch = mark
+    return 0
+
+
+cdef inline int run_screen(
+    Worker* worker, Summary* summary, Method method, Screen* screen
+) except -1 nogil:
+    """Bounds the candidates' cuts, and fills in the rest of the screen."""
+    if method == MASKS:
+        return screen_masks(worker, summary, screen)
+    if method == LISTS:
+        return screen_lists(worker, summary, screen)
+    if method == RANKS:
+        return screen_ranks(worker, summary, screen)
+    return screen_bins(worker, summary, screen)
+
+
+cdef inline int scan_candidate(
+    Worker* worker, Summary* summary, Method method, const Screen* screen, intp candidate,
+    float limit, Cut* best
+) except -1 nogil:
+    """Scores those of a candidate's cuts whose bounds reach `limit`, and lets the best compete."""
+    if method == MASKS:
+        return scan_masks(worker, summary, screen, candidate, limit, best)
+    if method == LISTS:
+        return scan_list(worker, summary, screen, candidate, limit, best)
+    if method == RANKS:
+        return scan_places(worker, summary, screen, candidate, limit, best)
+    return scan_bins(worker, summary, screen, candidate, limit, best)
+
+
+cdef inline intp find_sole_contender(
+    const Summary* summary, Method method, const Screen* screen, float limit
+) noexcept nogil:
+    """The one candidate worth a scan, if the method can tell that there is only one; else -1."""
+    return find_sole_division(summary, screen, limit) if method == MASKS else -1
+
+
+cdef inline bint repeats_best(
+    const Summary* summary, Method method, const Screen* screen, intp candidate, float limit,
+    const Cut* best
+) noexcept nogil:
+    """Whether a candidate is known to offer nothing but the best cut's division of the rows."""
+    return method == MASKS and divides_alike(summary, screen, candidate, limit, best)
+
+
+cdef inline void forget_unkept_lists(const Node* node, Method method, Cut* best) noexcept nogil:
+    """Ends a search. A cut's `locator` must not point into lists that the node did not keep."""
+    if method != BINS and not node.lists:
+        best.locator = -1
+
+
+cdef inline int mark_branches(
+    Worker* worker, const Problem* problem, const Node* node, Cut* cut
+) except -1 nogil:
+    """Writes the branch that each of the node's rows takes."""
+    cdef uint16_t* branches = cut.branches
+    if cut.is_marked:
+        return 0
+    if is_nominal(problem, cut.feature):
+        mark_by_levels(worker, problem, node, cut, branches)
+    elif node.masks:
+        mark_by_mask(node, cut, branches)
+    elif node.entries:
+        mark_by_entries(problem, node, cut, branches)
+    elif node.lists:
+        mark_by_list(problem, node, cut, branches)
+    elif cut.locator >= 0:
+        mark_by_bins(worker, problem, node, cut, branches)
+    else:
+        mark_by_values(worker, problem, node, cut)
+    return 0
+
+
+# For its children: what they inherit
+
+cdef inline void start_top(const Problem* problem, Node* top) noexcept nogil:
+    """Decides whether the node at which growth starts is binned."""
+    top.is_binned = top.has_codes = (
+        problem.store.codes.bin_words != NULL and suits_bins(problem, top.n_rows, top.depth)
+    )
+
+
+cdef inline bint pass_on_bins(
+    const Problem* problem, const Node* node, Node* children, bint goes_on
+) noexcept nogil:
+    """Decides which children are binned, and says whether the bin codes must move with the rows.
+
+    They also move for the lists of a discrete feature, which are sorted by them.
+    """
+    cdef bint moves_codes = node.is_binned and goes_on and problem.table.has_discrete_feature
+    cdef intp i
+    for i in range(node.n_children):
+        if node.is_binned and suits_bins(problem, children[i].n_rows, node.depth + 1):
+            children[i].is_binned = moves_codes = True
+    for i in range(node.n_children):
+        children[i].has_codes = moves_codes
+    return moves_codes
+
+
+cdef inline int hand_down(
+    Worker* worker, const Problem* problem, Node* node, const Cut* cut, Node* children, bint goes_on
+) except -1 nogil:
+    """Gives the children the node's masks, entries or lists, once they have their rows.
+
+    `goes_on` says whether any of them may be split.
+    """
+    if node.masks:
+        hand_down_masks(node, cut, children)
+    elif node.entries:
+        hand_down_entries(problem, node, children, goes_on)
+    elif node.lists and goes_on and node.n_children == 2:
+        hand_down_lists(worker, problem, node, cut, children)
+    release_lists(node)
+    return 0
+
+
+cdef inline int open_children(
+    Worker* worker, const Problem* problem, Node* parent, Node* children
+) except -1 nogil:
+    """Hands down a histogram. That takes a tally, so it waits until the children's turn."""
+    return hand_down_histogram(worker, problem, parent, children) if parent.histogram else 0
+
+
+cdef inline int make_independent(const Problem* problem, Node* node) except -1 nogil:
+    """Readies a node for another thread, with which neither masks nor lists may be shared."""
+    release_masks(node)
+    return copy_lists(problem, node) if node.lists else 0
+
+
+cdef inline void release(Node* node) noexcept nogil:
+    """Frees what the search built for a node."""
+    release_masks(node)
+    release_lists(node)
+    release_histogram(node)
+    release_entries(node)
+
+
+cdef inline void move(Node* source, Node* target) noexcept nogil:
+    """Copies a node. The copy owns what the search built for it."""
+    target[0] = source[0]
+    source.masks, source.lists, source.histogram, source.entries = NULL, NULL, NULL, NULL
