@@ -156,7 +156,7 @@ cdef int search_drawn_features(
     cdef uint64_t bits
     while best.feature < 0 and n_drawn < n and not best.gave_up:
         bits = mix(summary.node.path + 1, n_drawn) >> 32
-        other = swaps[n_drawn] = n_drawn + <intp>(bits * (n - n_drawn) >> 32)
+        other = swaps[n_drawn] = n_drawn + <intp>((bits * (n - n_drawn)) >> 32)
         features[n_drawn], features[other] = features[other], features[n_drawn]
         n_drawn += 1
         if n_drawn >= summary.problem.rules.max_features:

@@ -21,7 +21,7 @@ def count_draws(generator, uint32_t n_rows, Py_ssize_t n_draws):
     cdef uint32_t row, mask = 0
     cdef Py_ssize_t i, n_kept
     while mask < n_rows - 1:
-        mask = mask << 1 | 1
+        mask = (mask << 1) | 1
     while n_draws > 0:
         rows = generator.randint(2**32, size=min(2 * n_draws, WORDS_A_BLOCK), dtype=np.uint32)
         with nogil:

@@ -24,9 +24,9 @@ cdef struct RowStore:
     double* values  # a column an output; or NULL
     double* weights  # NULL if all are equal
     double* counts  # how many rows of X each row stands for; NULL for one each
-    bint weights_are_counts  # the two are then one column
-    bint weights_are_whole  # as a bootstrap's are: any order of adding them gives the same sum
-    bint keeps_ids  # even in nodes that cannot be searched, since a replay may split them
+    bint weights_are_counts  # `weights` and `counts` are then the same column
+    bint weights_are_whole  # as in a bootstrap; their sums are then exact in any order
+    bint keeps_ids  # whether ids move into leaves too, which a replay may go on to split
     Codes codes
     # Sparse X only. A row of X may be listed twice, so it needs another name in its entries.
     const int32_t* source_rows
@@ -48,7 +48,8 @@ cdef struct Counts:  # of what the engine did, for tests
 
 cdef struct Methods:
     # How to search. None of this changes the tree.
-    intp bins_above, lists_up_to  # between the two, lists replace bins that rule out little
+    intp bins_above  # a node with more rows is searched by bins
+    intp lists_up_to  # a node with no more rows turns to lists if its bins rule out little
     intp masks_up_to
     bint screens, keeps_histograms, keeps_lists, uses_ranks
     bint sorts_plainly, audits
@@ -57,10 +58,10 @@ cdef struct Methods:
 
 
 cdef struct CellSums:  # one feature of a node that is searched by SUMS
-    intp n_items, n_present  # the cells with rows, and those of them that are not of missing values
+    intp n_items, n_present  # the cells that have rows, with and without that of missing values
     const double* low
     const double* high
-    const double* sums  # a side's for each
+    const double* sums  # a side's sums for each cell
     bint may_hide_cuts, was_drawn
 
 
@@ -84,21 +85,21 @@ cdef struct Masks:  # for a subtree of a few rows
     intp stride  # between rows in `no_higher`
     uint32_t any_missing  # the rows that lack some value
     uint64_t* salts  # of each lane's feature
-    int32_t* features
-    int32_t* lane_of  # each ordered feature, or -1
-    uint32_t* missing  # in each lane
-    uint32_t* no_higher  # for each row and lane
+    int32_t* features  # of each lane
+    int32_t* lane_of  # for each ordered feature, its lane; -1 if it is constant
+    uint32_t* missing  # for each lane, the rows without a value
+    uint32_t* no_higher  # for each row and lane, the rows whose value is no higher than that row's
 
 
 cdef struct Histogram:  # sums by bin, for a node
-    # The node where the sums were last built from rows, in whose units they are.
+    # The sums are in the units of the node where they were last tallied. These fields describe it.
     intp n_rows
     double weight, weight_scale, scale, squares
     double* centre  # one an output
     double* sums
 
 
-cdef struct Entries:  # sparse X, for a node and maybe rows that it has lost
+cdef struct Entries:  # of sparse X, for a node's rows and perhaps some others of an ancestor's
     intp n_rows, n_runs  # a run is one feature's entries
     int32_t* run_features  # increasing
     int64_t* run_starts
@@ -112,9 +113,9 @@ cdef struct Node:
     uint64_t path  # a hash of the seed and the branches taken
     double lower, upper  # monotonic bounds on the value
     bint is_binned  # whether bins suit it
-    bint has_codes  # whether its bin codes were moved with its rows, as they are if it is binned
-    bint has_ranks_cached  # whether they have been fetched for it, or for an ancestor
-    uint64_t constant  # a bit for each of the first features that is known to be
+    bint has_codes  # whether its bin codes are still in the order of its rows
+    bint has_ranks_cached  # whether its rows' ranks were fetched, for it or for an ancestor
+    uint64_t constant  # bit i is set if feature i is known to have a single value in the node
     uint32_t members  # its rows, if it has masks
     Masks* masks
     Lists* lists

@@ -98,7 +98,7 @@ def _check_levels(levels: NDArray[Any], nodes: NDArray[Any], n_branches: NDArray
     _refuse((owner < 0) | (owner >= len(nodes)), "has a node out of range", "level record")
     _refuse(levels["code"] >= MAX_LEVELS, "has a code out of range", "level record")
     _refuse(levels["branch"] >= n_branches[owner], "has a branch out of range", "level record")
-    unsorted = np.diff(owner << 16 | levels["code"], prepend=-1) <= 0
+    unsorted = np.diff((owner << 16) | levels["code"], prepend=-1) <= 0
     _refuse(unsorted, "is repeated or out of order", "level record")
     has_levels = np.bincount(owner, minlength=len(nodes)) > 0
     _refuse(has_levels != np.isnan(nodes["threshold"]), "needs either a threshold or levels")

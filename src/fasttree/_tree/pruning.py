@@ -116,7 +116,7 @@ def pruning_path(tree: Tree, splits: Mask | None = None) -> PruningPath:
     is_new = np.ones(len(alphas), bool)
     is_new[1:] = alphas[1:] * (1 - SAME_ALPHA) > alphas[:-1]
     tie = np.cumsum(is_new, dtype=np.int64) - 1
-    order = np.sort(tie << 32 | order) & 0xFFFFFFFF
+    order = np.sort((tie << 32) | order) & 0xFFFFFFFF
 
     leaves_cost = tree.costs[_present(tree, splits) & ~splits].sum()
     return PruningPath(

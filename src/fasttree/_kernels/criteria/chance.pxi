@@ -7,14 +7,14 @@ from libc.stdint cimport int32_t
 from fasttree._kernels.runtime.worker cimport intp
 
 cdef enum:
-    PRIOR_ROWS = 5  # with the node's own variance, which steady the variance within levels
+    PRIOR_ROWS = 5  # imagined rows with the node's own variance, to steady that within levels
 
 # With less impurity than this, the terms of the classes' spread cancel, and they count as one axis.
 cdef const double LEAST_SPREAD = 1e-6
 
 
 cdef struct Chance:
-    double n_rows  # effective: equal weights that would vary as much. 0 until measured
+    double n_rows  # the effective rows: so many of equal weight would vary as much. 0 until known
     # If levels explain nothing, each adds `unit / n_rows` to the best gain. Several classes let a
     # subset pick among several axes, for `unit_of_axes / n_rows` times the root of the levels.
     double unit, unit_of_axes
@@ -67,7 +67,7 @@ cdef Chance chance_among(const Summary* summary, double effective_rows) noexcept
             chance.unit += chance_of_output(
                 loss, summary.squares_by_output[output], mean_of(summary, output)
             )
-    if summary.criterion.needs_ranks:  # for a normal median: 1 / (4 * density) over the mean |d|
+    if summary.criterion.needs_ranks:  # for normal targets, 1 / (4 * density) over the mean |d|
         chance.unit = M_PI_4 * summary.bulk_cost
     elif summary.values:
         chance.unit = max(chance.unit, summary.cost)
@@ -112,7 +112,10 @@ cdef inline double tail_factor(const Summary* summary, double levels_a_row) noex
 cdef double chance_gain(
     Summary* summary, const double* sums, const int32_t* groups, intp n_levels
 ) noexcept nogil:
-    """Beyond what it gives two levels. Level i's sums are those of group `groups[i]`."""
+    """What chance gains with these levels beyond what it gains with two.
+
+    Level i's sums are those of group `groups[i]`.
+    """
     if summary.chance.n_rows == 0:
         summary.chance = chance_among(summary, count_effective_rows(summary))
     cdef double n = summary.chance.n_rows

@@ -90,7 +90,7 @@ cdef inline void count_by_group(
 cdef inline void add_apart(
     const Summary* summary, const code_t* groups, intp step, intp n_groups, double* sums
 ) noexcept nogil:
-    """For one squared error. As with counts, successive rows use different tables."""
+    """Sums one squared error. Successive rows use different tables, as in `count_by_group`."""
     cdef double tables[GROUPS_APART_UP_TO * N_COUNT_TABLES][FIXED_WIDTH]
     cdef double own[FIXED_WIDTH]
     cdef intp row, i, width = width_of(summary, ONE_SQUARED_ERROR)
@@ -108,7 +108,7 @@ cdef inline void add_apart(
 cdef inline void add_by_output(
     const Summary* summary, const code_t* groups, intp step, double* sums
 ) noexcept nogil:
-    """For several squared errors: an output at a time, whose centre then stays in a register."""
+    """Sums several squared errors an output at a time, so that its centre stays in a register."""
     cdef Summary one = summary[0]
     cdef double centre, residual
     cdef intp output, row

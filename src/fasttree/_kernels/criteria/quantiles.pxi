@@ -128,7 +128,7 @@ cdef int score_prefixes(
 ) except -1 nogil:
     cdef double quantile = summary.criterion.quantile
     if may_walk and tail_share(summary) >= THINNEST_WALKED_TAIL and (
-        walk_quantiles(worker, summary, prefixes, 0.5) if quantile == 0.5  # its slopes fold away
+        walk_quantiles(worker, summary, prefixes, 0.5) if quantile == 0.5  # compiles without slopes
         else walk_quantiles(worker, summary, prefixes, quantile)
     ):
         return 0
@@ -182,7 +182,8 @@ cdef inline int walk_quantiles(
         rank = prefixes.ranks[i]
         other = rows + rank
         rows[other.links[BELOW]].links[ABOVE] = rows[other.links[ABOVE]].links[BELOW] = rank
-        side = <size_t>(<char*>other - <char*>at) >> (8 * sizeof(size_t) - 1)  # without a branch
+        # It is BELOW if it lies before `at`. Reading the sign bit avoids a branch.
+        side = <size_t>(<char*>other - <char*>at) >> (8 * sizeof(size_t) - 1)
         sign, slope = 2 * side - 1, slope_of(quantile, side)
         other_slope = slope_of(quantile, 1 - side)
         weight, balance = weight + other.weight, balance + sign * slope * other.weight
@@ -255,7 +256,10 @@ cdef int plant_trees(Worker* worker, Summary* summary) except -1 nogil:
 cdef inline Mass tree_sum(
     const Half* half, const Mass* part, const Mass* whole, intp place
 ) noexcept nogil:
-    """A difference that is lighter than any row is rounding, which a thin tail would stop at."""
+    """One sum of the rows in `part` or, if `whole` is given, of all the others.
+
+    A difference that is lighter than any row is only rounding, and would mislead a thin tail.
+    """
     cdef intp i = half.first_sum + place
     if whole == NULL:
         return part[i]

@@ -41,7 +41,7 @@ cdef struct Ranking:
     Ranked* rows  # for each output, the rows by rank, with a stop at either end
     intp* n_lower  # for each output, the rank of the quantile
     double reach  # deviations beyond it are outliers
-    Mass* trees  # see `plant_trees`
+    Mass* trees  # Fenwick trees, for sparse X: see `plant_trees`
 
 
 cdef inline double slope_of(double quantile, intp side) noexcept nogil:
@@ -180,7 +180,7 @@ cdef inline double typical_deviation(
     cdef double passed = 0
     cdef bint goes_down
     while passed < off_centre * (0.5 - SAME_WEIGHT) and (low > 0 or high <= n):
-        goes_down = (high > n) | (low > 0) & (-rows[low].deviation < rows[high].deviation)
+        goes_down = (high > n) | ((low > 0) & (-rows[low].deviation < rows[high].deviation))
         row = rows + (low if goes_down else high)
         low, high = low - goes_down, high + 1 - goes_down
         passed += row.weight * (row.deviation != 0)

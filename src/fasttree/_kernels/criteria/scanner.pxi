@@ -32,7 +32,8 @@ cdef struct Sides:  # of each cut in a sequence, on one side
 
 
 cdef struct Gains:  # of each cut in a sequence; -inf if it is not allowed
-    # With the missing values on either branch. If only one is tried, both are that one.
+    # One array for each branch that the missing values may take. If only one branch is tried, both
+    # pointers are to its array.
     double* of_cut[2]
     intp first_branch, last_branch
     double highest
@@ -278,16 +279,16 @@ cdef inline double score_division_as(
     cdef double goes_left
     cdef intp width = width_of(summary, shape), row, i
     cdef double* sums = take_doubles(worker, 2 * width) if shape == ANY_SHAPE else &fixed[0]
-    for row in range(2 * width):
-        sums[row] = 0
+    for i in range(2 * width):
+        sums[i] = 0
     for row in range(summary.n_rows):
         if shape == ANY_SHAPE:
-            add_row(summary, row, sums + width * (bits[row] & left == 0), shape)
+            add_row(summary, row, sums + width * ((bits[row] & left) == 0), shape)
             continue
         for i in range(width):  # adding zeros to the other side keeps both in registers
             own[i] = 0
         add_row(summary, row, own, shape)
-        goes_left = bits[row] & left != 0
+        goes_left = (bits[row] & left) != 0
         for i in range(width):
             sums[i] += own[i] * goes_left
             sums[width + i] += own[i] * (1 - goes_left)

@@ -34,7 +34,7 @@ cdef int score_subset_quantiles(
             sum_checkpoints(worker, halves + side)
         for subset in range(1, (1 << n_groups) - 1):
             scores[subset] += score_subset(summary, halves, subset)
-        note_work(worker, n + (2 * CHECKPOINT << n_groups))
+        note_work(worker, n + ((2 * CHECKPOINT) << n_groups))
     worker.scratch = mark
     return 0
 
@@ -83,7 +83,7 @@ cdef inline double score_subset(
     cdef Mass between = sum_subset(points, low, subset)
     cdef const Ranked* row = points.half.nearest + low * CHECKPOINT * points.half.step
     for i in range(low * CHECKPOINT, points.half.n_rows - 1):
-        if subset >> points.groups[i * points.half.step] & 1:
+        if (subset >> points.groups[i * points.half.step]) & 1:
             if between.weight + row.weight >= target:
                 break
             add_mass(&between, row)

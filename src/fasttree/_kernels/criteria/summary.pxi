@@ -36,12 +36,12 @@ cdef struct Summary:
     double least_weight  # no row weighs less, in those units
     double* totals  # the sums of all rows
     double cost  # weight * impurity, summed over outputs
-    double bulk_cost  # the same without the size of outliers, if gains do not feel it
+    double bulk_cost  # the cost, with outliers clipped if their size cannot change a gain
     double base  # gain = base + score(left) + score(right)
-    double squares, most_squares  # the weighted squared deviations of all outputs, and of any one
+    double squares, most_squares  # weighted squared deviations: over all outputs, and the largest
     double* squares_by_output  # not kept under squared error, nor for a quantile
     bint is_pure
-    uint64_t constant  # as in the node, with what its search has found
+    uint64_t constant  # the node's constant features, and any more that its search has found
     # Regression. An output's value is centre + residual.
     double* centre
     double* residual
@@ -258,9 +258,9 @@ cdef inline int summarize_values(Worker* worker, Summary* summary, intp heavy) e
 
 
 cdef inline double find_mean(Summary* summary, intp output) noexcept nogil:
-    """Sets the mean's distance from the centre, a heavy row that keeps offsets out of the sums.
+    """Sets the mean's distance from the centre, and returns the largest distance of any row.
 
-    Returns the largest distance of any row from the centre.
+    The centre is a heavy row's value, so an offset that all targets share stays out of the sums.
     """
     cdef const double* values = summary.values + output * summary.stride
     cdef double centre = summary.centre[output], even, odd

@@ -56,7 +56,7 @@ cdef inline Probe probe_of(double x, bint is_masked) noexcept nogil:
     cdef Test minus_one
     minus_one.threshold = -1
     if is_masked:
-        return Probe(x=minus_one.threshold, keeps=minus_one.bits | <uint64_t>1 << bit_of(x))
+        return Probe(x=minus_one.threshold, keeps=minus_one.bits | (<uint64_t>1 << bit_of(x)))
     return Probe(x=x, keeps=UINT64_MAX)
 
 

@@ -44,7 +44,7 @@ cdef inline uint32_t* entry_for(LevelMap* map, uint32_t code) noexcept nogil:
     """Finds a code's entry, or the vacancy where it belongs."""
     cdef uint32_t* entries = <uint32_t*>(map + 1)
     cdef uint32_t place = <uint32_t>(code * GOLDEN_32) >> map.shift
-    while entries[place] >> BRANCH_BITS != code + 1 and entries[place]:
+    while (entries[place] >> BRANCH_BITS) != code + 1 and entries[place]:
         place = (place + 1) & (UINT32_MAX >> map.shift)
     return &entries[place]
 
@@ -64,8 +64,8 @@ cdef inline uint32_t branch_without_order(
     """Routes a missing value, or a level's code."""
     if not isnan(fork.test.threshold):
         return fork.feature_and_missing & MISSING_MASK
-    if fork.feature_and_missing & MISSING_MASK != MAPPED:
-        return fork.test.bits >> bit_of(x) & 1
+    if (fork.feature_and_missing & MISSING_MASK) != MAPPED:
+        return (fork.test.bits >> bit_of(x)) & 1
     cdef LevelMap* map = <LevelMap*>(maps + (fork.test.bits ^ QUIET_NAN))
     if not 0 <= x < NO_BRANCH:
         return map.missing_branch if isnan(x) else map.unseen_branch
@@ -99,7 +99,7 @@ cdef Py_ssize_t write_map(
         map.shift -= 1
     for level in range(n_levels):
         entry_for(map, levels[level].code)[0] = (
-            (<uint32_t>levels[level].code + 1) << BRANCH_BITS | levels[level].branch
+            ((<uint32_t>levels[level].code + 1) << BRANCH_BITS) | levels[level].branch
         )
     return sizeof(LevelMap) // sizeof(uint32_t) + n_entries
 

@@ -20,7 +20,7 @@ cdef enum:
 
 
 cdef inline uint32_t mask_at(const uint8_t* place) noexcept nogil:
-    return place[0] | place[1] << 8
+    return place[0] | (place[1] << 8)
 
 
 def pack(const uint32_t[::1] records, const uint32_t[::1] blank):
@@ -71,8 +71,8 @@ def unpack(const uint8_t[::1] packed, const uint32_t[::1] blank):
             mask = mask_at(&packed[at])
             at += MASK_BYTES
             for word in range(WORDS):
-                is_kept = mask >> word & 1
+                is_kept = (mask >> word) & 1
                 memcpy(&found, &packed[at], WORD_BYTES)
-                records[record * WORDS + word] = blank[word] ^ (blank[word] ^ found) & -is_kept
+                records[record * WORDS + word] = blank[word] ^ ((blank[word] ^ found) & -is_kept)
                 at += is_kept * WORD_BYTES
     return result

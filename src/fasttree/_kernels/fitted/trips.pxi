@@ -2,8 +2,8 @@
 
 cdef enum:
     SCATTER_CELLS = 1 << 21  # the most that a block of several sparse rows spreads over
-    CELLS_A_WALK = 8  # copying so many costs what one tree's walk gains by it
-    FORKS_A_ROW = 16  # up to which the rows will fetch most of a tree, better done in one sweep
+    CELLS_A_WALK = 8  # copying this many cells of a row costs what it saves one tree's walk
+    FORKS_A_ROW = 16  # with no more, the rows reach most of a tree, so it is fetched in one sweep
     FEW_ROWS = 16  # fewer do not fill the lanes, so the trees take their place
 
 
@@ -12,9 +12,9 @@ cdef struct Trip:
     Py_ssize_t n_trees
     Py_ssize_t n_features
     Py_ssize_t block_rows
-    Py_ssize_t* stops  # gets each row's node in the only tree; or NULL, and then
-    const Votes* votes  # one a tree,
-    double* sums  # are added to these, times `scale`, in the order of the trees
+    Py_ssize_t* stops  # gets each row's node in the only tree; NULL if votes are wanted instead
+    const Votes* votes  # of each tree
+    double* sums  # get the votes, times `scale`, in the order of the trees
     Py_ssize_t width  # of a row of values or sums
     double scale
 
@@ -86,7 +86,7 @@ cdef make_trip(
         travel_sparse(trip, data.indptr, data.indices, data.values, picked, start, end)
         return
     cdef Columns table = Columns(data)
-    if table.n_features != trip.n_features or not picked and table.n_rows != n_results:
+    if table.n_features != trip.n_features or (not picked and table.n_rows != n_results):
         raise ValueError("The table's data does not have the table's shape.")
     cdef bint is_mixed = isinstance(data, list)
     cdef Column first = table.columns[0]

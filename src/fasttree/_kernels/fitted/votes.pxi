@@ -7,7 +7,7 @@ cdef enum:
 
 cdef struct Votes:
     const double* values  # a row for each node
-    # Most leaves hold one class of the many, so one addition does, and their rows are never read.
+    # Most leaves hold just one class. Its column takes one addition, and the values are not read.
     const uint8_t* sole_columns  # for each node; or NULL
 
 

@@ -5,7 +5,7 @@ cdef enum:
     STEPS_PER_CHECK = 3  # between looks for lanes that have arrived
     TOP_LANES = 16  # enough to hide the waits on the second-level cache
     CACHED_DEPTH = 14  # the levels above it fit in that cache
-    CACHED_FORKS = 1 << 18  # the whole of a tree up to this size is at least in the next
+    CACHED_FORKS = 1 << 18  # a tree of up to this size fits whole in the third-level cache
 
 
 cdef struct Forks:
@@ -13,7 +13,7 @@ cdef struct Forks:
     int32_t* node_ids  # one a fork
     uint32_t* maps
     Py_ssize_t n_forks
-    Py_ssize_t top_depth  # the training rows' mean, rounded up, as far as it stays in cache
+    Py_ssize_t top_depth  # the training rows' mean depth, rounded up; at most CACHED_DEPTH
 
 
 cdef inline Py_ssize_t step(

@@ -58,7 +58,7 @@ cdef inline bint has_final_gains(const Problem* problem) noexcept nogil:
 cdef int narrow_bounds(
     Worker* worker, const Problem* problem, Node* children, int direction
 ) except -1 nogil:
-    """The point midway between two siblings' values bounds all their descendants."""
+    """Bounds two siblings and all their descendants by the point midway between their values."""
     cdef Summary summary
     cdef double middle = 0
     cdef intp i
@@ -111,7 +111,7 @@ cdef inline int split(Task* task, Cut* cut, intp index, double cost) except -1 n
     hand_down(&task.worker, problem, node, cut, children, goes_on)
     if children[0].n_rows == 0 or children[1].n_rows == 0:
         report_changed_table()
-    if not (cut.choice.saw_missing or problem.rules.multiway and cut.n_levels):
+    if not (cut.choice.saw_missing or (problem.rules.multiway and cut.n_levels)):
         record_of(task.records, index).missing_branch = larger_branch(problem, node, children)
     if direction_of(problem, cut.feature):
         narrow_bounds(&task.worker, problem, children, direction_of(problem, cut.feature))

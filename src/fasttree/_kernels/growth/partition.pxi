@@ -36,7 +36,7 @@ cdef inline void scatter(
     if n > COPIED_INLINE_UP_TO:
         memcpy(column, spare, n * sizeof(item_t))
     else:
-        for row in range(COPIED_INLINE_UP_TO):  # a fixed count, or it would become that call
+        for row in range(COPIED_INLINE_UP_TO):  # a fixed count, which cannot become a memcpy
             if row < n:
                 column[row] = spare[row]
 
@@ -89,9 +89,11 @@ cdef inline int32_t* find_destinations(
 ) except NULL nogil:
     cdef int32_t* destinations = take_int32s(worker, node.n_rows)
     cdef intp branch, row, n_right = 0, n_left = child_on(node, children, LEFT).n_rows
+    cdef intp on_left, on_right
     if node.n_children == 2:
-        for row in range(node.n_rows):  # row - n_right or n_left + n_right, without a branch
-            destinations[row] = row - n_right + (-<intp>branches[row] & n_left + 2 * n_right - row)
+        for row in range(node.n_rows):  # a mask picks the place, since a branch would mispredict
+            on_left, on_right = row - n_right, n_left + n_right
+            destinations[row] = on_left + (-<intp>branches[row] & (on_right - on_left))
             n_right += branches[row]
         return destinations
     cdef int32_t* next_place = take_int32s(worker, node.n_children)

@@ -44,8 +44,9 @@ cdef int start_summary(
     summary.first_slot = take_intps(worker, store.n_outputs + 1)
     for i in range(store.n_classes):
         summary.slot_of_class[i], summary.class_of_slot[CHANNELS + i] = CHANNELS + i, i
-    for i in range(store.n_outputs + 1 if store.labels else 0):
-        summary.first_slot[i] = CHANNELS + store.first_class[i]
+    if store.labels:
+        for i in range(store.n_outputs + 1):
+            summary.first_slot[i] = CHANNELS + store.first_class[i]
     summary.shape = shape_of(summary)
     return 0
 
@@ -396,9 +397,10 @@ cdef class SummedNode(Plan):
         bound_bins(&view, &bins)
         set_bin_units(&view, &screen)
         cdef double[::1] gains = np.full(n, INFINITY)
-        for cell in range(n if can_screen(summary) else 0):
-            gains[cell] = bins.bounds[cell] * screen.unit + screen.slack
-            gains[cell] = gains[cell] if bins.bounds[cell] > 0 else -INFINITY
+        if can_screen(summary):
+            for cell in range(n):
+                gains[cell] = bins.bounds[cell] * screen.unit + screen.slack
+                gains[cell] = gains[cell] if bins.bounds[cell] > 0 else -INFINITY
         worker.scratch = mark
         return gains.base
 
@@ -410,8 +412,9 @@ cdef void write_bin(const Summary* summary, const double* side, double* sums) no
         sums[i] = side[CHANNELS + i]
     if summary.labels and summary.weights:
         sums[n_classes] = side[ROWS] * summary.n_outputs
-    for i in range(summary.n_outputs if summary.values else 0):
-        (<BinSums*>sums)[i] = BinSums(
-            rows=side[ROWS], weight=side[WEIGHT], deviation=side[CHANNELS + i],
-            squares=side[summary.width + i],
-        )
+    if summary.values:
+        for i in range(summary.n_outputs):
+            (<BinSums*>sums)[i] = BinSums(
+                rows=side[ROWS], weight=side[WEIGHT], deviation=side[CHANNELS + i],
+                squares=side[summary.width + i],
+            )

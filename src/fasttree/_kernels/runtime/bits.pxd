@@ -19,7 +19,7 @@ cdef enum:
 
 
 cdef inline void add_to_set(uint32_t* words, size_t member, bint is_added) noexcept nogil:
-    words[member // BITS_A_WORD] |= <uint32_t>is_added << member % BITS_A_WORD
+    words[member // BITS_A_WORD] |= <uint32_t>is_added << (member % BITS_A_WORD)
 
 
 cdef inline int count_bits(uint64_t mask) noexcept nogil:
@@ -27,6 +27,7 @@ cdef inline int count_bits(uint64_t mask) noexcept nogil:
 
     Compilers know this form, and use the one instruction where there is one.
     """
-    mask -= mask >> 1 & 0x5555555555555555ULL
-    mask = (mask & 0x3333333333333333ULL) + (mask >> 2 & 0x3333333333333333ULL)
-    return ((mask + (mask >> 4)) & 0x0F0F0F0F0F0F0F0FULL) * 0x0101010101010101ULL >> 56
+    mask -= (mask >> 1) & 0x5555555555555555ULL
+    mask = (mask & 0x3333333333333333ULL) + ((mask >> 2) & 0x3333333333333333ULL)
+    mask = (mask + (mask >> 4)) & 0x0F0F0F0F0F0F0F0FULL
+    return (mask * 0x0101010101010101ULL) >> 56

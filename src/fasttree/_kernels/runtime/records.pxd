@@ -64,6 +64,6 @@ cdef inline double best_first_key(double gain) noexcept nogil:
     cdef int dropped = 20  # of the mantissa's 52 bits, which leaves steps of 2e-10
     cdef uint64_t bits
     memcpy(&bits, &gain, sizeof(gain))
-    bits = (bits + (1 << dropped - 1)) >> dropped << dropped
+    bits = ((bits + (1 << (dropped - 1))) >> dropped) << dropped
     memcpy(&gain, &bits, sizeof(gain))
     return -gain

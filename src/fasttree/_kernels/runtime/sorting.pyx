@@ -78,7 +78,7 @@ cdef inline uint64_t ordered_bits(double value) noexcept nogil:
     cdef int64_t bits
     value += 0.0  # -0.0 equals 0.0
     memcpy(&bits, &value, sizeof(bits))
-    return <uint64_t>bits ^ (<uint64_t>(bits >> 63) | 1ULL << 63)
+    return <uint64_t>bits ^ (<uint64_t>(bits >> 63) | (1ULL << 63))
 
 
 cdef void spread_by_bits(
@@ -87,7 +87,7 @@ cdef void spread_by_bits(
     """Keys from the bits separate any values within a few rounds, however they are spread."""
     cdef uint64_t lowest = ordered_bits(low)
     cdef intp i, shift = 0
-    while (ordered_bits(high) - lowest) >> shift >= <uint64_t>last_key:
+    while ((ordered_bits(high) - lowest) >> shift) >= <uint64_t>last_key:
         shift += 1
     for i in range(n):
         keys[i] = (
@@ -123,9 +123,9 @@ cdef int sort_by_keys(
         for i in range(n):
             order[i] = i
         return 0
-    while bits < MOST_DIGIT_BITS and 1LL << 2 * bits < KEYS_A_VALUE * <int64_t>n:
+    while bits < MOST_DIGIT_BITS and (1LL << (2 * bits)) < KEYS_A_VALUE * <int64_t>n:
         bits += 1
-    cdef int32_t last_key = (1 << 2 * bits) - 1
+    cdef int32_t last_key = (1 << (2 * bits)) - 1
     cdef double scale = (last_key - 1) / (high - low)
     cdef Scratch mark = worker.scratch
     cdef int32_t* keys = take_int32s(worker, n)

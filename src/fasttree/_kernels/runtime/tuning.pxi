@@ -4,14 +4,14 @@
 cdef enum:
     # Which nodes are searched by bins
     BINS_FROM = 4096  # rows in the whole tree
-    BINS_UP_TO_UNDRAWN = 100  # features for each one drawn: beyond it, coding them all is wasted
+    BINS_UP_TO_UNDRAWN = 100  # features for each one drawn; with more, coding them all is wasted
     NARROW_UP_TO = 64  # ordered features, whose histograms may be large and still stay in cache
     NARROW_BIN_SUMS = 1536  # bins * channels of one feature
     WIDE_BIN_SUMS = 640
     FEWEST_BINS = 63
     HISTOGRAM_BYTES = 1 << 26  # a node may keep this much, or a byte a cell if that is more
-    BINNED_ROWS_FROM = 32  # and then so many for each bin: see `rows_worth_a_bin`
-    LIST_ADVANTAGE_WITH_NETWORK = 2  # where lists are sorted in vectors
+    BINNED_ROWS_FROM = 32  # rows that a binned node needs, on top of `rows_worth_a_bin` per bin
+    LIST_ADVANTAGE_WITH_NETWORK = 2  # lists serve nodes this much larger if vectors sort them
     # Sorting repays its cost only over several levels, so near the depth limit bins serve nodes
     # that are this many times smaller.
     BIN_ADVANTAGE_AT_LAST_LEVEL = 8
@@ -37,15 +37,15 @@ cdef enum:
     RANKED_TOGETHER_UP_TO = 16  # columns: a cache line of float32
     CELLS_RANKED_TOGETHER = 1 << 21
     RANKS_CACHED_UP_TO = 5 << 17  # bytes
-    ROWS_A_SCATTERED_ROW = 4  # with more of the table's rows, a node reads ranks column by column
+    ROWS_A_SCATTERED_ROW = 4  # a node with over one in this many rows reads ranks by column
     BINS_OVER_RANKS_FROM = 4000  # rows, unless most features have few values
-    BINS_OVER_CODED_FROM = 1 << 20  # if they do
+    BINS_OVER_CODED_FROM = 1 << 20  # rows, if most features have few values
     DISTINCT_VALUES_UP_TO = 1 << 12  # a column with no more is read through its ranks
     SUMS_BY_PLACE_UP_TO = 1 << 22  # rows * sums
 
     # Searching bins
     ROWS_A_TALLY = 1 << 20  # between looks for Ctrl-C
-    ROWS_A_BLOCK = 512  # searched for open bins while the last block's values arrive from memory
+    ROWS_A_BLOCK = 512  # one block is searched for open bins while X arrives for the last
     ZOOM_FROM = 192  # opened rows
     SUMS_A_SORTED_ROW = 16  # summing this many rows costs as much as sorting one
 
@@ -67,7 +67,7 @@ cdef enum:
     COUNTS_APART_FROM = 8  # rows for each sum, from which counts go to several tables in turn
     SUMS_APART_FROM = 8  # the same for a squared error, in rows for each group
     BANDS_FROM = 3  # features
-    STEPS_A_ROW = 16  # what a walking quantile may take before a Fenwick tree takes over
+    STEPS_A_ROW = 16  # that a walking quantile may take, before a Fenwick tree takes over
     CHECKPOINT = 16  # rows between the running sums that subsets are bisected on
 
     # Random cuts
@@ -81,15 +81,15 @@ cdef enum:
     USUAL_SAMPLE = 128  # rows
     CELLS_AN_ENTRY = 50  # an entry costs as much as this many cells that hold a usual number
     MISSING_CELLS_AN_ENTRY = 8  # and as this many missing ones, which are screened twice
-    LOGGED_COUNTS_A_ROW = 8  # sparse entropy is screened if the whole weights average no more
+    LOGGED_COUNTS_A_ROW = 8  # sparse entropy is screened if the mean whole weight is no higher
 
     # Moving rows
     VECTOR_PARTITION_FROM = 48  # rows
     UPKEEP_OF_A_ROW = 8  # in cells: what a row costs a node besides its features
     NODES_A_JOB = 1 << 15  # when fragments are joined
 
-# The floor starts at this share of a screen's best figure. A list's is a bound, and a bin's edge
-# is all but exact.
+# The floor starts at this share of a screen's best figure. The share is higher where that figure
+# is nearer the true gain: a list gives only a bound, while a bin's edge is all but exact.
 cdef const float FLOOR_UNDER_LISTS = 0.99
 cdef const float FLOOR_UNDER_MASKS = 0.997
 cdef const float FLOOR_UNDER_PLACES = 0.9985
@@ -99,7 +99,8 @@ cdef const float LIKELY_TIED = 0.9999  # ceilings this close are scanned in orde
 # features, whose lists are cheap.
 cdef const double MOSTLY_OPEN = 0.6
 cdef const double MOSTLY_OPEN_IF_FEW = 0.2
-# A band's rows: this share of the root of the node's, or of those between it and the quantile.
+# A band has at least FIRST_BAND times the square root of the node's rows, and at least BAND_GROWTH
+# times the rows between it and the quantile.
 cdef const double FIRST_BAND = 0.2
 cdef const double BAND_GROWTH = 0.3
 # A histogram is tallied afresh once its rounding reaches this share of one row's part in the sums.

@@ -32,13 +32,13 @@ cdef int spread_list_bounds(
 cdef void spread_mask_bounds(
     const Summary* summary, const Screen* screen, intp candidate, float* by_row
 ) noexcept nogil:
-    """Gives each row the bound of the cut after it: the ceiling for the leader alone."""
+    """Gives each row the bound of the cut after it. All but the leader's are the runner-up's."""
     cdef const MaskScreen* bounds = <MaskScreen*>screen.bounds
     cdef intp lane = lane_of(summary, screen, candidate), row
     cdef uint32_t present = bounds.members & ~(bounds.missing[lane] if bounds.missing else 0)
     for row in range(summary.n_rows):
         by_row[row] = bounds.runners_up[lane]
-        if (bounds.masks_of[row][lane] ^ bounds.leaders[lane]) & present == 0:
+        if ((bounds.masks_of[row][lane] ^ bounds.leaders[lane]) & present) == 0:
             by_row[row] = bounds.ceilings[lane]
 
 
@@ -126,7 +126,8 @@ cdef int audit_screen(
 ) except -1 nogil:
     cdef Scratch mark = worker.scratch
     cdef intp candidate
-    for candidate in range(screen.n_features if can_screen(summary) else 0):
-        audit_candidate(worker, summary, screen, method, candidate)
-        worker.scratch = mark
+    if can_screen(summary):
+        for candidate in range(screen.n_features):
+            audit_candidate(worker, summary, screen, method, candidate)
+            worker.scratch = mark
     return 0

@@ -13,7 +13,7 @@ from fasttree._kernels.vectors.loops cimport MAX_LANES, BinScreen, BinSums, Chan
 
 cdef extern from *:
     enum:
-        # Twice MAX_BINS, which is the most after `zoom` has divided some, and two vectors more.
+        # `zoom` can leave up to twice MAX_BINS. Two vectors more are padding.
         PROFILE_ROOM "(512 + 2 * FT_MAX_LANES)"
 
 # Adding up at most 512 bins' shares errs by under 512 * 2^-53, which is 6e-14.

@@ -16,17 +16,18 @@ cdef enum:
 cdef struct Cut:
     intp feature  # negative until a cut is found
     Choice choice
-    double merit, top_merit  # gain less penalty: its own, and the highest of any cut
+    double merit  # its gain less its penalty
+    double top_merit  # the highest merit of any cut so far, with which this one ties
     uint64_t priority
     bint is_unsettled  # a cut that lost a tie to an earlier leader may tie with this one
-    bint gave_up  # bins rule out too little, or cells must be divided first
+    bint gave_up  # the method failed: bins rule out too little, or cells must first be divided
     intp n_branches
     double threshold, below, above
     int32_t beside[2]  # the ids of rows with those two values, if they have yet to be read; else -1
     intp locator  # lists: how many entries go left; bins: the bin of `below`; else -1
     uint32_t left_rows  # masks: its left side; else 0
-    uint16_t* branches  # room for that of each row
-    bint is_marked  # the search has filled them in
+    uint16_t* branches  # room for each row's branch
+    bint is_marked  # whether the search has already filled in `branches`
     LevelRecord* levels
     intp n_levels
 
@@ -39,12 +40,12 @@ cdef inline void clear_cut(Cut* cut) noexcept nogil:
 
 
 cdef inline uint64_t bit_of(intp feature) noexcept nogil:
-    """0 for the features beyond a word."""
-    return <uint64_t>(feature < FEATURES_A_WORD) << <size_t>feature % FEATURES_A_WORD
+    """A feature's bit in a node's `constant`; 0 if the word has no room for it."""
+    return <uint64_t>(feature < FEATURES_A_WORD) << (<size_t>feature % FEATURES_A_WORD)
 
 
 cdef inline void note_constant(Summary* summary, intp feature, bint is_constant) noexcept nogil:
-    """A descendant that draws such a feature need not read it."""
+    """Remembers a constant feature, so that a descendant which draws it need not read it."""
     summary.constant |= bit_of(feature) * is_constant
 
 
@@ -136,7 +137,7 @@ cdef inline void read_threshold(const Problem* problem, Cut* cut) noexcept nogil
 
 
 cdef inline intp branch_for(const Cut* cut, double value) noexcept nogil:
-    return (value > cut.threshold) | (value != value) & cut.choice.missing_branch
+    return (value > cut.threshold) | ((value != value) & cut.choice.missing_branch)
 
 
 cdef inline bint lies_between(const Cut* cut) noexcept nogil:

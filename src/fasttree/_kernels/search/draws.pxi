@@ -22,7 +22,7 @@ cdef enum:
 
 cdef inline double random_share(uint64_t bits) noexcept nogil:
     """A number from 0 up to 1."""
-    return (bits >> 64 - DOUBLE_DIGITS) * 2.0 ** -DOUBLE_DIGITS
+    return (bits >> (64 - DOUBLE_DIGITS)) * 2.0 ** -DOUBLE_DIGITS
 
 
 cdef inline double draw_threshold(
@@ -96,8 +96,9 @@ cdef inline int list_classes(
     cdef const int32_t* labels = summary.labels + first
     cdef intp n = draws.n_rows, count = 0, start = 0, end = 0, row, slot
     cdef double* weights = take_doubles(worker, n + PADDING) if summary.weights else NULL
-    for row in range(n if weights else 0):
-        weights[row] = weight_of(summary, first + row)
+    if weights:
+        for row in range(n):
+            weights[row] = weight_of(summary, first + row)
     while start < n:
         slot = summary.slot_of_class[labels[start]]
         if weights == NULL and n == summary.n_rows:
@@ -183,7 +184,7 @@ cdef inline void draw_cut(
     draws.thresholds[lane] = draw_threshold(summary, feature, lowest, highest)
     if draws.n_missing[lane]:
         draws.has_missing, draws.missing_as[lane] = True, NAN  # which goes right
-        if lowest < highest and mix(feature_hash(summary.node, feature), 1) & 1 == LEFT:
+        if lowest < highest and (mix(feature_hash(summary.node, feature), 1) & 1) == LEFT:
             draws.missing_as[lane] = -INFINITY
 
 
@@ -275,14 +276,14 @@ cdef inline int offer_best_draws(
     Worker* worker, const Summary* summary, const Draws* draws, const int32_t* features, Cut* best,
     Shape shape
 ) except -1 nogil:
-    """Where only gains count, two cuts matter: the best, and the first by priority of its ties."""
+    """Offers the only two cuts that can win by gain: the best, and its tie of lowest priority."""
     cdef double fixed[2 * FIXED_WIDTH]
     cdef intp width = width_of(summary, shape), lane, top = draws.live[0], first = top
     cdef double* sides = take_doubles(worker, 2 * width) if shape == ANY_SHAPE else &fixed[0]
     cdef double* gains = take_doubles(worker, draws.stride)
     cdef double highest = NO_GAIN
     cdef uint64_t priority, first_priority = UINT64_MAX
-    for lane in draws.live[:draws.n_live]:
+    for lane in draws.live[:draws.n_live]:  # both loops keep their leader by masks, not branches
         copy_sides(draws, lane, width, sides)
         gains[lane] = gain_of_sides(summary, sides, shape)
         top += (lane - top) & -<intp>(gains[lane] > highest)
@@ -323,7 +324,7 @@ cdef int search_draws(
     """Lets one random cut of each feature compete."""
     cdef const Table* table = &summary.problem.table
     cdef intp n = summary.n_rows, width = summary.width, lanes = table.loops.double_width
-    cdef intp stride = count + lanes - 1 & -lanes, lane
+    cdef intp stride = (count + lanes - 1) & -lanes, lane
     cdef double* zeros = take_zeros(worker, (2 * width + 3) * stride)
     cdef Draws draws = Draws(
         tile=NULL, n_rows=0, stride=stride, lowest=take_doubles(worker, stride),
@@ -349,7 +350,8 @@ cdef int search_draws(
         offer_best_draws(worker, summary, &draws, features, best, TWO_CLASSES)
     else:
         offer_best_draws(worker, summary, &draws, features, best, ANY_SHAPE)
-    for lane in range(count if goes_along and draws.tile else 0):
-        if features[lane] == best.feature:  # whose values need not be read again
-            mark_values(table, draws.tile + lane * (n + PADDING), n, best)
+    if goes_along and draws.tile:
+        for lane in range(count):
+            if features[lane] == best.feature:  # whose values need not be read again
+                mark_values(table, draws.tile + lane * (n + PADDING), n, best)
     return 0

@@ -18,9 +18,9 @@ from fasttree._kernels.runtime.worker cimport Scratch, Worker, intp, note_work
 from fasttree._kernels.table.prepared cimport SparseRows
 
 cdef enum:
-    ZEROS = ~0  # the item that stands for them
+    ZEROS = ~0  # the item of a sequence that stands for the group of zeros
 
-# The zeros' sums are what the entries leave of the totals, if that keeps all but three digits.
+# The zeros' sums are the totals less the entries', provided that loses at most three digits.
 cdef const double LEAST_REMAINDER = 1e-3
 # For a node of N rows, each entry adds a few terms of up to 30 N, each rounded by 1e-16 of itself.
 # Gini's sum of squares errs by 1e-15 N^2, and may be divided by as little as one row.
@@ -37,7 +37,7 @@ cdef struct Run:
     int32_t* cuts
     double* values
     double* zeros  # their sums
-    int32_t* counts  # for each slot; zeros between runs. NULL unless runs are screened
+    int32_t* counts  # by class slot, and all 0 between runs; NULL unless runs are screened
 
 
 cdef inline const int64_t* span_of(const Problem* problem, intp row_id) noexcept nogil:
@@ -219,7 +219,7 @@ cdef inline bint ends_a_side(
 cdef inline double bound_values_from(
     const Summary* summary, const Run* run, intp first, intp count, intp step
 ) noexcept nogil:
-    """The highest gain of a side that takes up to `count` entries in turn: squared error."""
+    """The highest fall in squared error from a side that takes up to `count` entries in turn."""
     cdef double total = summary.totals[WEIGHT], weight = 0, excess = 0, highest = 0, own
     cdef intp i, row
     for i in range(count):
@@ -291,7 +291,7 @@ cdef inline bint can_bound_runs(const Summary* summary) noexcept nogil:
 cdef inline double bound_run(
     const Summary* summary, const Run* run, intp n, double zero
 ) noexcept nogil:
-    """Bounds a feature's cuts, each of which has a side of entries alone, from one end or other."""
+    """Bounds a feature's cuts. Each has a side without zeros, which is summed from its own end."""
     cdef intp n_below = 0, n_above = n
     if zero != zero:  # missing values may join either side
         n_below = n

@@ -82,9 +82,10 @@ cdef void start_histogram(Histogram* histogram, const Summary* summary) noexcept
     cdef intp output
     histogram.n_rows, histogram.weight, histogram.squares = summary.n_rows, weight, summary.squares
     histogram.weight_scale, histogram.scale = summary.weight_scale, summary.scale
-    for output in range(summary.n_outputs if summary.values else 0):
-        histogram.centre[output] = summary.centre[output] + summary.residual[output]
-        histogram.squares += weight * shift_of(histogram, summary, output) ** 2
+    if summary.values:
+        for output in range(summary.n_outputs):
+            histogram.centre[output] = summary.centre[output] + summary.residual[output]
+            histogram.squares += weight * shift_of(histogram, summary, output) ** 2
 
 
 cdef Drift drift_of(const Histogram* histogram, const Summary* summary) noexcept nogil:
@@ -172,8 +173,9 @@ cdef int tally_rows(
     tally.n_rows, tally.labels, tally.values, tally.weights = n, labels, values, weights
     tally.codes[0] = codes
     memset(bins, 0, n_bins * tally.width * sizeof(double))
-    for i in range(n if weights else 0):
-        weights[i] = summary.weights[rows[i]]
+    if weights:
+        for i in range(n):
+            weights[i] = summary.weights[rows[i]]
     for output in range(summary.n_outputs):
         for i in range(n):
             if labels:

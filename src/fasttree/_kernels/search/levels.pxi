@@ -53,7 +53,9 @@ cdef inline int renumber_levels(Worker* worker, intp n, Levels* levels) except -
         word = is_present[i]
         while word:
             levels.codes[count], levels.groups[count] = BITS_A_WORD * i + lowest_bit(word), count
-            group_of_code[levels.codes[count]], count, word = count, count + 1, word & word - 1
+            group_of_code[levels.codes[count]] = count
+            count += 1
+            word &= word - 1  # clears the lowest bit
     for i in range(n):
         group_of_row[i] = group_of_code[levels.group_of_row[levels.step * i]]
     levels.group_of_row, levels.step, levels.n_groups = group_of_row, 1, count
@@ -79,9 +81,10 @@ cdef inline int find_levels(Worker* worker, const Summary* summary, Levels* leve
         count = renumber_levels(worker, n, levels)
     levels.sums = take_doubles(worker, levels.n_groups * summary.width)
     sum_groups(summary, levels.group_of_row, levels.step, levels.n_groups, levels.sums)
-    for code in range(0 if count else missing + 1):
-        levels.codes[count] = code
-        count += levels.sums[code * summary.width + ROWS] > 0
+    if count == 0:
+        for code in range(missing + 1):
+            levels.codes[count] = code
+            count += levels.sums[code * summary.width + ROWS] > 0
     levels.count, levels.has_missing = count, levels.codes[count - 1] == missing
     return note_work(worker, n + levels.n_groups * summary.width)
 

@@ -30,12 +30,15 @@ cdef const float ABOVE_NO_CUT = 1e-20  # keeps the bound of a gainless cut from 
 
 
 cdef inline const float* find_factors(Worker* worker, const Summary* summary) except NULL nogil:
-    """For the cut before each entry: 0 if a side has too few rows, and otherwise 1, or the division
-    by both sides' rows that a squared error with equal weights still needs."""
+    """Returns what the screen multiplies the sum of the terms by, at the cut before each entry.
+
+    It is 0 if a side has too few rows. A squared error with equal weights has yet to be divided by
+    the product of the sides' rows, and takes the inverse of that. Any other term takes 1.
+    """
     cdef int32_t n = summary.n_rows, least = summary.problem.rules.min_samples_leaf, i, j, position
     cdef float* factors = take_floats(worker, n + 2 * OVERRUN)
     cdef float left, right, divides = summary.criterion.screen == SQUARES and not summary.weights
-    cdef float otherwise = 1 - divides + 1e-30  # never 0
+    cdef float otherwise = 1 - divides + 1e-30  # so that the divisor is never 0
     for i in range(n // FACTORS_A_STEP + 1):
         for j in range(FACTORS_A_STEP):  # without branches, to become vector code
             position = FACTORS_A_STEP * i + j
@@ -72,7 +75,7 @@ cdef inline int32_t flag_positives(
     cdef intp row
     for row in range(summary.n_rows):
         is_positive = summary.values[output * summary.stride + row] > 0
-        table[row], count = table[row] & ~1 | is_positive, count + is_positive
+        table[row], count = (table[row] & ~1) | is_positive, count + is_positive
     return count
 
 
@@ -113,7 +116,7 @@ cdef inline int prepare_channels(
     weight, over 10^2, that is a gain. With the real step of about 2^30, the error all but vanishes.
     """
     cdef intp n = summary.n_rows, n_channels = count_channels(summary), output, slot, row
-    cdef bint has_deviations = summary.values or n_channels == 1 and not by_class
+    cdef bint has_deviations = summary.values or (n_channels == 1 and not by_class)
     cdef bint rounds_weights = summary.weights and not summary.problem.store.weights_are_whole
     cdef double weight = summary.totals[WEIGHT], weight_step = 1, step, error
     cdef double squared_error = 0, error_in_gain = 0
@@ -136,7 +139,10 @@ cdef inline int prepare_channels(
     else:
         step = FIXED_POINT / weight if has_deviations else weight_step
     for output in range(summary.n_outputs):
-        table = take_table(worker, summary.node, width) if output & width - 1 == 0 else table + 1
+        if (output & (width - 1)) == 0:  # the width is a power of two
+            table = take_table(worker, summary.node, width)
+        else:
+            table += 1
         if has_deviations:
             round_deviations(summary[0], output, step, table, width)
             channels[output] = Channel(table=table, label=-1, mean=0, error=2 * n)
@@ -150,16 +156,17 @@ cdef inline int prepare_channels(
                 error_in_gain += BALANCED_ERROR
             continue
         if by_class and summary.width - CHANNELS == summary.problem.store.n_classes:
-            table = <int32_t*>summary.labels  # each is its own slot
-        for row in range(n if table != summary.labels else 0):
-            table[row] = slot_of_class[summary.labels[output * summary.stride + row]] - CHANNELS
+            table = <int32_t*>summary.labels  # every class is present, so its label is its slot
+        else:
+            for row in range(n):
+                table[row] = slot_of_class[summary.labels[output * summary.stride + row]] - CHANNELS
         for slot in range(summary.first_slot[output], summary.first_slot[output + 1]):
             error = ROUNDING_OF_COUNTS * summary.totals[slot] * step + (n if rounds_weights else 0)
             channels[slot - CHANNELS] = Channel(
                 table=table, label=slot - CHANNELS, mean=summary.totals[slot] / weight, error=error
             )
             squared_error += error * error
-    if tables.is_deviance:  # which allows for each channel's error by itself
+    if tables.is_deviance:  # that screen allows for each channel's error itself
         screen.unit = screen_unit(summary) / step
         return 0
     screen.unit = (1 + 1 / ERROR_WEIGHT) * screen_unit(summary) * weight * (weight_step / step) ** 2

@@ -18,7 +18,7 @@ cdef struct ListBounds:
     const Loops* loops
     ListScreen tables
     bint is_screened  # if not, every cut is scanned
-    # A feature that varies has a lane. One with missing values has a second, with those first.
+    # A feature that varies has a lane. If it has missing values, a second lane lists those first.
     int32_t* first_lane  # of each candidate, and the end
     const uint32_t** lists  # of each lane
     float* ceilings  # of each lane
@@ -50,7 +50,7 @@ cdef int screen_for_ceilings(Worker* worker, void* context, intp job) except -1 
 
 
 cdef inline void copy_entries(uint32_t* target, const uint32_t* source, intp n) noexcept nogil:
-    """May overrun both, so that a short copy is one move."""
+    """May run past the end of both arrays, so that a short copy is one move."""
     if n <= OVERRUN:
         memcpy(target, source, OVERRUN * sizeof(uint32_t))
     else:
@@ -150,7 +150,10 @@ cdef inline int screen_lists(
 cdef inline const float* bounds_of_lane(
     Worker* worker, ListBounds* bounds, intp lane, intp last_lane
 ) except NULL nogil:
-    """The bound on the cut before entry i is at `i * width`. Keeps those up to `last_lane`."""
+    """Returns a lane's bounds, with that of the cut before entry i at `i * width`.
+
+    If they were not kept, the lanes from this one to `last_lane` are screened again.
+    """
     cdef intp width = bounds.loops.width, first = lane & -width
     if not bounds.first_kept <= lane <= last_lane < bounds.end_kept:
         bounds.first_kept, bounds.end_kept = first, (last_lane & -width) + width

@@ -78,7 +78,7 @@ cdef inline bint sort_by_codes(
     starts[feature.n_bins] = total
     for row in range(n):
         code = codes[BIN_CODES_A_WORD * row]
-        entries[starts[code] + places[row]] = code << ROW_BITS | row
+        entries[starts[code] + places[row]] = (code << ROW_BITS) | row
     for row in range(total, n):
         entries[row] |= <uint32_t>MISSING_RANK << ROW_BITS
     return True

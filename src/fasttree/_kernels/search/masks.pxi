@@ -25,10 +25,10 @@ cdef int make_masks(Worker* worker, const Problem* problem, Node* node) except -
     """Replaces the node's lists. A feature that is constant here gets no lane."""
     cdef const Table* table = &problem.table
     cdef intp n = node.n_rows, stride = round_up(table.n_ordered, table.loops.width), index, i
-    cdef intp n_words = (n + 5) * stride, lane = 0
+    cdef intp n_words = (n + 5) * stride, lane = 0  # a lane has a mask a row, and 5 other words
     cdef Masks* masks = <Masks*>allocate(1, sizeof(Masks) + n_words * sizeof(uint32_t))
     cdef const uint32_t* entries
-    cdef uint32_t everyone = UINT32_MAX >> MAX_MASK_ROWS - n, up_to_here, no_higher, previous
+    cdef uint32_t everyone = UINT32_MAX >> (MAX_MASK_ROWS - n), up_to_here, no_higher, previous
     cdef uint32_t* column
     masks.n_users, masks.stride, masks.any_missing = 1, stride, 0
     masks.salts = <uint64_t*>(masks + 1)
@@ -43,7 +43,7 @@ cdef int make_masks(Worker* worker, const Problem* problem, Node* node) except -
             continue
         column, previous = masks.no_higher + lane, entries[n - 1]
         up_to_here = no_higher = everyone
-        for i in range(n - 1, -1, -1):  # downwards, so that equal values share their last's mask
+        for i in range(n - 1, -1, -1):  # downwards, so that equal values all get the same mask
             no_higher = up_to_here if rank_of(entries[i] ^ previous) else no_higher
             column[row_of(entries[i]) * stride], previous = no_higher, entries[i]
             up_to_here ^= 1U << row_of(entries[i])
@@ -188,8 +188,8 @@ cdef inline void place_threshold(
     cdef uint64_t below = 0, above = UINT64_MAX, key, is_left
     cdef intp row
     for row in range(summary.n_rows):
-        key = <uint64_t>bounds.masks_of[row][lane] << MAX_MASK_ROWS | row
-        is_left = -<uint64_t>(bounds.bits[row] & left != 0)
+        key = (<uint64_t>bounds.masks_of[row][lane] << MAX_MASK_ROWS) | row
+        is_left = -<uint64_t>((bounds.bits[row] & left) != 0)
         below, above = max(below, key & is_left), min(above, key | is_left)
     cut_between_rows(summary, cut, <uint32_t>below, <uint32_t>above)
 
@@ -205,7 +205,7 @@ cdef inline int scan_masks(
     cdef Choice choice = no_choice()
     if bounds.runners_up[lane] < limit and is_plain(summary.problem, feature):
         choice.gain = score_division(worker, summary, bounds.bits, left)
-        choice.saw_missing, choice.missing_branch = missing != 0, left & missing == 0
+        choice.saw_missing, choice.missing_branch = missing != 0, (left & missing) == 0
     else:
         scan_every_cut(worker, summary, bounds, feature, lane, missing, &choice, &left)
     if takes_lead(summary, feature, &choice, best):
@@ -218,7 +218,7 @@ cdef inline void mark_by_mask(const Node* node, const Cut* cut, uint16_t* branch
     cdef uint32_t remaining = node.members
     cdef intp row
     for row in range(node.n_rows):
-        branches[row] = remaining & -remaining & cut.left_rows == 0
+        branches[row] = (remaining & -remaining & cut.left_rows) == 0  # tests the lowest bit
         remaining &= remaining - 1
 
 

@@ -38,7 +38,7 @@ def find_needs(source, bint is_shared, intp n_rows, intp n_outputs, n_classes, r
     return Needs(
         max_bins=count_bins(source, n_rows, n_channels, rules, paths),
         ranks=ranks and n_outputs == 1,
-        may_thin=paths.thins and (is_shared or 2 * n_rows > source.n_rows),  # it reads every row
+        may_thin=paths.thins and (is_shared or 2 * n_rows > source.n_rows),  # thinning reads all rows
     )
 
 
@@ -57,7 +57,8 @@ cdef intp count_tallied_channels(const Criterion* criterion, n_classes, intp n_o
 cdef bint repays_ranks(intp n_features, bint is_shared, intp n_rows, rules) except -1:
     """Whether most of the work is in nodes too small for bins, and lists would serve them badly.
 
-    They do where most features are not drawn, and where one list would leave its vector empty.
+    Lists serve badly where most features are not drawn, and where a single list would leave the
+    other lanes of its vector empty.
     """
     if rules.max_depth is not None and (
         (n_rows >> min(rules.max_depth, 62)) > RANKS_FROM_SMALL_NODES
@@ -141,7 +142,7 @@ cdef inline bint suits_bins(const Problem* problem, intp n_rows, intp depth) noe
 # For a node: its method, and that method's steps
 
 cdef inline bint suits_ranks(const Summary* summary) noexcept nogil:
-    """A place counts as empty if it has no weight, so no row's may round down to nothing."""
+    """A place with no weight counts as empty, so no row's weight may round down to nothing."""
     cdef const Problem* problem = summary.problem
     return (
         problem.methods.uses_ranks and summary.least_weight * WEIGHT_STEP >= 1

@@ -19,7 +19,7 @@ from fasttree._kernels.vectors.loops cimport (
 
 
 cdef inline const RankColumn* ranks_for(const Table* table, intp feature, intp n) noexcept nogil:
-    """The layout that suits a node of `n` rows. Its subtree can keep a few rows in the cache."""
+    """The layout that suits a node of `n` rows: by row, if those rows can all stay in the cache."""
     if n <= table.ranks_by_row_up_to:
         return &table.features[feature].ranks_by_row
     return &table.features[feature].ranks
@@ -31,11 +31,12 @@ cdef void fetch_ranks(const Problem* problem, Node* node) noexcept nogil:
     cdef const char* start
     cdef intp row, line
     node.has_ranks_cached = node.n_rows <= table.ranks_by_row_up_to
-    for row in range(node.n_rows if node.has_ranks_cached and table.ranks_by_row else 0):
-        start = table.ranks_by_row + problem.store.ids[node.start + row] * table.row_of_ranks
-        for line in range(count_groups(table.row_of_ranks, CACHE_LINE)):
-            prefetch_far(start + line * CACHE_LINE)
-        prefetch_far(start + table.row_of_ranks - 1)
+    if node.has_ranks_cached and table.ranks_by_row:
+        for row in range(node.n_rows):
+            start = table.ranks_by_row + problem.store.ids[node.start + row] * table.row_of_ranks
+            for line in range(count_groups(table.row_of_ranks, CACHE_LINE)):
+                prefetch_far(start + line * CACHE_LINE)
+            prefetch_far(start + table.row_of_ranks - 1)
 
 
 cdef inline int start_rank_screen(
@@ -100,7 +101,7 @@ cdef int scan_places(
     cdef intp n = summary.n_rows, feature = screen.features[candidate], i
     cdef Scratch mark = worker.scratch
     cdef int32_t* cuts = take_int32s(worker, places.count + PADDING)
-    if places.has_missing:  # they are a group in any case
+    if places.has_missing:  # a cut after them makes the missing values a group of their own
         places.bounds[0] = screen.highest + limit
     cdef intp n_cuts = loops.find_reaching(places.bounds, places.count, limit, cuts)
     cdef int32_t* groups = take_int32s(worker, n + PADDING)

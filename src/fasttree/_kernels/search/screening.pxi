@@ -12,8 +12,8 @@ from fasttree._kernels.runtime.worker cimport Worker, intp
 cdef const double LEAST_SCREENED = 1e-15
 cdef const double MOST_SCREENED = 1e15
 # An operation in float32 errs by at most 6e-8 of its result. A term takes some dozens, and a
-# logarithm that errs by 2e-6, which the first figure covers five times over. The second covers the
-# three operations that add each further channel's term.
+# logarithm that errs by 2e-6. The first figure covers those five times over, and the second covers
+# the three operations that add each further channel's term.
 cdef const double ROUNDING_OF_A_TERM = 2e-5
 cdef const double ROUNDING_A_CHANNEL = 2e-7
 
@@ -23,8 +23,8 @@ cdef struct Screen:
     const int32_t* features  # a *candidate* is a place in this list
     intp n_features
     float* ceilings  # each candidate's highest bound
-    float highest  # of those
-    float estimate  # a little under the best gain, most likely
+    float highest  # the highest ceiling
+    float estimate  # a guess, in units of the bounds, at a little under the best gain
     double unit, slack
     bint is_loose  # so much is left open that sorted lists would be quicker
     void* bounds  # of each cut: MaskScreen, ListBounds, Places or BinBounds
@@ -98,7 +98,8 @@ cdef inline int scan_contenders(
         count += screen.ceilings[candidate] >= limit
     for i in range(count):
         priorities[i] = priority = priority_of(summary, screen.features[contenders[i]])
-        priority |= -<uint64_t>(screen.ceilings[contenders[i]] < likely)  # last, if lower
+        # The leader is the first by priority of those near the top. Masks stand in for branches.
+        priority |= -<uint64_t>(screen.ceilings[contenders[i]] < likely)
         leader += (i - leader) & -<intp>(priority < first_priority)
         first_priority = min(first_priority, priority)
     if count:

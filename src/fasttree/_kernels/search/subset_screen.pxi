@@ -28,8 +28,9 @@ cdef inline float* sum_float_subsets(
         term, size = terms[level], 1 << level
         for subset in range(size):
             sums[size + subset] = sums[subset] + (0 if of_complements else term)
-        for subset in range(size if of_complements else 0):
-            sums[subset] += term
+        if of_complements:
+            for subset in range(size):
+                sums[subset] += term
     memset(sums + (1 << count), 0, MAX_LANES * sizeof(float))
     return room
 
@@ -83,7 +84,7 @@ cdef float* screen_subsets(
         )
         screen.deviation = sum_float_subsets(worker, terms + 1, n_low, False)
         high_deviation = sum_float_subsets(worker, terms + 1 + n_low, n - n_low, False) + 1
-        for high in range(1 << n - n_low):
+        for high in range(1 << (n - n_low)):
             screen.more_left, screen.more_right = high_in[high], high_out[high] + first_weight
             screen.more_deviation = high_deviation[high]
             summary.problem.table.loops.screen_bins(&screen, bounds + (high << n_low), NULL)

@@ -22,7 +22,7 @@ cdef enum:
 
 cdef enum:
     EVERY_CUT = 0
-    NOT_TAKEN = 0xFFFF
+    NOT_TAKEN = 0xFFFF  # in the knapsack: the level did not join the best set of this size
 
 # Multiplying by 2^14 + 1 and subtracting twice drops a double's last 14 bits (Veltkamp).
 cdef const double DROPS_14_BITS = 2.0 ** 14 + 1
@@ -268,10 +268,11 @@ cdef int try_heuristic(
     for _ in range(MAX_REFINEMENTS):
         if levels.choice.gain < 0 or not refine(worker, summary, levels, keys):
             break
-    for i in range(n_starts if has_limits(levels) else 0):
-        find_keys(worker, summary, levels, channels[i], keys)
-        if limits_bind(worker, summary, levels, keys):
-            try_both_knapsacks(worker, summary, levels, CHANNELS + channels[i])
+    if has_limits(levels):
+        for i in range(n_starts):
+            find_keys(worker, summary, levels, channels[i], keys)
+            if limits_bind(worker, summary, levels, keys):
+                try_both_knapsacks(worker, summary, levels, CHANNELS + channels[i])
     return 0
 
 
@@ -295,16 +296,15 @@ cdef double* score_subsets(
     Worker* worker, const Summary* summary, const Levels* levels
 ) except NULL nogil:
     """The `score` of every proper subset. Its sums join those of its low and high levels."""
-    cdef intp n_low = levels.count // 2, width = summary.width, subset, i
+    cdef intp n_low = levels.count // 2, width = summary.width, subset, of_low, of_high, i
     cdef const double* low = sum_subsets(worker, summary, levels, 0, n_low)
     cdef const double* high = sum_subsets(worker, summary, levels, n_low, levels.count - n_low)
     cdef double* scores = take_doubles(worker, 1 << levels.count)
     cdef double* sums = take_doubles(worker, width)
     for subset in range(1, (1 << levels.count) - 1):
+        of_low, of_high = subset & ((1 << n_low) - 1), subset >> n_low
         for i in range(width):
-            sums[i] = (
-                low[(subset & (1 << n_low) - 1) * width + i] + high[(subset >> n_low) * width + i]
-            )
+            sums[i] = low[of_low * width + i] + high[of_high * width + i]
         scores[subset] = -INFINITY
         if is_large_enough(&levels.limits, sums):
             scores[subset] = score(summary, sums, ANY_SHAPE)
@@ -337,8 +337,15 @@ cdef double gain_of_subset(
     cdef intp level, width = summary.width
     memset(sums, 0, 2 * width * sizeof(double))
     for level in range(levels.count):
-        add_sums(width, sums_of(summary, levels, level), sums + width * (right >> level & 1))
+        add_sums(width, sums_of(summary, levels, level), sums + width * ((right >> level) & 1))
     return gain_of_sides(summary, sums, ANY_SHAPE)
+
+
+cdef inline void send_right(Levels* levels, intp subset) noexcept nogil:
+    """Sets the levels' branches from a bit mask of those that go right."""
+    cdef intp level
+    for level in range(levels.count):
+        levels.branches[level] = (subset >> level) & 1
 
 
 cdef int try_screened_subsets(Worker* worker, Summary* summary, Levels* levels) except -1 nogil:
@@ -347,7 +354,7 @@ cdef int try_screened_subsets(Worker* worker, Summary* summary, Levels* levels) 
     cdef const float* bounds = screen_subsets(worker, summary, levels, &unit)
     cdef double* sums = take_doubles(worker, 2 * summary.width)
     cdef const Loops* loops = summary.problem.table.loops
-    cdef intp n_cuts = 1 << levels.count - 1, cut, chosen = 0, level
+    cdef intp n_cuts = 1 << (levels.count - 1), cut, chosen = 0
     cdef int32_t* cuts = take_int32s(worker, n_cuts + MAX_LANES)
     cdef float highest = loops.find_highest(bounds, n_cuts)
     if rarely(summary.problem.methods.audits):
@@ -365,8 +372,8 @@ cdef int try_screened_subsets(Worker* worker, Summary* summary, Levels* levels) 
             if improves(summary, levels, gain, 0):
                 levels.choice.gain, chosen = gain, 2 * cut
                 limit = max(limit, <float>((gain - 2 * tolerance(summary, gain)) / unit))
-    for level in range(levels.count if chosen else 0):
-        levels.branches[level] = chosen >> level & 1
+    if chosen:
+        send_right(levels, chosen)
     return 0
 
 
@@ -374,7 +381,7 @@ cdef int try_all_subsets(Worker* worker, Summary* summary, Levels* levels) excep
     """Takes the first of the best subsets, in order of bit mask, if it beats the best cut."""
     if can_screen_subsets(summary, levels):
         return try_screened_subsets(worker, summary, levels)
-    cdef intp everything = (1 << levels.count) - 1, right, level, chosen = 0
+    cdef intp everything = (1 << levels.count) - 1, right, chosen = 0
     cdef const double* sign_scores = score_subsets(worker, summary, levels)
     cdef const double* scores = sign_scores
     cdef double gain, lean
@@ -389,21 +396,22 @@ cdef int try_all_subsets(Worker* worker, Summary* summary, Levels* levels) excep
             gain, lean = 0, lean_of(summary, sign_scores[right] + sign_scores[everything - right])
         if improves(summary, levels, gain, lean):
             levels.choice.gain, levels.choice.lean, chosen = gain, lean, right
-    for level in range(levels.count if chosen else 0):
-        levels.branches[level] = chosen >> level & 1
+    if chosen:
+        send_right(levels, chosen)
     return 0
 
 
 cdef inline bint is_barren(const Summary* summary, const Levels* levels, intp level) noexcept nogil:
-    """Under Poisson: whether its targets are all zero, so that it cannot be a side by itself."""
+    """Whether a level's targets are all zero, so that under Poisson it cannot be a side alone."""
     return sums_of(summary, levels, level)[CHANNELS + 1] == 0
 
 
 cdef inline bint has_barren_level(const Summary* summary, const Levels* levels) noexcept nogil:
     cdef intp level
-    for level in range(levels.count if summary.criterion.needs_positive_sides else 0):
-        if is_barren(summary, levels, level):
-            return True
+    if summary.criterion.needs_positive_sides:
+        for level in range(levels.count):
+            if is_barren(summary, levels, level):
+                return True
     return False
 
 
@@ -432,8 +440,9 @@ cdef int try_barren_with_one(Worker* worker, Summary* summary, Levels* levels) e
         gain = gain_of_sides(summary, sums, ONE_POISSON)
         if improves(summary, levels, gain, 0):
             levels.choice.gain, chosen = gain, other
-    for level in range(levels.count if chosen >= 0 else 0):
-        levels.branches[level] = not (level == chosen or is_barren(summary, levels, level))
+    if chosen >= 0:
+        for level in range(levels.count):
+            levels.branches[level] = not (level == chosen or is_barren(summary, levels, level))
     return 0
 
 

@@ -85,7 +85,7 @@ cdef intp merge_cells(
     for i in range(n_occupied):
         cell, spare = occupied[i], max_bins - 1 - code
         is_spike = SPIKE_FROM * counts[cell] > total
-        if (follows_spike and i or is_spike) and cell > done and spare > 1:
+        if ((follows_spike and i > 0) or is_spike) and cell > done and spare > 1:
             code, spare = code + (filled > 0), spare - (filled > 0)  # a bin for the empty cells
             remaining, filled = remaining - filled, 1
         memset(grid.bin_of_cell + done, code, cell - done)

@@ -54,7 +54,7 @@ cdef inline uint64_t digest_of(const uint8_t* item, Py_ssize_t width) noexcept n
         width -= 4
     while width > 0:
         width -= 1
-        word = word << 8 | item[width]
+        word = (word << 8) | item[width]
     return stir(digest ^ word)
 
 

@@ -63,7 +63,7 @@ cdef inline void read_bits(
         else:
             memcpy(&narrow, cell, sizeof(narrow))
             bits = narrow
-        cells[i * step], hashes[i] = bits, (hashes[i] + (bits ^ bits >> 32)) * GOLDEN
+        cells[i * step], hashes[i] = bits, (hashes[i] + (bits ^ (bits >> 32))) * GOLDEN
 
 
 cdef intp pair_columns(const Column* columns, intp count, Column* paired) noexcept nogil:

@@ -115,9 +115,10 @@ cdef class PreparedTable:
 
     def __dealloc__(self):
         cdef intp feature
-        for feature in range(self.table.n_features if self.table.features else 0):
-            free(self.table.features[feature].ranks.data)
-            free(self.table.features[feature].value_of_rank)
+        if self.table.features:
+            for feature in range(self.table.n_features):
+                free(self.table.features[feature].ranks.data)
+                free(self.table.features[feature].value_of_rank)
         dismiss(&self.memory)
 
 

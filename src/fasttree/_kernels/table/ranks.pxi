@@ -82,7 +82,9 @@ cdef int copy_ranks_by_row(Worker* worker, void* context, intp job) except -1 no
     for tile in range(job * TILES_A_JOB, (job + 1) * TILES_A_JOB):
         start = tile * TILE_ROWS
         n = min(<intp>TILE_ROWS, ranking.n_rows - start)
-        for index in range(ranking.table.n_ordered if n > 0 else 0):
+        if n <= 0:
+            break
+        for index in range(ranking.table.n_ordered):
             source = ordered_feature(ranking.table, index).ranks
             target = ordered_feature(ranking.table, index).ranks_by_row
             for row in range(n):

@@ -10,7 +10,7 @@ from ..runtime.scratch cimport take_int64s
 
 
 cdef inline bint is_usual(double value, double usual) noexcept nogil:
-    return (value == usual) | (value != value) & (usual != usual)
+    return (value == usual) | ((value != value) & (usual != usual))
 
 
 cdef double find_usual_value(const double* values, intp n) noexcept nogil:

@@ -8,7 +8,7 @@ from fasttree._kernels.vectors.instruction_sets import INSTRUCTION_SETS
 
 # Those that were built and that this processor runs, the fastest last.
 RUNNABLE = tuple(
-    each.name for place, each in enumerate(INSTRUCTION_SETS) if portable.RUNNABLE >> place & 1
+    each.name for place, each in enumerate(INSTRUCTION_SETS) if (portable.RUNNABLE >> place) & 1
 )
 
 

@@ -82,7 +82,7 @@ cdef inline void screen_bins_as(
 
 
 cdef intp find_reaching(const float* bounds, intp n, float limit, int32_t* places) noexcept nogil:
-    """Lists and counts the bounds that reach a limit. Both arrays need padding, with less."""
+    """Lists and counts the bounds that reach a limit. `bounds` must be padded with lower ones."""
     cdef intp i = 0, count = 0
     cdef ints reaches
     while i < n:

@@ -164,5 +164,5 @@ cdef void mark_values(
         below = greatest_of(pick_if_at_most(own, cut, own, lowest), below)
         above = least_of(pick_if_at_most(own, cut, -lowest, own), above)
     find_extremes(above, below, beside + 1, beside)
-    for row in range(n + MAX_LANES - 1 & -MAX_LANES):  # whole vectors
-        marks[row] = (values[row] > threshold) | (values[row] != values[row]) & missing_go_right
+    for row in range((n + MAX_LANES - 1) & -MAX_LANES):  # whole vectors
+        marks[row] = (values[row] > threshold) | ((values[row] != values[row]) & missing_go_right)

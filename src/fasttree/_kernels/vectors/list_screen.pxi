@@ -99,8 +99,9 @@ cdef inline floats walk_lists(
                 channel = screen.channels[k]
                 total = load_ints(screen.running + k * LANES) if first else splat_int(0)
             if screen.shares_tables and not (is_single or is_deviance):
-                for j in range(BLOCK if k % BLOCK == 0 else 0):
-                    lookup_row(channel.table, lists, first + j, outputs[j])
+                if k % BLOCK == 0:
+                    for j in range(BLOCK):
+                        lookup_row(channel.table, lists, first + j, outputs[j])
                 for j in range(BLOCK):
                     found[j] = outputs[j][k % BLOCK]
             elif k == 0 or channel.table != screen.channels[k - 1].table:

@@ -37,7 +37,11 @@ cdef inline ints sort_lanes(ints keys) noexcept nogil:
 
 
 cdef inline void sort_keys(int32_t* keys, intp n) noexcept nogil:
-    """`n` is a whole number of vectors. Those up to a power of two count as infinite, and stay."""
+    """Sorts a whole number of vectors.
+
+    The network is for a power of two. The keys that are lacking count as infinite, so they would
+    never move, and their comparisons are skipped.
+    """
     cdef intp size = LANES, gap, first, second, pair
     cdef ints low, high
     for pair in range(n // LANES):
@@ -46,11 +50,11 @@ cdef inline void sort_keys(int32_t* keys, intp n) noexcept nogil:
         # Two sorted runs become bitonic halves by meeting each other end to end ...
         second = size
         while second < n:
-            first = second ^ 2 * size - LANES
+            first = second ^ (2 * size - LANES)  # its mirror image in the run before
             low, high = load_ints(keys + first), swap_lanes(load_ints(keys + second), LANES - 1)
             store_ints(keys + first, smaller_ints(low, high))
             store_ints(keys + second, swap_lanes(larger_ints(low, high), LANES - 1))
-            second = second + LANES | size
+            second = (second + LANES) | size  # skips the first run of each pair
         # ... and each is then halved again and again: between vectors, and within them.
         gap = size // 2
         while gap >= LANES:
@@ -59,7 +63,7 @@ cdef inline void sort_keys(int32_t* keys, intp n) noexcept nogil:
                 low, high = load_ints(keys + second - gap), load_ints(keys + second)
                 store_ints(keys + second - gap, smaller_ints(low, high))
                 store_ints(keys + second, larger_ints(low, high))
-                second = second + LANES | gap
+                second = (second + LANES) | gap
             gap //= 2
         for pair in range(n // LANES):
             store_ints(keys + pair * LANES, merge_lanes(load_ints(keys + pair * LANES), LANES))
@@ -95,14 +99,14 @@ cdef inline bint mend_list(
     for place in suspects[:n_suspects]:
         row, hole = row_of(entries[place]), place
         while hole > 0 and values[row_of(entries[hole - 1])] > values[row]:
-            entries[hole], hole = hole << ROW_BITS | row_of(entries[hole - 1]), hole - 1
-        entries[hole], steps_left = hole << ROW_BITS | row, steps_left - (place - hole)
+            entries[hole], hole = (hole << ROW_BITS) | row_of(entries[hole - 1]), hole - 1
+        entries[hole], steps_left = (hole << ROW_BITS) | row, steps_left - (place - hole)
         if steps_left < 0:
             return False
     for place in suspects[:n_suspects]:
         row = row_of(entries[place])
         if values[row_of(entries[place - 1])] == values[row]:
-            entries[place] = rank_of(entries[place - 1]) << ROW_BITS | row
+            entries[place] = (rank_of(entries[place - 1]) << ROW_BITS) | row
     return True
 
 
@@ -113,7 +117,7 @@ cdef intp sort_list(double* values, intp n, int32_t* room, uint32_t* entries) no
     """
     cdef double lowest, highest
     cdef intp n_present = find_range_along(values, n, &lowest, &highest)
-    cdef intp padded = n + LANES - 1 & -LANES, n_suspects = 0, i = 0
+    cdef intp padded = (n + LANES - 1) & -LANES, n_suspects = 0, i = 0
     cdef int row_bits = 1, exponent
     while n >> row_bits:
         row_bits += 1
@@ -121,7 +125,7 @@ cdef intp sort_list(double* values, intp n, int32_t* room, uint32_t* entries) no
         return -1
     frexp(highest - lowest, &exponent)  # a power of two keeps whole numbers whole
     cdef double scale = ldexp(1, KEY_BITS - row_bits - exponent)
-    if (highest - lowest) * scale + 1 >= INT32_MAX >> row_bits:
+    if (highest - lowest) * scale + 1 >= (INT32_MAX >> row_bits):
         scale /= 2
     cdef int32_t* keys = room + LANES
     cdef int32_t* suspects = keys + padded
@@ -143,7 +147,7 @@ cdef intp sort_list(double* values, intp n, int32_t* room, uint32_t* entries) no
             n_suspects += store_selected(
                 suspects + n_suspects, places, ~is_new & less_ints(places, splat_int(n_present))
             )
-        own = ranks << ROW_BITS | own & splat_int((1 << row_bits) - 1)
+        own = (ranks << ROW_BITS) | (own & splat_int((1 << row_bits) - 1))
         store_ints(entries + i, own & less_ints(places, splat_int(n)))
         i += LANES
     return n_present if mend_list(values, entries, suspects, n_suspects, n) else -1

@@ -37,13 +37,13 @@ cdef struct Channel:
     const int32_t* table  # lists: each row's slot, or its deviation in fixed point
     int32_t label  # the class, or -1
     float mean
-    float error  # a bound on that of S
+    float error  # a bound on the error in S
 
 
 cdef struct Band:
     # A range of targets under a quantile loss. `search/quantile_screen.pxi` explains it.
-    int32_t rank  # the last below its inner end
-    int32_t start  # of the running weight above that
+    int32_t rank  # of the last target below its inner end
+    int32_t start  # the first value of the running weight above that rank
     float margin, width
 
 
@@ -56,18 +56,18 @@ cdef struct ListScreen:
     const int32_t* weights  # rounded down, or NULL if all are equal
     int32_t total_weight
     float rounding  # what covers the channels' errors in a sum of squares
-    const float* factors  # for each cut: 0 if a side is too small, else what its sum still needs
-    int32_t n_positive  # Poisson: odd values in the last table, of which each side needs one
-    int32_t* running  # room for a vector a channel; for masks, for one value
+    const float* factors  # what each cut's sum of terms is multiplied by; 0 if it is not allowed
+    int32_t n_positive  # under Poisson, the rows above zero, which are odd in the last table
+    int32_t* running  # room for each channel's running sum: a vector or, for masks, one value
     const Band* bands  # in place of the channels under a quantile loss; else NULL
     const int32_t* ranks  # of the targets
-    float share_above  # the quantile
+    float share_above  # of the weight, above the quantile
 
 
 cdef struct MaskScreen:
     # A node as a mask of rows. `search/masks.pxi` explains the masks.
     uint32_t members
-    uint32_t positive  # Poisson: the members whose last target is
+    uint32_t positive  # under Poisson, the members whose last output is above zero
     uint32_t bits[MAX_MASK_ROWS]  # of each row
     const uint32_t* masks_of[MAX_MASK_ROWS]  # each row's, one a lane
     const uint32_t* missing  # the rows without a value, in each lane; NULL if there are none
@@ -82,7 +82,8 @@ cdef struct MaskScreen:
 
 cdef struct RankColumn:
     void* data
-    intp size, step  # the bytes in a rank, and the ranks from one row's to the next's
+    intp size  # the bytes in a rank
+    intp step  # the distance, in ranks, from one row's to the next row's
 
 
 cdef struct Places:
@@ -97,7 +98,7 @@ cdef struct RankScreen:
     # What the features of a node have in common, and room to work in.
     intp n_sums  # for each place: one a class, or the deviations and the weight
     int32_t least_rows  # of a side
-    bint counts_rows  # in one more sum, since they matter and the weights do not tell
+    bint counts_rows  # in one more sum, if a limit needs the rows and they have weights
     intp most_places
     int32_t* ranks
     uint64_t* words
@@ -159,7 +160,7 @@ cdef struct Draws:
     int32_t* live  # the lanes whose feature is not constant
     intp n_live
     intp width  # of a side's sums
-    double* sums  # an array for each of the left side's, and then for each of the right's
+    double* sums  # an array for each of the left side's sums, and then for each of the right's
 
 
 cdef struct Term:

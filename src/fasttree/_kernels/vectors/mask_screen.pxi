@@ -34,7 +34,7 @@ cdef intp find_sole_lane(
     const MaskScreen* screen, float limit, uint64_t path, const uint64_t* salts
 ) noexcept nogil:
     """If the cuts that reach the limit all divide the rows alike, the first lane by priority."""
-    cdef ints members = splat_int(screen.members), contends, left, division
+    cdef ints members = splat_int(screen.members), contends, left, lacks_first, division
     cdef ints first_member = splat_int(screen.members & -screen.members)
     cdef ints in_any = splat_int(0), not_in_all = splat_int(0)
     cdef uint64_t first = UINT64_MAX, priority
@@ -43,14 +43,16 @@ cdef intp find_sole_lane(
     while start < screen.n_lanes:
         contends = ~less(load(screen.ceilings + start), splat(limit))
         left = load_ints(screen.leaders + start)
-        division = left ^ members & equal(left & first_member, splat_int(0))
-        in_any |= contends & division | ~less(load(screen.runners_up + start), splat(limit))
+        # A division of the rows is known by the side that holds the first member.
+        lacks_first = equal(left & first_member, splat_int(0))
+        division = left ^ (members & lacks_first)
+        in_any |= (contends & division) | ~less(load(screen.runners_up + start), splat(limit))
         not_in_all |= contends & ~division
         lanes = lane_bits(contends)
         while lanes:
-            lane, lanes = start + lowest_bit(lanes), lanes & lanes - 1
+            lane, lanes = start + lowest_bit(lanes), lanes & (lanes - 1)
             priority = hashed_priority(path, salts[lane])
-            chosen += (lane - chosen) & -<intp>(priority <= first)
+            chosen += (lane - chosen) & -<intp>(priority <= first)  # without a branch
             first = min(first, priority)
         start += LANES
     return -1 if union_of_lanes(in_any) & union_of_lanes(not_in_all) else chosen
@@ -74,7 +76,7 @@ cdef inline uint32_t rows_where(
     cdef uint32_t rows = 0
     cdef intp row
     for row in range(n):
-        rows |= screen.bits[row] & -<uint32_t>(table[row] & tested == wanted)
+        rows |= screen.bits[row] & -<uint32_t>((table[row] & tested) == wanted)
     return rows
 
 
@@ -134,10 +136,11 @@ cdef inline float screen_masks_as(
     cdef ints members = splat_int(screen.members), leader, missing
     cdef floats highest = splat(0), ceiling, runner_up
     cdef const Channel* channel = tables.channels
-    for k in range(0 if is_single else tables.n_channels):  # each class's rows
-        channel = tables.channels + k
-        if channel.label >= 0:
-            tables.running[k] = rows_where(screen, n, channel.table, -1, channel.label)
+    if not is_single:
+        for k in range(tables.n_channels):  # each class's rows
+            channel = tables.channels + k
+            if channel.label >= 0:
+                tables.running[k] = rows_where(screen, n, channel.table, -1, channel.label)
     if is_deviance and tables.n_positive:
         screen.positive = rows_where(screen, n, channel.table, 1, 1)
     while lane < screen.n_lanes:

@@ -47,23 +47,25 @@ cdef inline intp number_distinct_ranks(
     cdef uint64_t* words = screen.words
     cdef int32_t* before = screen.bits_before
     cdef intp shift = 0, count, row, i, total
-    while span >> shift + DIGIT_BITS >= WORDS_A_PLACED_ROW * n:
+    cdef int32_t digit
+    cdef uint64_t up_to_digit
+    while (span >> (shift + DIGIT_BITS)) >= WORDS_A_PLACED_ROW * n:
         shift += DIGIT_BITS
     for row in range(n):
-        places[row] = ranks[row] - lowest >> shift + DIGIT_BITS
-    count = (span >> shift + DIGIT_BITS) + 1
+        places[row] = (ranks[row] - lowest) >> (shift + DIGIT_BITS)
+    count = (span >> (shift + DIGIT_BITS)) + 1
     while shift >= 0:
         memset(words, 0, count * sizeof(uint64_t))
         for row in range(n):
-            words[places[row]] |= 1ULL << (ranks[row] - lowest >> shift & DIGIT_MASK)
+            digit = ((ranks[row] - lowest) >> shift) & DIGIT_MASK
+            words[places[row]] |= 1ULL << digit
         total = 0
         for i in range(count):
             before[i], total = total, total + count_word_bits(words[i])
         for row in range(n):
-            i = places[row]
-            places[row] = before[i] - 1 + count_word_bits(
-                words[i] << DIGIT_MASK - (ranks[row] - lowest >> shift & DIGIT_MASK)
-            )
+            i, digit = places[row], ((ranks[row] - lowest) >> shift) & DIGIT_MASK
+            up_to_digit = words[i] << (DIGIT_MASK - digit)  # the higher bits fall off
+            places[row] = before[i] - 1 + count_word_bits(up_to_digit)
         count, shift = total, -1 if total == n else shift - DIGIT_BITS
     return count
 
@@ -182,8 +184,9 @@ cdef inline floats bound_places(
     cdef floats left, right, gains, deviation, highest = splat(0)
     for k in range(tables.n_channels):
         tables.running[k] = -sums[k * stride] if missing_branch else 0
-    for k in range(first_weighed, screen.n_sums if missing_branch else 0):
-        weight_before -= sums[k * stride]
+    if missing_branch:
+        for k in range(first_weighed, screen.n_sums):
+            weight_before -= sums[k * stride]
     while start < stride:
         own = splat_int(0)
         for k in range(first_weighed, screen.n_sums):
@@ -217,7 +220,7 @@ cdef float screen_places(
     const ListScreen* tables, const RankScreen* screen, const Places* places
 ) noexcept nogil:
     """Fills the places' `bounds`, with 0 where there is no cut, and returns the highest."""
-    cdef intp stride = places.count + LANES - 1 & -LANES, branch
+    cdef intp stride = (places.count + LANES - 1) & -LANES, branch
     cdef floats highest = splat(0)
     tally_places(tables, screen, places.of_row, stride)
     for branch in range(1 + places.has_missing):

@@ -64,9 +64,9 @@ cdef void find_cells(
         sign = bits_of(distance) >> SIGN_BIT
         is_missing = less_ints(splat_int(BITS_OF_INFINITY), bits_of(absolute(distance)))
         distance = larger(smaller(absolute(distance), splat(JUST_UNDER_ONE)), nearest)
-        step = minus(bits_of(distance), bits_of(nearest)) >> MANTISSA_BITS - GRID_STEP_BITS
+        step = minus(bits_of(distance), bits_of(nearest)) >> (MANTISSA_BITS - GRID_STEP_BITS)
         step = plus(middle, minus(step ^ sign, sign))  # both zeros share the middle cell
-        store_ints(cells + i, is_missing & splat_int(GRID_CELLS) | ~is_missing & step)
+        store_ints(cells + i, (is_missing & splat_int(GRID_CELLS)) | (~is_missing & step))
         i += LANES
 
 
