@@ -25,10 +25,10 @@ from fasttree._storage.files import load, save
 from fasttree._tree import Tree
 from fasttree.export._explain import explain
 from fasttree.export._graphviz import export_graphviz
-from fasttree.export._onnx import export_onnx
+from fasttree.export._onnx.model import export_onnx
 from fasttree.export._report import leaf_report
 from fasttree.export._rules import export_rules
-from fasttree.export._sql import export_sql
+from fasttree.export._sql.expression import export_sql
 from fasttree.export._text import export_text
 from fasttree.plot._boundary import plot_decision_boundary
 from fasttree.plot._pruning import plot_pruning

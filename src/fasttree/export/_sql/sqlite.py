@@ -8,7 +8,7 @@ import numpy as np
 
 from fasttree._describe.literals import NANOSECONDS
 from fasttree._schema import Feature
-from fasttree.export._dialects import Dialect, without_nul
+from fasttree.export._sql.dialects import Dialect, without_nul
 
 # An alias needs a subquery, which a generated column or an index cannot hold. So each test repeats
 # its column's reading, which leaves all checks to `is_unreadable`, until the SQL gets too long.

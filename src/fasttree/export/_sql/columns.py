@@ -11,7 +11,7 @@ import numpy as np
 
 from fasttree._core.levels import HOURS_AND_MINUTES, ISO_MOMENT, level_text
 from fasttree._schema import Feature
-from fasttree.export._dialects import Dialect, nanoseconds_of, temporal_feature
+from fasttree.export._sql.dialects import Dialect, nanoseconds_of, temporal_feature
 
 _EXACT_DIGITS = 15  # that a float64 always keeps
 _LARGEST_EXPONENT = 307  # at which every number still has a float64

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from fasttree._core.records import NO_BRANCH
 from fasttree._schema import UNSEEN
 from fasttree._tree import Tree
-from fasttree.export._onnx_graph import Graph
+from fasttree.export._onnx.graph import Graph
 
 _BAND_DEPTH = 128  # a stack of 1 MiB holds some 1,000 tests, and a split may need several
 _MOST_EXITS = 2**24  # that float32 can number

@@ -14,9 +14,9 @@ from fasttree._members import trees_of
 from fasttree._tree import Tree
 from fasttree._tree.ensemble import safe_scale
 from fasttree._unwrap import whole_model
-from fasttree.export._onnx_columns import read_columns
-from fasttree.export._onnx_graph import Graph
-from fasttree.export._onnx_trees import find_stops
+from fasttree.export._onnx.columns import read_columns
+from fasttree.export._onnx.graph import Graph
+from fasttree.export._onnx.trees import find_stops
 
 
 def export_onnx(model: Any) -> Any:

@@ -8,7 +8,7 @@ import numpy as np
 from fasttree._core.levels import level_text
 from fasttree._input.cells import EXACT_INTEGERS
 from fasttree._schema import Feature, Schema
-from fasttree.export._onnx_graph import Graph
+from fasttree.export._onnx.graph import Graph
 
 # ONNX's text has no null. onnxruntime writes Python's markers for one as `str` does.
 _GAP_TEXTS = ("", "None", "nan", "<NA>", "NaT")

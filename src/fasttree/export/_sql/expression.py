@@ -14,10 +14,10 @@ from fasttree._describe.branches import Branches, Condition, Cut, Region, narrow
 from fasttree._describe.literals import NANOSECONDS
 from fasttree._schema import Feature
 from fasttree._unwrap import whole_tree
-from fasttree.export._dialects import Dialect, DuckDB, Postgres
 from fasttree.export._foreign import drawable
-from fasttree.export._sql_columns import Column, one_of, read_column
-from fasttree.export._sqlite import SQLite
+from fasttree.export._sql.columns import Column, one_of, read_column
+from fasttree.export._sql.dialects import Dialect, DuckDB, Postgres
+from fasttree.export._sql.sqlite import SQLite
 from fasttree.export._subject import Subject
 
 MOST_TERMS = 32  # in one chain of ANDs: parsers count each as a level of nesting

@@ -1,0 +1,1 @@
+"""A tree or forest in ONNX. Start at `model.py`."""
