@@ -9,8 +9,8 @@ import numpy as np
 from fasttree._tree import Tree
 
 
-class Cut(NamedTuple):
-    """A threshold, and the node's nearest training values on either side of it."""
+class Threshold(NamedTuple):
+    """A split's threshold, and the node's nearest training values on either side of it."""
 
     threshold: float
     below: float
@@ -32,8 +32,8 @@ class Condition(NamedTuple):
     feature: int
     missing: bool  # whether a missing value passes
     present: bool = True  # whether any other value can
-    low: Cut | None = None
-    high: Cut | None = None
+    low: Threshold | None = None
+    high: Threshold | None = None
     codes: frozenset[int] | None = None  # None for a feature that is cut at thresholds
     barred: frozenset[int] | None = None
 
@@ -103,7 +103,7 @@ class Branches:
         if not children:
             return []
         feature, missing_branch, *numbers = self._splits[node].item()
-        cut = Cut(*numbers)
+        cut = Threshold(*numbers)
         if math.isnan(cut.threshold):
             bare = [Condition(feature, each == missing_branch) for each in range(len(children))]
             conditions = self._with_levels(node, bare)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from fasttree._core.levels import is_widened
-from fasttree._describe.branches import Cut
+from fasttree._describe.branches import Threshold
 from fasttree._schema import Feature
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
@@ -86,13 +86,13 @@ def folded(text: str, width: int = LINE_WIDTH) -> list[str]:
     return lines
 
 
-def cut_text(cut: Cut, feature: Feature, decimals: int, *, padded: bool = False) -> str:
+def cut_text(cut: Threshold, feature: Feature, decimals: int, *, padded: bool = False) -> str:
     """A short threshold that parts the node's training values just as the exact one does."""
     if cut.is_edited:  # the values beside it are unknown, so any rounding might pass one
         typed = cut.threshold
         if is_widened(typed) and _as_single(cut.above) == cut.above:  # for a column of float32
             typed = min(typed, float(str(np.float32(typed))))
-        cut = Cut(typed, typed, math.nextafter(typed, math.inf))
+        cut = Threshold(typed, typed, math.nextafter(typed, math.inf))
     if feature.unit is not None and all(map(math.isfinite, cut)):
         return _time_text(cut, feature)
     number = _short_threshold(cut, decimals) + 0.0
@@ -100,7 +100,7 @@ def cut_text(cut: Cut, feature: Feature, decimals: int, *, padded: bool = False)
     return fixed if padded and abs(number) < 1e15 and float(fixed) == number else value_text(number)
 
 
-def _short_threshold(cut: Cut, decimals: int) -> float:
+def _short_threshold(cut: Threshold, decimals: int) -> float:
     threshold, below, above = cut
     # The float32 nearest to 0.1 is larger than 0.1, yet it prints and compares as 0.1.
     maybe_single = _as_single(below) == below and _as_single(above) == above
@@ -118,7 +118,7 @@ def _as_single(number: float) -> float:
     return float(np.float32(number)) if abs(number) <= _FLOAT32_MAX else math.nan
 
 
-def _time_text(cut: Cut, feature: Feature) -> str:
+def _time_text(cut: Threshold, feature: Feature) -> str:
     """The roundest time from the last value on the left up to the threshold."""
     ticks = math.floor(cut.threshold)
     if feature.unit != "D":

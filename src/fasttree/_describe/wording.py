@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from fasttree._describe.branches import Condition, Cut, Visit
+from fasttree._describe.branches import Condition, Threshold, Visit
 from fasttree._describe.literals import (
     counted,
     cut_text,
@@ -53,7 +53,7 @@ class Wording:
         return {}
 
     @cached_property
-    def _cut_texts(self) -> dict[tuple[int, Cut], str]:
+    def _cut_texts(self) -> dict[tuple[int, Threshold], str]:
         return {}
 
     @cached_property
@@ -139,7 +139,7 @@ class Wording:
         rest = "unseen" if complete else "other"
         return [listing(codes, "=", "in"), rest] if codes else [f"is {rest}"]
 
-    def _cut(self, cut: Cut, condition: Condition) -> str:
+    def _cut(self, cut: Threshold, condition: Condition) -> str:
         feature = self.subject.features[condition.feature]
         if feature.kind == "ordered":
             levels = self.level_names(condition.feature)

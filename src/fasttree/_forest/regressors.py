@@ -18,7 +18,7 @@ from fasttree._input.table import read_grid
 # A leaf of one row predicts that row's target at any quantile, and the mean over such leaves is a
 # mean. Leaves have a quantile of their own once some four of their rows lie beyond it, and
 # near the median, where skew pulls a small leaf's towards the mean, twice as many.
-_ROWS_IN_A_TAIL = 4
+_ROWS_PER_TAIL = 4
 
 
 def _predictions(value: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -61,7 +61,7 @@ class ForestRegressor(BaseRegressor, BaseForest):
     def _template_for(self, n_rows: int) -> BaseCart:
         template = self._template()
         if self.criterion == "quantile":
-            least = round(min(_ROWS_IN_A_TAIL / (self.quantile * (1 - self.quantile)), n_rows))
+            least = round(min(_ROWS_PER_TAIL / (self.quantile * (1 - self.quantile)), n_rows))
             template.min_samples_leaf = max(
                 row_count(self.min_samples_leaf, n_rows, least=1), least
             )

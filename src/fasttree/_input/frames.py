@@ -55,7 +55,7 @@ class Source(Protocol):
         """The values of a table of one row, if that is cheap, with UNREAD for any that is not."""
 
 
-class _Array:
+class _NumpyArray:
     """An array of any shape. One with fields is a table with named columns."""
 
     def __init__(self, array: NDArray[Any]) -> None:
@@ -65,8 +65,8 @@ class _Array:
 
     def select(self, positions: list[int]) -> Source:
         if self.names is None:
-            return _Array(self.array[:, positions])
-        return _Array(self.array[[self.names[position] for position in positions]])
+            return _NumpyArray(self.array[:, positions])
+        return _NumpyArray(self.array[[self.names[position] for position in positions]])
 
     def numbers(self, *, booleans: bool = False) -> Any:
         is_plain = self.array.dtype.kind in "fiub" and type(self.array) is np.ndarray
@@ -82,7 +82,7 @@ class _Array:
         return self.array[0] if is_plain else None
 
 
-class Records:
+class Mappings:
     """Rows as mappings, of which only these keys are read. Each row must have them all."""
 
     def __init__(self, rows: Sequence[Mapping[Any, Any]], names: Sequence[Any]) -> None:
@@ -90,7 +90,7 @@ class Records:
         self.shape = len(rows), len(names)
 
     def select(self, positions: list[int]) -> Source:
-        return Records(self.rows, [self.names[position] for position in positions])
+        return Mappings(self.rows, [self.names[position] for position in positions])
 
     def numbers(self, *, booleans: bool = False) -> Any:
         return None
@@ -178,14 +178,14 @@ def _omits_zeros(dtype: Any) -> bool:
     return dtype.kind in "fiub" and isinstance(fill, (*_NUMBER_TYPES, np.bool_)) and fill == 0
 
 
-class _Frame:
+class _NarwhalsFrame:
     def __init__(self, frame: nw.DataFrame[Any]) -> None:
         self.frame = frame
         self.names = frame.columns
         self.shape = frame.shape
 
     def select(self, positions: list[int]) -> Source:
-        return _Frame(self.frame[:, positions])
+        return _NarwhalsFrame(self.frame[:, positions])
 
     def numbers(self, *, booleans: bool = False) -> Any:
         if self.shape[0] > _MOST_ROWS_COPIED:
@@ -233,9 +233,9 @@ def is_dask(data: Any) -> bool:
 def open_source(data: Any, name: str, *, keep_types: bool = False) -> Source:
     """Wraps dense data. With `keep_types`, integers in lists do not become floats."""
     if isinstance(data, np.ndarray):
-        return _Array(data if np.ma.is_masked(data) else np.asarray(data))
+        return _NumpyArray(data if np.ma.is_masked(data) else np.asarray(data))
     if isinstance(data, list | tuple):
-        return _Array(_sequence_array(data, name, keep_types))
+        return _NumpyArray(_sequence_array(data, name, keep_types))
     if isinstance(data, narwhals.DataFrame | narwhals.LazyFrame | narwhals.Series):
         data = data.to_native()
     if is_dask(data):
@@ -257,7 +257,7 @@ def open_source(data: Any, name: str, *, keep_types: bool = False) -> Source:
         data = pyarrow.chunked_array([data])
     wrapped = nw.from_native(data, pass_through=True, allow_series=True)
     if isinstance(wrapped, nw.DataFrame):
-        return _Frame(wrapped)
+        return _NarwhalsFrame(wrapped)
     if isinstance(wrapped, nw.Series):
         return _Series(wrapped)
     if isinstance(wrapped, nw.LazyFrame):
@@ -276,7 +276,7 @@ def open_source(data: Any, name: str, *, keep_types: bool = False) -> Source:
             f"{name} must be an array, a data frame or a list, not a {type(data).__name__}. "
             "Read its rows into one of those first."
         )
-    return _Array(array)
+    return _NumpyArray(array)
 
 
 def _sequence_array(rows: Sequence[Any], name: str, keep_types: bool) -> NDArray[Any]:

@@ -23,14 +23,14 @@ from fasttree._input.features import (
     learn_feature,
     settle_column,
 )
-from fasttree._input.frames import Records, Source, open_source
+from fasttree._input.frames import Mappings, Source, open_source
 from fasttree._input.rows import row_numbers
 from fasttree._input.sparse import as_matrix, read_sparse
 from fasttree._schema import Feature, Schema
 
 # Up to this many dicts, reading each as a row is quicker than reading them by columns.
-_MOST_RECORDS_SINGLY = 16
-_ROWS_IN_A_GLANCE = 64
+_MOST_DICTS_READ_SINGLY = 16
+_ROWS_PER_GLANCE = 64
 
 
 class CategoricalFeaturesError(ValueError, TypeError):
@@ -122,9 +122,9 @@ def read_table(X: Any, schema: Schema, owner: str = "this model") -> Table:
         return _numeric_table(X)
     if isinstance(X, Mapping):
         _check_is_row(X, schema)
-        return _read_records([X], schema, owner)
+        return _read_mappings([X], schema, owner)
     if isinstance(X, list | tuple) and X and isinstance(X[0], Mapping):
-        return _read_records(X, schema, owner)
+        return _read_mappings(X, schema, owner)
 
     source = open_source(X, "X", keep_types=not schema.is_numeric)
     _, n_features = _checked_shape(source.shape)
@@ -184,7 +184,7 @@ def blank_columns(table: Table, schema: Schema) -> set[int]:
 
 def _is_blank(column: NDArray[Any]) -> bool:
     """A glance at a few rows nearly always spares reading them all."""
-    glance = column[:: len(column) // _ROWS_IN_A_GLANCE + 1]
+    glance = column[:: len(column) // _ROWS_PER_GLANCE + 1]
     return bool(np.isnan(glance).all() and np.isnan(column).all())
 
 
@@ -226,7 +226,7 @@ def _check_is_row(mapping: Mapping[Any, Any], schema: Schema) -> None:
         )
 
 
-def _read_records(rows: Sequence[Any], schema: Schema, owner: str) -> Table:
+def _read_mappings(rows: Sequence[Any], schema: Schema, owner: str) -> Table:
     """Reads mappings by the fitted names, or by position if there are none."""
     keys = schema.names or range(schema.n_features)
     for position, row in enumerate(rows):
@@ -238,9 +238,9 @@ def _read_records(rows: Sequence[Any], schema: Schema, owner: str) -> Table:
             if schema.names is None:
                 advice = f"The keys are positions, since {owner} was fitted without feature names."
             _check_present([key for key in keys if key not in row], f"{place} {advice}")
-    if not 1 < len(rows) <= _MOST_RECORDS_SINGLY:
-        return _convert(Records(rows, keys), schema)
-    singles: list[Any] = [_convert(Records([row], keys), schema).data for row in rows]
+    if not 1 < len(rows) <= _MOST_DICTS_READ_SINGLY:
+        return _convert(Mappings(rows, keys), schema)
+    singles: list[Any] = [_convert(Mappings([row], keys), schema).data for row in rows]
     return Table(np.concatenate(singles), len(rows), schema.n_features, schema.n_levels)
 
 

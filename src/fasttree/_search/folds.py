@@ -23,7 +23,7 @@ from fasttree._search.candidates import Chain, Family, leaf_counts, with_paramet
 from fasttree._search.metadata import Metadata
 from fasttree._search.metrics import OF_LABELS, OF_VALUES, HeldOut, HeldOutLabels, Losses, Metrics
 from fasttree._search.ranking import Floats
-from fasttree._search.rows import Rows, metadata_of, rows_of
+from fasttree._search.rows import RowIds, metadata_of, rows_of
 from fasttree._search.scorers import Scorers, call_scorer
 from fasttree._tree import Tree, pruning
 from fasttree._tree.samples import Sample, SharedTable
@@ -68,7 +68,7 @@ def read_shared(estimator: BaseTree, X: Any) -> tuple[Sample, Schema]:
     return Sample(SharedTable(table), np.arange(table.n_rows, dtype=np.int32)), schema
 
 
-class Job(NamedTuple):
+class Setup(NamedTuple):
     """What all the folds of a search share."""
 
     estimator: BaseTree
@@ -95,16 +95,16 @@ class FoldResult(NamedTuple):
     unweighted: set[str | None]  # the scorers that would not take the weights
 
 
-def score_fold(job: Job, train: Rows, test: Rows) -> FoldResult:
+def score_fold(setup: Setup, train: RowIds, test: RowIds) -> FoldResult:
     """Score every candidate on one split of the rows."""
-    return _Fold(job, train, test).run()
+    return _Fold(setup, train, test).run()
 
 
 class _Fold:
-    def __init__(self, job: Job, train: Rows, test: Rows) -> None:
-        self.job, self.train, self.test = job, train, test
+    def __init__(self, setup: Setup, train: RowIds, test: RowIds) -> None:
+        self.setup, self.train, self.test = setup, train, test
         self.test_tables: dict[int, tuple[Table, NDArray[np.int32] | None]] = {}  # by schema
-        size = sum(len(chain.values) for family in job.families for chain in family.chains)
+        size = sum(len(chain.values) for family in setup.families for chain in family.chains)
         self.scores: dict[str | None, Floats] = defaultdict(lambda: np.full(size, np.nan))
         self.n_leaves = np.full(size, np.nan)
         self.scoring_errors: dict[str, None] = {}  # distinct, in order
@@ -113,12 +113,12 @@ class _Fold:
 
     def run(self) -> FoldResult:
         # Targets are read from the fold's own rows, which decide its classes and their weights.
-        weights = self.job.metadata.tree_weights
+        weights = self.setup.metadata.tree_weights
         weights = None if weights is None else weights[self.train]
-        conversions = Conversions(self.train_table, rows_of(self.job.y, self.train), weights)
+        conversions = Conversions(self.train_table, rows_of(self.setup.y, self.train), weights)
         fit_times, score_times = np.zeros((2, len(self.n_leaves)))
         failures = []
-        for family in self.job.families:
+        for family in self.setup.families:
             estimator, members = family.estimator, family.members
             started = perf_counter()
             try:
@@ -151,7 +151,7 @@ class _Fold:
         self.n_leaves[members] = np.concatenate([leaf_counts(tree, *each) for each in sequences])
         losses: dict[HeldOut, Losses] = {}
         remaining = {}
-        for key, scorer in self.job.scorers.items():
+        for key, scorer in self.setup.scorers.items():
             scores = None
             metric = self.metrics.get(scorer.metric or "")
             if metric and (held_out := self.held_out(key)):
@@ -174,11 +174,11 @@ class _Fold:
             steps.tolist(), np.split(chain.candidates, steps[1:]), strict=True
         ):
             limits = chain.limits(len(self.train), step)
-            if self.job.candidates is None:
+            if self.setup.candidates is None:
                 parameters = {"ccp_alpha": limits["ccp_alpha"]}
             else:
-                parameters = self.job.candidates[members[0]]
-            model = with_parameters(self.job.estimator, parameters)
+                parameters = self.setup.candidates[members[0]]
+            model = with_parameters(self.setup.estimator, parameters)
             model._adopt(pruning.cut_back(tree, **limits), training.schema, training.classes)
             for key in scorers:
                 try:
@@ -191,9 +191,9 @@ class _Fold:
 
     def score_model(self, key: str | None, model: BaseTree) -> Any:
         """Call one scorer. Weights that it did not request are dropped if it will not take them."""
-        scorer, metadata = self.job.scorers[key], self.test_metadata[key]
-        score = partial(call_scorer, scorer.call, model, *self.raw_test, self.job.classes)
-        if self.job.metadata.requested or not metadata:
+        scorer, metadata = self.setup.scorers[key], self.test_metadata[key]
+        score = partial(call_scorer, scorer.call, model, *self.raw_test, self.setup.classes)
+        if self.setup.metadata.requested or not metadata:
             return score(metadata)
         if key not in self.unweighted and scorer.may_take_weights:
             try:
@@ -206,30 +206,30 @@ class _Fold:
 
     def train_table(self, estimator: BaseTree) -> tuple[Sample, Schema]:
         """The training rows as an estimator reads them. Notes where the test rows are, too."""
-        estimators = [family.estimator for family in self.job.families]
-        shared, schema = self.job.tables[estimators.index(estimator)]
+        estimators = [family.estimator for family in self.setup.families]
+        shared, schema = self.setup.tables[estimators.index(estimator)]
         if _reads_alike(estimators, shared.table, schema, self.train):
             self.test_tables[id(schema)] = shared.table, self.test.astype(np.int32)
             return Sample(shared, self.train.astype(np.int32)), schema
         with _QUIET, warnings.catch_warnings(action="ignore"):  # reading all the rows has warned
-            sample, own = read_shared(estimator, rows_of(self.job.X, self.train))
+            sample, own = read_shared(estimator, rows_of(self.setup.X, self.train))
         schema = _with_all_levels(own, schema)
         self.test_tables[id(schema)] = read_table(self.raw_test[0], schema), None
         return sample, schema
 
     @cached_property
     def raw_test(self) -> tuple[Any, Any]:
-        return rows_of(self.job.X, self.test), rows_of(self.job.y, self.test)
+        return rows_of(self.setup.X, self.test), rows_of(self.setup.y, self.test)
 
     @cached_property
     def test_metadata(self) -> dict[str | None, dict[str, Any]]:
-        n_rows = self.job.values.shape[1]
-        scorers = self.job.metadata.scorers
+        n_rows = self.setup.values.shape[1]
+        scorers = self.setup.metadata.scorers
         return {key: metadata_of(each, self.test, n_rows) for key, each in scorers.items()}
 
     def held_out(self, key: str | None) -> HeldOut | None:
         """The test targets as a scorer weighs them; None if only the scorer can deal with them."""
-        metadata = self.job.metadata.scorers[key]
+        metadata = self.setup.metadata.scorers[key]
         if metadata.keys() - {"sample_weight"}:
             return None
         weights = metadata.get("sample_weight")
@@ -239,7 +239,7 @@ class _Fold:
         return held_out if held_out.total > 0 else None
 
     def weighed(self, weights: Floats | None) -> HeldOut:
-        values, classes = self.job.values, self.job.classes
+        values, classes = self.setup.values, self.setup.classes
         weights = None if weights is None else weights[self.test]
         if classes is None:
             return HeldOut(values[:, self.test], weights)
@@ -249,12 +249,12 @@ class _Fold:
     @cached_property
     def metrics(self) -> Metrics:
         """The metrics that can be computed here for all cut-backs at once."""
-        if self.job.classes is None:
+        if self.setup.classes is None:
             return OF_VALUES
-        return OF_LABELS if len(self.job.classes) == 1 else {}
+        return OF_LABELS if len(self.setup.classes) == 1 else {}
 
 
-def _reads_alike(estimators: list[BaseTree], table: Table, schema: Schema, rows: Rows) -> bool:
+def _reads_alike(estimators: list[BaseTree], table: Table, schema: Schema, rows: RowIds) -> bool:
     """Whether some rows of the converted whole surely grow the trees that they would alone.
 
     ID3 takes integers for levels if it sees few enough. If the rows lack a level, the codes by

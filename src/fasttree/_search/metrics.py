@@ -16,7 +16,7 @@ from fasttree._search.ranking import Floats, Moves, ordered_pairs, summed_precis
 from fasttree._tree import Tree
 from fasttree._tree.tree import likeliest
 
-Sequence = tuple[NDArray[np.intp], int]  # the step that splits each node, and the number of steps
+CutBacks = tuple[NDArray[np.intp], int]  # the step that splits each node, and the number of steps
 
 
 class HeldOut:
@@ -62,7 +62,7 @@ class Losses:
     """Sums of loss over held-out rows that end at the nodes `ends`, for sequences of cut-backs."""
 
     def __init__(
-        self, tree: Tree, ends: NDArray[np.intp], held_out: Any, sequences: list[Sequence]
+        self, tree: Tree, ends: NDArray[np.intp], held_out: Any, sequences: list[CutBacks]
     ) -> None:
         self.value, self.held_out = tree.value, held_out
         self._tree, self._ends, self._sequences = tree, ends, sequences

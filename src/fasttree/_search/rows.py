@@ -8,7 +8,7 @@ from narwhals.dependencies import get_pyarrow
 from numpy.typing import NDArray
 from sklearn.utils import _safe_indexing, indexable  # both public
 
-Rows = NDArray[np.intp]
+RowIds = NDArray[np.intp]
 
 
 def takeable(data: Any) -> Any:
@@ -21,7 +21,7 @@ def takeable(data: Any) -> Any:
     return indexable(data)[0]
 
 
-def rows_of(data: Any, rows: Rows) -> Any:
+def rows_of(data: Any, rows: RowIds) -> Any:
     """Some rows of a table or column, in the same kind of container."""
     arrow = get_pyarrow()
     if arrow and isinstance(data, arrow.Table | arrow.ChunkedArray | arrow.Array):
@@ -29,7 +29,7 @@ def rows_of(data: Any, rows: Rows) -> Any:
     return _safe_indexing(data, rows)
 
 
-def metadata_of(metadata: dict[str, Any], rows: Rows, n_rows: int) -> dict[str, Any]:
+def metadata_of(metadata: dict[str, Any], rows: RowIds, n_rows: int) -> dict[str, Any]:
     """The metadata of some rows. A value without an entry for each row passes whole."""
 
     def part(value: Any) -> Any:

@@ -35,9 +35,9 @@ from fasttree._search.candidates import (
     regrown_alphas,
     with_parameters,
 )
-from fasttree._search.folds import Conversions, FoldResult, Job, read_shared, score_fold
+from fasttree._search.folds import Conversions, FoldResult, Setup, read_shared, score_fold
 from fasttree._search.metadata import build_router, for_fit, for_score
-from fasttree._search.rows import Rows, takeable
+from fasttree._search.rows import RowIds, takeable
 from fasttree._search.scorers import Scorers, call_scorer, read_scoring
 from fasttree._search.splits import split_rows
 from fasttree._tree.samples import table_of
@@ -67,10 +67,10 @@ _CONSTRAINTS = {
     **EXECUTION,
 }
 
-_Method = TypeVar("_Method")
+_Function = TypeVar("_Function")
 
 
-def _if_refitted_tree_has(name: str) -> Callable[[_Method], _Method]:
+def _if_refitted_tree_has(name: str) -> Callable[[_Function], _Function]:
     """Hide a method from `hasattr` where the search could not serve it."""
 
     def check(search: "TreeSearchCV") -> bool:
@@ -78,7 +78,7 @@ def _if_refitted_tree_has(name: str) -> Callable[[_Method], _Method]:
             raise AttributeError(f"{name} needs a refitted tree, but this search has refit=False.")
         return hasattr(search.estimator, name)
 
-    decorator: Callable[[_Method], _Method] = available_if(check)
+    decorator: Callable[[_Function], _Function] = available_if(check)
     return decorator
 
 
@@ -234,7 +234,7 @@ class TreeSearchCV(MetaEstimatorMixin, BaseEstimator):
             columns = cv_results.path_columns(family.chains[0].values, n_leaves)
 
         readings = [whole.table_for(family.estimator) for family in families]
-        job = Job(
+        setup = Setup(
             estimator=estimator,
             X=X,
             y=y,
@@ -246,7 +246,7 @@ class TreeSearchCV(MetaEstimatorMixin, BaseEstimator):
             scorers=scorers,
             metadata=routed.with_checked_weights(targets.n_rows),
         )
-        fitted = self._conclude(self._run(job, splits), columns, scorers)
+        fitted = self._conclude(self._run(setup, splits), columns, scorers)
 
         if self.refit:
             started, chosen = perf_counter(), fitted["best_params_"]
@@ -351,8 +351,8 @@ class TreeSearchCV(MetaEstimatorMixin, BaseEstimator):
             )
         return str(self.refit) if self.refit else None
 
-    def _run(self, job: Job, splits: list[list[Rows]]) -> list[FoldResult]:
-        tasks = (delayed(score_fold)(job, train, test) for train, test in splits)
+    def _run(self, setup: Setup, splits: list[list[RowIds]]) -> list[FoldResult]:
+        tasks = (delayed(score_fold)(setup, train, test) for train, test in splits)
         # Folds set warning filters, which those on threads may restore in the wrong order.
         with warnings.catch_warnings():
             if not self.verbose:

@@ -13,7 +13,7 @@ from sklearn.model_selection import (
 from sklearn.utils.multiclass import type_of_target
 
 from fasttree._core.records import Targets
-from fasttree._search.rows import Rows
+from fasttree._search.rows import RowIds
 
 _N_FOLDS = 5
 _SHUFFLED = {"shuffle": True, "random_state": 0}  # tables are often sorted; a search must repeat
@@ -21,7 +21,7 @@ _SHUFFLED = {"shuffle": True, "random_state": 0}  # tables are often sorted; a s
 
 def split_rows(
     cv: Any, X: Any, y: Any, targets: Targets, metadata: dict[str, Any]
-) -> list[list[Rows]]:
+) -> list[list[RowIds]]:
     """The training rows and the test rows of each fold. `metadata` is for the splitter."""
     stratified = targets.n_classes is not None and len(targets.n_classes) == 1
     if stratified and not _splitters_can_read(y):

@@ -17,7 +17,7 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from fasttree._storage.headers import check_checksum, check_keys, checksum, parse
-from fasttree._storage.versions import Content, dtype_in, names_in
+from fasttree._storage.versions import SavedModel, dtype_in, names_in
 
 ARCHIVE_START = b"PK"  # of any zip file, and of no JSON
 
@@ -35,7 +35,7 @@ _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, OverflowError,
 _NPY_ERRORS = (ValueError, TypeError, LookupError, SyntaxError, MemoryError, tokenize.TokenError)
 
 
-def to_archive(content: Content) -> memoryview:
+def to_archive(content: SavedModel) -> memoryview:
     arrays: dict[str, Any] = {
         name: np.ascontiguousarray(array, array.dtype.newbyteorder("<"))
         for name, array in content.arrays.items()
@@ -47,7 +47,7 @@ def to_archive(content: Content) -> memoryview:
     return file.getbuffer()
 
 
-def from_archive(data: bytes) -> Content:
+def from_archive(data: bytes) -> SavedModel:
     entries = _unpacked(data)
     header = parse(_array(entries, _HEADER, np.dtype("u1")).tobytes())
     keys, names = names_in(header)
@@ -55,7 +55,7 @@ def from_archive(data: bytes) -> Content:
     check_keys(entries, [f"{name}.npy" for name in (_HEADER, *names)])
     arrays = {name: _array(entries, name, dtype_in(header["version"], name)) for name in names}
     check_checksum(header, _buffers(arrays))
-    return Content(header, arrays)
+    return SavedModel(header, arrays)
 
 
 def _buffers(arrays: dict[str, NDArray[Any]]) -> list[NDArray[np.uint8]]:

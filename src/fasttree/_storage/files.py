@@ -13,7 +13,7 @@ from fasttree._storage.headers import FORMAT
 from fasttree._storage.parameters import estimator_from_data
 from fasttree._storage.text import from_text, to_text
 from fasttree._storage.trees import TreeReader, data_description, tree_arrays, tree_to_data
-from fasttree._storage.versions import VERSION, Content
+from fasttree._storage.versions import VERSION, SavedModel
 from fasttree._unwrap import whole_model
 
 
@@ -69,16 +69,16 @@ def load(path: str | os.PathLike[str]) -> Any:
     raise ValueError(f"Cannot load {os.fspath(path)!r}: {cause}.")
 
 
-def _content(model: BaseTree | BaseForest) -> Content:
+def _content(model: BaseTree | BaseForest) -> SavedModel:
     if isinstance(model, BaseForest):
         own, arrays = forest_content(model)
     else:
         own, arrays = tree_to_data(model), tree_arrays(model)
     header = {"format": FORMAT, "version": VERSION, **own, **data_description(model)}
-    return Content(header, arrays)
+    return SavedModel(header, arrays)
 
 
-def _model(content: Content) -> BaseModel:
+def _model(content: SavedModel) -> BaseModel:
     header, arrays = content
     model = estimator_from_data(header, header["version"])
     reader = TreeReader.from_header(header, model)

@@ -16,13 +16,13 @@ from fasttree._storage.headers import check_keys
 from fasttree._storage.parameters import estimator_from_data, estimator_to_data
 from fasttree._storage.tables import from_rows, to_rows
 from fasttree._storage.trees import TreeReader, tree_arrays, tree_to_data
-from fasttree._storage.versions import MEMBER_KEYS, SAMPLING_KEYS, Content, held_in
+from fasttree._storage.versions import MEMBER_KEYS, SAMPLING_KEYS, SavedModel, held_in
 from fasttree._tree.packed import PackedTree
 
 _NO_ROWS = np.empty((0, 1))
 
 
-def forest_content(forest: BaseForest) -> Content:
+def forest_content(forest: BaseForest) -> SavedModel:
     """All but what the file says of the training data."""
     forest._require_alike("save")
     members = forest.estimators_
@@ -50,10 +50,10 @@ def forest_content(forest: BaseForest) -> Content:
         (header["oob_score"],) = to_rows(np.array([[forest.oob_score_]], float))
         value = forest._oob_value()
         arrays["out_of_bag"] = value.reshape(len(value), -1)
-    return Content(header, arrays)
+    return SavedModel(header, arrays)
 
 
-def fitted_forest(forest: BaseForest, reader: TreeReader, content: Content) -> BaseForest:
+def fitted_forest(forest: BaseForest, reader: TreeReader, content: SavedModel) -> BaseForest:
     """The inverse of `forest_content`. Anything that it would not write is a ValueError."""
     header, arrays = content
     entries = _objects(header["trees"], held_in(header["version"], MEMBER_KEYS), "trees")

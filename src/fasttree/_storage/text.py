@@ -5,10 +5,10 @@ from typing import Any
 
 from fasttree._storage.headers import check_checksum, check_keys, checksum, encode, parse
 from fasttree._storage.tables import from_rows, to_rows
-from fasttree._storage.versions import Content, dtype_in, names_in
+from fasttree._storage.versions import SavedModel, dtype_in, names_in
 
 
-def to_text(content: Content) -> bytes:
+def to_text(content: SavedModel) -> bytes:
     document = content.header | {name: to_rows(array) for name, array in content.arrays.items()}
     document["sha256"] = checksum(document)
     text = _block("{", (f'"{key}": {_laid_out(part)}' for key, part in document.items()), "}\n")
@@ -16,14 +16,14 @@ def to_text(content: Content) -> bytes:
     return text.encode(errors="backslashreplace")
 
 
-def from_text(data: bytes) -> Content:
+def from_text(data: bytes) -> SavedModel:
     document = parse(data)
     keys, names = names_in(document)
     check_keys(document, [*keys, *names])
     check_checksum(document)
     version = document["version"]
     arrays = {name: from_rows(document.pop(name), dtype_in(version, name), name) for name in names}
-    return Content(document, arrays)
+    return SavedModel(document, arrays)
 
 
 def _block(opening: str, lines: Iterable[str], closing: str) -> str:

@@ -23,7 +23,7 @@ SAMPLING_KEYS = ("n_rows", "n_draws", "weighted")
 _FIRST_VERSION_WITH = {"trees": 2, "unsmoothed": 3, "edited": 3}
 
 
-class Content(NamedTuple):
+class SavedModel(NamedTuple):
     """A saved model, whichever its format."""
 
     header: dict[str, Any]  # JSON data

@@ -12,7 +12,7 @@ from narwhals.dependencies import is_into_dataframe, is_pandas_series
 
 from fasttree._core.records import Table
 from fasttree._core.values import plain
-from fasttree._describe.branches import Condition, Cut
+from fasttree._describe.branches import Condition, Threshold
 from fasttree._describe.literals import counted, value_text
 from fasttree._describe.named import one_or_all
 from fasttree._describe.wording import Wording, percent
@@ -177,7 +177,7 @@ def _given_value(row: Any, names: tuple[str, ...] | None, index: int) -> Any:
 def _around(condition: Condition, number: float) -> Condition:
     """The condition with the row among its training values, so that rounding respects it too."""
 
-    def tightened(cut: Cut | None) -> Cut | None:
+    def tightened(cut: Threshold | None) -> Threshold | None:
         if cut and cut.below < number <= cut.threshold:
             return cut._replace(below=number)
         if cut and cut.threshold < number < cut.above:

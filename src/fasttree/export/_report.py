@@ -110,7 +110,7 @@ def leaf_report(
     return LeafReport([*leaves], title, _notes(subject, rows, output), decimals)
 
 
-class _Rows(NamedTuple):
+class _RoutedRows(NamedTuple):
     """The rows of positive weight."""
 
     nodes: NDArray[np.intp]
@@ -118,7 +118,7 @@ class _Rows(NamedTuple):
     weights: Floats  # at most 1, so that their sum is finite
 
 
-def _read_rows(subject: Subject, X: Any, y: Any, sample_weight: Any, output: int) -> _Rows:
+def _read_rows(subject: Subject, X: Any, y: Any, sample_weight: Any, output: int) -> _RoutedRows:
     if is_dask(X):
         from fasttree._distributed.predictions import rows_for_report
 
@@ -138,10 +138,10 @@ def _read_rows(subject: Subject, X: Any, y: Any, sample_weight: Any, output: int
             )
     weights = read_weights(sample_weight, len(nodes))
     if weights is None:
-        return _Rows(nodes, outcomes[output], np.ones(len(nodes)))
+        return _RoutedRows(nodes, outcomes[output], np.ones(len(nodes)))
     weights = weights / weights.max()
     kept = weights > 0
-    return _Rows(nodes[kept], outcomes[output][kept], weights[kept])
+    return _RoutedRows(nodes[kept], outcomes[output][kept], weights[kept])
 
 
 def _conditions(wording: Wording, stops: set[int]) -> dict[int, tuple[str, ...]]:
@@ -156,7 +156,7 @@ def _conditions(wording: Wording, stops: set[int]) -> dict[int, tuple[str, ...]]
     return conditions
 
 
-def _notes(subject: Subject, rows: _Rows, output: int) -> list[str]:
+def _notes(subject: Subject, rows: _RoutedRows, output: int) -> list[str]:
     """What a reader must know before comparing the figures."""
     notes = []
     if subject.is_weighted:

@@ -147,19 +147,19 @@ def plot_decision_boundary(
         for index in indices
     ]
     outcomes = _outcomes(subject, table, y, output)
-    cells = list(_cells(subject, indices, scales))
+    tiles = list(_tiles(subject, indices, scales))
     if len(scales) == 1 and subject.classes is not None:
         classes = Feature(kind="nominal", levels=tuple(subject.class_names[output]))
         scales.append(Scale("class", classes, outcomes, indices[0] + 1))
-        cells = [(node, (*spans, scales[1].limits)) for node, spans in cells]
+        tiles = [(node, (*spans, scales[1].limits)) for node, spans in tiles]
     drawable = np.logical_and.reduce([scale.drawable for scale in scales])
     points = [scale.numbers[drawable] for scale in scales]
 
     ax = axes_or_current(ax)
     if len(scales) == 1:
-        _draw_steps(ax, subject, output, cells, points[0], outcomes[drawable])
+        _draw_steps(ax, subject, output, tiles, points[0], outcomes[drawable])
     else:
-        _draw_rectangles(ax, subject, output, cells, points, outcomes[drawable])
+        _draw_rectangles(ax, subject, output, tiles, points, outcomes[drawable])
         ax.set_ylim(scales[1].limits)
     ax.set_xlim(scales[0].limits)
     for scale, axis in zip(scales, (ax.xaxis, ax.yaxis), strict=False):
@@ -203,10 +203,10 @@ def _outcomes(subject: Subject, table: Table, y: Any, output: int) -> NDArray[An
     return np.array([codes.get(label, -1) for label in given])
 
 
-Cell = tuple[int, tuple[Span, ...]]
+Tile = tuple[int, tuple[Span, ...]]
 
 
-def _cells(subject: Subject, indices: list[int], scales: list[Scale]) -> Iterator[Cell]:
+def _tiles(subject: Subject, indices: list[int], scales: list[Scale]) -> Iterator[Tile]:
     """The pieces of the axes, each with the node at which its rows end."""
     for visit, region in subject.branches.regions():
         if visit.is_open:
@@ -227,11 +227,11 @@ def _marker_size(n_points: int) -> float:
 
 
 def _draw_steps(
-    ax: "Axes", subject: Subject, output: int, cells: list[Cell], x: Any, y: Any
+    ax: "Axes", subject: Subject, output: int, tiles: list[Tile], x: Any, y: Any
 ) -> None:
-    cells = sorted(cells, key=lambda cell: cell[1])
-    edges = [edge for _, (span,) in cells for edge in span]
-    values = subject.tree.value[[node for node, _ in cells], output, 0].repeat(2)
+    tiles = sorted(tiles, key=lambda tile: tile[1])
+    edges = [edge for _, (span,) in tiles for edge in span]
+    values = subject.tree.value[[node for node, _ in tiles], output, 0].repeat(2)
     (curve,) = ax.plot(edges, values, color=ACCENT, linewidth=2)
     ax.scatter(x, y, s=_marker_size(len(x)), color=LINE, alpha=0.6, linewidths=0)
     ax.set_ylabel("value")
@@ -239,16 +239,16 @@ def _draw_steps(
 
 
 def _draw_rectangles(
-    ax: "Axes", subject: Subject, output: int, cells: list[Cell], points: list[Any], outcomes: Any
+    ax: "Axes", subject: Subject, output: int, tiles: list[Tile], points: list[Any], outcomes: Any
 ) -> None:
     from matplotlib.collections import PolyCollection
     from matplotlib.colors import Normalize, to_rgba_array
     from matplotlib.lines import Line2D
 
-    corners = [[(x0, y0), (x1, y0), (x1, y1), (x0, y1)] for _, ((x0, x1), (y0, y1)) in cells]
-    regions = PolyCollection(corners, edgecolors="white", linewidths=0.8 if len(cells) < 200 else 0)
+    corners = [[(x0, y0), (x1, y0), (x1, y1), (x0, y1)] for _, ((x0, x1), (y0, y1)) in tiles]
+    regions = PolyCollection(corners, edgecolors="white", linewidths=0.8 if len(tiles) < 200 else 0)
     ax.add_collection(regions, autolim=False)
-    nodes = [node for node, _ in cells]
+    nodes = [node for node, _ in tiles]
     size = _marker_size(len(outcomes))
     dots: dict[str, Any] = {"s": size, "edgecolors": INK, "linewidths": size / 50}
     if subject.classes is None:

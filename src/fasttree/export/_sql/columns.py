@@ -19,7 +19,7 @@ _NAN_TEXTS = ("nan", "+nan", "-nan")
 _ASCII_LOWER = str.maketrans(ascii_uppercase, ascii_lowercase)
 
 
-class Column(NamedTuple):
+class SqlColumn(NamedTuple):
     """One feature in SQL."""
 
     reading: str  # the cell in the form that thresholds or levels compare with; NULL if missing
@@ -28,12 +28,12 @@ class Column(NamedTuple):
     literals: list[list[str]]  # for each level, what the operand may equal
 
 
-def read_column(sql: Dialect, name: str, alias: str, feature: Feature) -> Column:
+def read_column(sql: Dialect, name: str, alias: str, feature: Feature) -> SqlColumn:
     """The SQL for a feature whose column is called `name`, and whose reading `alias`."""
     cell = sql.identifier(name)
     levels, measure = feature.levels, _measure(feature)
     if levels and all(isinstance(level, bytes) for level in levels):
-        return Column(cell, cell, None, [[sql.value(level)] for level in levels])
+        return SqlColumn(cell, cell, None, [[sql.value(level)] for level in levels])
     if measure is None:
         return _level_column(sql, cell, alias, feature)
     if measure.kind in ("number", "boolean"):
@@ -47,7 +47,7 @@ def read_column(sql: Dialect, name: str, alias: str, feature: Feature) -> Column
     is_filled = f"lower({sql.trimmed(cell)}) NOT IN {_listed(sql, gaps)}"
     unread = sql.and_then(sql.is_unreadable(cell, operand, measure), is_filled)
     literals = [[sql.time(nanoseconds_of(level), measure)] for level in levels]
-    return Column(reading, operand, unread, literals)
+    return SqlColumn(reading, operand, unread, literals)
 
 
 def one_of(operand: str, literals: Iterable[str]) -> str:
@@ -72,7 +72,7 @@ def _measure(feature: Feature) -> Feature | None:
     return kinds.pop() if len(kinds) == 1 else None
 
 
-def _level_column(sql: Dialect, cell: str, alias: str, feature: Feature) -> Column:
+def _level_column(sql: Dialect, cell: str, alias: str, feature: Feature) -> SqlColumn:
     """A column whose cells are matched by how they are written, as in `LevelIndex`."""
     levels, find = feature.levels, feature.index.find
     texts = [*map(level_text, levels)]
@@ -93,7 +93,7 @@ def _level_column(sql: Dialect, cell: str, alias: str, feature: Feature) -> Colu
     ]
     is_level = one_of(operand, (literal for each in literals for literal in each))
     refusal = sql.and_then(f"NOT {is_level}", f"({_is_lookalike(sql, operand, feature, numbers)})")
-    return Column(reading, operand, refusal, literals)
+    return SqlColumn(reading, operand, refusal, literals)
 
 
 def _number(text: str) -> Decimal | None:

@@ -132,7 +132,7 @@ class Dialect(ABC):
         return exp.Literal.string(without_nul(str(value))).sql(self.name)
 
 
-class Typed(Dialect):
+class TypedDialect(Dialect):
     """A database whose columns have types, and which has regular expressions."""
 
     cast: str  # the most lenient
@@ -172,7 +172,7 @@ class Typed(Dialect):
         return self.matches(text, _DAY + clock)
 
 
-class Postgres(Typed):
+class Postgres(TypedDialect):
     """PostgreSQL, in which only the cast to text is valid for every type."""
 
     name = "postgres"
@@ -220,7 +220,7 @@ class Postgres(Typed):
         return f"INTERVAL '{sign}{span.days} days {sign}{seconds} seconds'"
 
 
-class DuckDB(Typed):
+class DuckDB(TypedDialect):
     """DuckDB, whose timestamps can hold nanoseconds."""
 
     name = "duckdb"

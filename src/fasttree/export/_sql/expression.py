@@ -10,12 +10,12 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import Any
 
-from fasttree._describe.branches import Branches, Condition, Cut, Region, narrowed
+from fasttree._describe.branches import Branches, Condition, Region, Threshold, narrowed
 from fasttree._describe.literals import NANOSECONDS
 from fasttree._schema import Feature
 from fasttree._unwrap import whole_tree
 from fasttree.export._foreign import drawable
-from fasttree.export._sql.columns import Column, one_of, read_column
+from fasttree.export._sql.columns import SqlColumn, one_of, read_column
 from fasttree.export._sql.dialects import Dialect, DuckDB, Postgres
 from fasttree.export._sql.sqlite import SQLite
 from fasttree.export._subject import Subject
@@ -155,7 +155,7 @@ def _result_writer(
     return lambda node: sql.number(float(subject.tree.value[node, chosen, code]))
 
 
-def _tests(sql: Dialect, column: Column, feature: Feature, condition: Condition) -> list[str]:
+def _tests(sql: Dialect, column: SqlColumn, feature: Feature, condition: Condition) -> list[str]:
     """The comparisons that make up a condition which is not a default."""
     operand, low, high = column.operand, condition.low, condition.high
     codes: Iterable[int] | None = condition.codes and sorted(condition.codes)
@@ -173,13 +173,13 @@ def _tests(sql: Dialect, column: Column, feature: Feature, condition: Condition)
     return [f"{operand} {sign} {_bound(sql, feature, cut)}" for sign, cut in sides if cut]
 
 
-def _bound(sql: Dialect, feature: Feature, cut: Cut) -> str:
+def _bound(sql: Dialect, feature: Feature, cut: Threshold) -> str:
     if feature.unit is None:
         return sql.number(cut.threshold)
     return sql.time((_last_below(cut) + feature.origin) * NANOSECONDS[feature.unit], feature)
 
 
-def _last_below(cut: Cut) -> int:
+def _last_below(cut: Threshold) -> int:
     """The greatest integer whose float64 is at most the threshold."""
     last = math.floor(cut.threshold) + int(math.ulp(cut.threshold) / 2)
     return last if float(last) <= cut.threshold else last - 1
