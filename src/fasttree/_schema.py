@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta, tzinfo
 from functools import cached_property
+from types import NoneType
 from typing import Any, Literal, Self, get_args
 from zoneinfo import ZoneInfo
 
@@ -65,6 +66,7 @@ class Feature:
     origin: int = 0  # keeps counts of nanoseconds small enough for float64
 
     def __reduce__(self) -> tuple[Any, ...]:
+        # Pickle only the fields, and not the cached index.
         return Feature, (self.name, self.kind, self.levels, self.unit, self.zone, self.origin)
 
     @cached_property
@@ -118,7 +120,7 @@ class Feature:
         converted = times.astype(self._dtype, copy=False)
         numbers = converted.view(np.int64).astype(np.float64)
         if self.unit == "us" and not np.can_cast(times.dtype, self._dtype):
-            numbers += converted < times  # rounding up keeps `x <= value(threshold)` true to x
+            numbers += converted < times  # round up, so that a time just past a cut stays past it
         numbers[np.isnat(times)] = np.nan
         return numbers
 
@@ -156,11 +158,12 @@ class Feature:
         if kind in ("nominal", "ordered"):
             expected.update(levels=list)
         elif kind in _UNITS:
-            expected.update(unit=str, zone=str | None if kind == "datetime" else None, origin=int)
+            zone = (str | None) if kind == "datetime" else NoneType
+            expected.update(unit=str, zone=zone, origin=int)
         if fields.keys() != expected.keys():
             raise ValueError(f"A {kind} feature has the fields {list(expected)}.")
         for key, allowed in expected.items():
-            if not isinstance(fields[key], allowed or type(None)):
+            if not isinstance(fields[key], allowed):
                 raise ValueError(f"A {kind} feature has an invalid {key}: {fields[key]!r:.80}.")
         levels = tuple(value_from_data(level) for level in fields.pop("levels", ()))
         feature = cls(**fields, levels=levels)

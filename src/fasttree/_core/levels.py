@@ -31,7 +31,7 @@ _INTERVAL = re.compile(r"([(\[])([^,]+), ([^,]+)([)\]])")
 _INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u2060\ufeff]")  # marks of no width
 _GROUPED_NUMBER = re.compile(r"[-+]?\d{1,3}(,\d{3})+(\.\d*)?")
 _NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d\d?)?")
-_LARGEST_EXPONENT = 324  # of a float64; a decimal past it is not written out in full
+_LARGEST_EXPONENT = 324  # a decimal beyond this, the range of float64, is not written in full
 _LARGEST_SINGLE = float(np.finfo(np.float32).max)
 
 
@@ -93,7 +93,7 @@ class LevelIndex:
                 return self._by_spelling[spelling]
         # The float32 of 1/3 is written with fewer digits than its float64, and a cast from a
         # decimal type may have missed by a rounding.
-        if _is_fraction(value) and (code := self._by_single.get(_single(value))) is not None:
+        if _is_fraction(value) and (code := self._by_single.get(as_single(value))) is not None:
             level = self.levels[code]
             if is_widened(value) or is_widened(level) or abs(value - level) <= math.ulp(level):
                 return code
@@ -110,7 +110,7 @@ class LevelIndex:
 
     @cached_property
     def _by_single(self) -> dict[float, int]:
-        return {_single(level): code for level, code in self.codes.items() if _is_fraction(level)}
+        return {as_single(level): code for level, code in self.codes.items() if _is_fraction(level)}
 
     @cached_property
     def _by_loose_text(self) -> dict[str, int]:
@@ -121,7 +121,7 @@ def _spellings(value: Any) -> tuple[str, ...]:
     """The texts that stand for a value: as Python prints it, and at its plainest."""
     if not isinstance(value, str):
         return str(value), level_text(value)
-    if interval := _INTERVAL.fullmatch(value):  # which is kept as its text
+    if interval := _INTERVAL.fullmatch(value):  # intervals are kept as their text
         opening, low, high, closing = interval.groups()
         return value, f"{opening}{_loose_text(low)}, {_loose_text(high)}{closing}"
     if ISO_MOMENT.fullmatch(value) and "." not in value:  # Python would drop nanoseconds
@@ -143,11 +143,12 @@ def _is_fraction(value: Any) -> bool:
     return isinstance(value, float) and abs(value) < _LARGEST_SINGLE and not value.is_integer()
 
 
-def _single(number: float) -> float:
-    return float(np.float32(number))
+def as_single(number: float) -> float:
+    """The nearest float32, or NaN for a number beyond its range."""
+    return float(np.float32(number)) if abs(number) <= _LARGEST_SINGLE else math.nan
 
 
 def is_widened(number: float) -> bool:
     """Whether a float is evidently a float32, as 0.10000000149011612 is and 0.5 is not."""
-    is_single = _is_fraction(number) and _single(number) == number
+    is_single = _is_fraction(number) and as_single(number) == number
     return is_single and float(str(np.float32(number))) != number

@@ -211,7 +211,8 @@ def feature_count(max_features: float | str | None, n_features: int) -> int:
     if max_features is None:
         return n_features
     if isinstance(max_features, str):
-        return max(1, int((math.sqrt if max_features == "sqrt" else math.log2)(n_features)))
+        count = math.sqrt(n_features) if max_features == "sqrt" else math.log2(n_features)
+        return max(1, int(count))
     if _is_int(max_features):
         return int(max_features)
     return max(1, int(max_features * n_features))
@@ -250,7 +251,7 @@ def monotonic_signs(monotonic_cst: Any, table: Table, targets: Targets) -> NDArr
         )
     signs = signs.astype(np.int8)
     if table.n_levels is not None and signs[table.n_levels >= 0].any():
-        column = np.flatnonzero(signs * (table.n_levels >= 0))[0]
+        column = np.flatnonzero((signs != 0) & (table.n_levels >= 0))[0]
         raise ValueError(
             "Categorical features cannot have monotonic constraints, but monotonic_cst constrains "
             f"column {column}, whose categories have no order. Give it 0, or make it an ordered "

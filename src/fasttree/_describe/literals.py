@@ -9,13 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from fasttree._core.levels import is_widened
+from fasttree._core.levels import as_single, is_widened
 from fasttree._describe.branches import Threshold
 from fasttree._schema import Feature
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 _AMBIGUOUS = re.compile(r"[,{}]| (or|and) |^[\s\"]|\s$|^(missing|other|unseen|)$")
-_FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 # The small nodes of a large tree repeat a few names and figures, so their texts are kept.
 remembered = lru_cache(maxsize=4096)
@@ -90,7 +89,7 @@ def cut_text(cut: Threshold, feature: Feature, decimals: int, *, padded: bool = 
     """A short threshold that parts the node's training values just as the exact one does."""
     if cut.is_edited:  # the values beside it are unknown, so any rounding might pass one
         typed = cut.threshold
-        if is_widened(typed) and _as_single(cut.above) == cut.above:  # for a column of float32
+        if is_widened(typed) and as_single(cut.above) == cut.above:  # for a column of float32
             typed = min(typed, float(str(np.float32(typed))))
         cut = Threshold(typed, typed, math.nextafter(typed, math.inf))
     if feature.unit is not None and all(map(math.isfinite, cut)):
@@ -103,19 +102,15 @@ def cut_text(cut: Threshold, feature: Feature, decimals: int, *, padded: bool = 
 def _short_threshold(cut: Threshold, decimals: int) -> float:
     threshold, below, above = cut
     # The float32 nearest to 0.1 is larger than 0.1, yet it prints and compares as 0.1.
-    maybe_single = _as_single(below) == below and _as_single(above) == above
+    maybe_single = as_single(below) == below and as_single(above) == above
 
     def parts(number: float) -> bool:
-        return below < number < above and not (maybe_single and _as_single(number) == above)
+        return below < number < above and not (maybe_single and as_single(number) == above)
 
     if parts(rounded := round(threshold, decimals)):
         return rounded
     roundings = (float(f"{threshold:.{digits}e}") for digits in range(17))
     return next(filter(parts, roundings), min(below, threshold))
-
-
-def _as_single(number: float) -> float:
-    return float(np.float32(number)) if abs(number) <= _FLOAT32_MAX else math.nan
 
 
 def _time_text(cut: Threshold, feature: Feature) -> str:

@@ -27,7 +27,7 @@ _CONTENT_OF_DTYPE: dict[str, Content] = {
     "f": "float", "i": "integer", "u": "integer", "b": "boolean", "m": "duration",
 }  # fmt: skip
 
-# Subclasses come before their bases; NumPy's durations count as integers.
+# The first match wins, so subclasses come before their bases. np.timedelta64 is an Integral.
 _CONTENT_OF_TYPE: tuple[tuple[Any, Content], ...] = (
     (timedelta | np.timedelta64, "duration"),
     (bool | np.bool_, "boolean"),
@@ -45,7 +45,7 @@ def array_cells(array: NDArray[Any], label: str) -> Cells:
         return _masked_cells(array, label)
     kind = array.dtype.kind
     if kind == "m" and np.datetime_data(array.dtype)[0] in ("Y", "M"):
-        array = array.astype("m8[s]")  # of average length, so as to compare with other units
+        array = array.astype("m8[s]")  # years and months count at their average length
     if kind in _CONTENT_OF_DTYPE:
         return Cells(_CONTENT_OF_DTYPE[kind], array)
     if kind == "M":

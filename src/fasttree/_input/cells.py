@@ -24,18 +24,19 @@ TEMPORAL = ("datetime", "date", "time", "duration")
 CODED = ("text", "category", "ordered")
 
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
-EXACT_INTEGERS = 2**53  # below which float64 tells all integers apart
+EXACT_INTEGERS = 2**53  # float64 holds every integer below this
+NOT_A_TIME = -(2**63)  # the integer that NumPy and pandas store for NaT
 
-Row = Sequence[Any] | NDArray[Any]  # of values
-UNREAD = object()  # in a row, for a cell that has to be read from its column
+Row = Sequence[Any] | NDArray[Any]  # the values of one row
+UNREAD = object()  # stands in a row for a cell that has to be read from its column
 
-# By name, since pandas need not be installed.
+# The types that mark a gap. They are known by name, since pandas need not be installed.
 MARKER_TYPES = frozenset({"NoneType", "NAType", "NaTType", "MaskedConstant"})
 _TYPES_WITH_NAN = (float, np.floating, Decimal, np.datetime64, np.timedelta64)
 
 
 class Cells(NamedTuple):
-    """A column. Coded content has positions in `values` for data, and -1 for missing values."""
+    """A column. If it is coded, `data` holds positions in `values`, and -1 for a gap."""
 
     content: Content
     data: NDArray[Any]
@@ -127,7 +128,7 @@ def as_numbers(cells: Cells, label: str, advice: str = "") -> NDArray[Any]:
         raise ValueError(f"{label} holds {culprit!r:.80} where a number is expected. {advice}")
     table = np.full(len(cells.values) + 1, np.nan)
     table[used] = parsed
-    return table.take(cells.data, mode="wrap")
+    return table.take(cells.data, mode="wrap")  # a gap's -1 takes the last entry
 
 
 def parse_numbers(values: list[Any]) -> NDArray[np.float64] | None:

@@ -9,12 +9,21 @@ from narwhals.dependencies import get_pandas, get_polars, get_pyarrow
 from numpy.typing import NDArray
 
 from fasttree._input.arrays import array_cells, object_cells, zone_name
-from fasttree._input.cells import Cells, Content, coded_cells, first_rows, hashed_cells, recode
+from fasttree._input.cells import (
+    NOT_A_TIME,
+    Cells,
+    Content,
+    coded_cells,
+    first_rows,
+    hashed_cells,
+    recode,
+)
 
 # Up to this height, a frame library's cost for each call outweighs that for each cell.
 _MOST_ROWS_BOXED = 1024
 
-_EXACT_DIGITS = 14  # an integer of so many is still the nearest after a few float64 roundings
+# A few float64 roundings move an integer of this many digits by less than a half.
+_EXACT_DIGITS = 14
 
 
 def column_cells(column: Any, label: str) -> Cells:
@@ -73,45 +82,41 @@ def _series_cells(series: nw.Series[Any], label: str) -> Cells:
         return Cells("datetime", series.to_numpy(), zone=dtype.time_zone)
     if dtype == nw.Decimal:
         return Cells("float", _nearest_floats(series))
-    if is_polars:
-        cells = _polars_cells(series.to_native(), dtype)
-    else:
-        cells = _arrow_cells(series.to_native(), dtype, label)
-    return object_cells(series.to_list(), label) if cells is None else cells
+    # Narwhals does not expose the counts or codes of the remaining types.
+    native = series.to_native()
+    if dtype == nw.Time:
+        nanoseconds = native.to_physical() if is_polars else native.cast("time64[ns]").cast("int64")
+        return Cells("time", np.asarray(nanoseconds.fill_null(NOT_A_TIME)).view("m8[ns]"))
+    if dtype in (nw.Enum, nw.Categorical):
+        return _polars_categories(native, dtype) if is_polars else _dictionary_cells(native)
+    if not is_polars and _is_from_pandas(native.type):
+        return _pandas_cells(native.to_pandas(), label)
+    return object_cells(series.to_list(), label)
 
 
 def _nearest_floats(decimals: nw.Series[Any]) -> NDArray[Any]:
-    """As `float` gives them. Arrow's own cast makes 5.757000000000001 of 5.757."""
+    """The float64 nearest to each decimal. Arrow's own cast makes 5.757000000000001 of 5.757."""
     native = decimals.to_native()
     scale = (native.dtype if decimals.implementation.is_polars() else native.type).scale
     rough = decimals.cast(nw.Float64).to_numpy()
     if 0 <= scale <= _EXACT_DIGITS and not (np.abs(rough) >= 10.0 ** (_EXACT_DIGITS - scale)).any():
-        return np.round(rough, scale)  # divides one exact integer by another
+        return np.round(rough, scale)  # this recovers the exact digits, and divides them once
     return decimals.cast(nw.String).cast(nw.Float64).to_numpy()
 
 
-def _times_of_day(nanoseconds: Any) -> Cells:
-    return Cells("time", np.asarray(nanoseconds.fill_null(-(2**63))).view("m8[ns]"))
-
-
 def _polars_text(series: Any, label: str) -> Cells:
-    """Numbers the strings' hashes, which is several times faster than polars' own encodings."""
+    """Codes the strings by their hashes, several times faster than polars' own encodings."""
     if len(series) <= _MOST_ROWS_BOXED:
         return hashed_cells(series.to_list(), label)
     for seed in count():
         codes, firsts = first_rows(series.hash(seed).to_numpy())
         distinct = series[firsts.view(np.uint32)]
-        if distinct[codes.view(np.uint32)].equals(series):  # else two shared a hash
+        if distinct[codes.view(np.uint32)].equals(series):  # unless two strings shared a hash
             break
     return coded_cells("text", codes, distinct.to_list())
 
 
-def _polars_cells(series: Any, dtype: Any) -> Cells | None:
-    """The types whose codes or counts narwhals does not expose."""
-    if dtype == nw.Time:
-        return _times_of_day(series.to_physical())
-    if dtype not in (nw.Enum, nw.Categorical):
-        return None
+def _polars_categories(series: Any, dtype: Any) -> Cells:
     physical = series.to_physical().cast(get_polars().Int32).fill_null(-1).to_numpy()
     if dtype == nw.Enum:
         return coded_cells("ordered", physical, series.dtype.categories.to_list())
@@ -126,17 +131,6 @@ def _arrow_text(chunks: Any, label: str) -> Cells:
     coded = chunks.dictionary_encode()
     array = coded.combine_chunks() if coded.num_chunks > 1 else coded.chunk(0)
     return Cells("text", _arrow_codes(array), array.dictionary.to_pylist())
-
-
-def _arrow_cells(chunks: Any, dtype: Any, label: str) -> Cells | None:
-    """The types whose codes or counts narwhals does not expose."""
-    if dtype == nw.Time:
-        return _times_of_day(chunks.cast("time64[ns]").cast("int64"))
-    if dtype == nw.Categorical:
-        return _dictionary_cells(chunks)
-    if _is_from_pandas(chunks.type):
-        return _pandas_cells(chunks.to_pandas(), label)
-    return None
 
 
 def _is_from_pandas(arrow_type: Any) -> bool:

@@ -67,14 +67,14 @@ def settle_column(cells: Cells, label: str, policy: Policy) -> Cells:
         advice = "Convert it to numbers, or list it in categorical_features."
         return Cells("float", as_numbers(cells, label, advice))
     if content == "text":
-        cells = read_text(cells, label, expect_numbers=role == "unlisted")
+        return read_text(cells, label, expect_numbers=role == "unlisted")
     return cells
 
 
 def learn_feature(
-    cells: Cells, name: str | None, label: str, policy: Policy, extent: Extent | None = None
+    cells: Cells, name: str | None, label: str, policy: Policy, extent: Extent | None
 ) -> Feature:
-    """The feature of a settled column, or of some values that stand for one of this `extent`."""
+    """The feature of a settled column. With `extent`, the cells stand for a longer column."""
     if cells.content in TEMPORAL:
         return time_feature(cells, name)
     if cells.content == "ordered":
@@ -140,7 +140,8 @@ def _too_many_levels(label: str) -> ValueError:
 
 
 def _warn_of_identifier(label: str, n_values: int, n_rows: int) -> None:
-    way_to_keep = ", or list it in categorical_features to keep it" * (n_values <= MAX_LEVELS)
+    can_keep = n_values <= MAX_LEVELS
+    way_to_keep = ", or list it in categorical_features to keep it" if can_keep else ""
     warnings.warn(
         f"{label} looks like an identifier, with {n_values:,} distinct values in {n_rows:,} rows, "
         f"and is left out of the model. Drop it to silence this warning{way_to_keep}.",

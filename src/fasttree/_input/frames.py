@@ -1,12 +1,13 @@
 """The containers that tables come in, behind one interface: names, a shape and columns."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import chain
 from operator import itemgetter
 from os import PathLike
-from typing import Any, Protocol
+from typing import Any
 
 import narwhals
 import narwhals.stable.v2 as nw
@@ -22,7 +23,8 @@ _MOST_ROWS_COPIED = 4096
 
 _NUMBER_TYPES = (int, float, np.integer, np.floating)
 
-# As polars and pyarrow name them. Beside a signed type, polars widens UInt64 past NumPy's reach.
+# The types that can share one array, as polars and pyarrow name them. UInt64 is not among them:
+# polars joins it with a signed type as Int128, which NumPy lacks.
 _NUMBER_NAMES = frozenset(
     {"float32", "float64", "float", "double"}
     | {"int8", "int16", "int32", "int64", "uint8", "uint16", "uint32"}
@@ -30,32 +32,33 @@ _NUMBER_NAMES = frozenset(
 _BOOLEAN_NAMES = frozenset({"boolean", "bool"})
 
 
-class Source(Protocol):
-    """A table whose cells have not been looked at yet."""
+class Source(ABC):
+    """A table, or a lone column, whose cells have not been looked at yet."""
 
-    @property
-    def shape(self) -> tuple[int, ...]: ...
+    shape: tuple[int, ...]
+    names: Sequence[Any] | None = None
 
-    @property
-    def names(self) -> Sequence[Any] | None: ...
-
+    @abstractmethod
     def select(self, positions: list[int]) -> "Source":
         """The columns at these positions."""
+
+    @abstractmethod
+    def columns(self) -> Iterable[Any]:
+        """The columns, in forms that `column_cells` reads."""
 
     def numbers(self, *, booleans: bool = False) -> Any:
         """All columns as one numeric array or sparse matrix, if that is cheap; else None.
 
         A frame's boolean columns lose their type in it, so they are let in only on request.
         """
-
-    def columns(self) -> Iterable[Any]:
-        """The columns, in forms that `column_cells` reads."""
+        return None
 
     def only_row(self) -> Row | None:
         """The values of a table of one row, if that is cheap, with UNREAD for any that is not."""
+        return None
 
 
-class _NumpyArray:
+class _NumpyArray(Source):
     """An array of any shape. One with fields is a table with named columns."""
 
     def __init__(self, array: NDArray[Any]) -> None:
@@ -82,23 +85,21 @@ class _NumpyArray:
         return self.array[0] if is_plain else None
 
 
-class Mappings:
+class Mappings(Source):
     """Rows as mappings, of which only these keys are read. Each row must have them all."""
 
     def __init__(self, rows: Sequence[Mapping[Any, Any]], names: Sequence[Any]) -> None:
-        self.rows, self.names = rows, names
+        self.rows = rows
+        self.names: Sequence[Any] = names
         self.shape = len(rows), len(names)
 
     def select(self, positions: list[int]) -> Source:
         return Mappings(self.rows, [self.names[position] for position in positions])
 
-    def numbers(self, *, booleans: bool = False) -> Any:
-        return None
-
     def columns(self) -> Iterable[Any]:
         # One pass over the rows, since a long list of them is far larger than the cache.
-        read = itemgetter(*self.names)  # which gives a lone key's value bare
-        cells = map(read, self.rows)
+        # For a lone key, `itemgetter` gives the value itself instead of a tuple.
+        cells = map(itemgetter(*self.names), self.rows)
         flat = cells if len(self.names) == 1 else chain.from_iterable(cells)
         return np.fromiter(flat, object, math.prod(self.shape)).reshape(self.shape).T
 
@@ -106,9 +107,7 @@ class Mappings:
         return list(map(self.rows[0].__getitem__, self.names))
 
 
-class _Series:
-    names = None
-
+class _Series(Source):
     def __init__(self, series: Any) -> None:
         self.series = series
         self.shape = (len(series),)
@@ -116,17 +115,11 @@ class _Series:
     def select(self, positions: list[int]) -> Source:
         return self
 
-    def numbers(self, *, booleans: bool = False) -> Any:
-        return None
-
     def columns(self) -> Iterable[Any]:
         return [self.series]
 
-    def only_row(self) -> Row | None:
-        return None
 
-
-class _PandasFrame:
+class _PandasFrame(Source):
     """Read natively, as narwhals has no types for mixed objects, intervals, periods or sparsity."""
 
     def __init__(self, frame: Any) -> None:
@@ -156,7 +149,7 @@ class _PandasFrame:
             row = self.frame.iloc[0]
         except (OverflowError, TypeError, ValueError):  # pandas found no type that fits them all
             return None
-        if row.dtype.kind == "b":  # in which a gap among categories would have become True
+        if row.dtype.kind == "b":  # pandas would have turned a gap among categories into True
             return None
         is_numpy = isinstance(row.dtype, np.dtype) and row.dtype.kind in "fiuO"
         values: Row = row.values if is_numpy else row.tolist()
@@ -178,7 +171,7 @@ def _omits_zeros(dtype: Any) -> bool:
     return dtype.kind in "fiub" and isinstance(fill, (*_NUMBER_TYPES, np.bool_)) and fill == 0
 
 
-class _NarwhalsFrame:
+class _NarwhalsFrame(Source):
     def __init__(self, frame: nw.DataFrame[Any]) -> None:
         self.frame = frame
         self.names = frame.columns
@@ -197,7 +190,7 @@ class _NarwhalsFrame:
         if not names <= (_NUMBER_NAMES | _BOOLEAN_NAMES if booleans else _NUMBER_NAMES):
             return None
         array = self.frame.to_numpy() if self.frame.implementation.is_polars() else np.array(native)
-        return None if array.dtype.kind == "O" else array  # as booleans with gaps make it
+        return None if array.dtype.kind == "O" else array  # booleans with gaps give objects
 
     def columns(self) -> Iterable[Any]:
         return self.frame.iter_columns()

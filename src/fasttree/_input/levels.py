@@ -39,16 +39,17 @@ def as_coded_within(cells: Cells, label: str, limit: int) -> Cells | None:
     if cells.data.dtype.kind == "O":
         coded = hashed_cells(cells.data.tolist(), label)
     else:
-        # Floats can spell zero and NaN in several ways, and gaps hold a filler.
+        # Allow a few more: zero and NaN have several bit patterns, and gaps hold a filler.
         encoded = encode_items(cells.data, limit + 8)
         if encoded is None:
             return None
-        distinct = cells.data[encoded[1]]
+        codes, firsts = encoded
+        distinct = cells.data[firsts]
         values = distinct.tolist()
         if cells.content in TEMPORAL:
             feature = time_feature(cells._replace(data=distinct), None)
             values = list(map(feature.value, feature.count_units(distinct).tolist()))
-        coded = coded_cells("category", encoded[0], values)
+        coded = coded_cells("category", codes, values)
     if cells.gaps is not None:
         coded.data[cells.gaps] = -1
     return coded
@@ -80,7 +81,7 @@ def _find_others(codes: list[int | None], cells: Cells, feature: Feature, label:
                 "before splitting the table, as with pandas' "
                 ".str.normalize('NFKC').str.strip().str.lower(), and read codes with dtype=str."
             )
-    is_all_unseen = feature.levels and all(codes[position] is None for position in used)
+    is_all_unseen = bool(feature.levels) and all(codes[position] is None for position in used)
     if is_all_unseen and np.count_nonzero(cells.data >= 0) >= SIZEABLE_BATCH:
         warnings.warn(
             f"{label} holds none of its fitted levels, so every value counts as unseen. It holds "

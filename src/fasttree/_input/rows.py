@@ -25,7 +25,7 @@ _TEXTS = frozenset({str, np.str_})
 _EPOCH = datetime(1970, 1, 1)
 _EPOCH_IN_UTC = _EPOCH.replace(tzinfo=UTC)
 _TICKS = {"D": timedelta(days=1), "us": timedelta(microseconds=1)}
-_MOST_DAYS = 2**63 // (_TICKS["D"] // _TICKS["us"])  # whose microseconds int64 can count
+_MOST_DAYS = 2**63 // (_TICKS["D"] // _TICKS["us"])  # int64 can count their microseconds
 
 
 def row_numbers(values: Row, schema: Schema) -> tuple[NDArray[np.float64], list[int]]:
@@ -47,7 +47,7 @@ def row_numbers(values: Row, schema: Schema) -> tuple[NDArray[np.float64], list[
                     left.append(position)
     try:
         return np.array(numbers, np.float64), left
-    except OverflowError:  # of an integer
+    except OverflowError:  # an integer is too large for float64
         return np.empty(len(numbers)), list(range(len(numbers)))
 
 
@@ -63,7 +63,7 @@ def _level_number(value: Any, feature: Feature) -> float | None:
         return None
     if kind is not str and isinstance(value, np.generic):
         value = value.item()
-    # A float may be an integer that pandas has widened: rounded, or at least written differently.
+    # pandas may have turned an integer into this float, so only an exact match can be trusted.
     if kind not in _TEXTS and abs(value) >= EXACT_INTEGERS:
         return None
     if kind in _FLOATS:
@@ -95,7 +95,7 @@ def _time_span(value: Any, feature: Feature) -> timedelta | None:
         value = _parsed(value)
     elif kind is date:
         value = datetime.combine(value, time())
-    elif kind.__name__ == "Timestamp":  # pandas' holds more years and digits than Python's
+    elif kind.__name__ == "Timestamp":  # it holds more years and digits than a datetime
         fits = not value.nanosecond and date.min.year <= value.year <= date.max.year
         value = value.to_pydatetime() if fits else None
     if type(value) is not datetime or (value.tzinfo is None) != (feature.zone is None):

@@ -28,23 +28,15 @@ def read_sparse(matrix: Any, *, private: bool = False) -> SparseRows:
     if not rows.has_canonical_format:
         rows = rows.copy()
         rows.sum_duplicates()
-    checked = _as_record(rows)
-    if np.isnan(checked.values).any():
+    values = _native(rows.data, np.float64)
+    if np.isnan(values).any():
         raise ValueError("Input X contains NaN. Missing values need a dense array or a frame.")
-    return checked
+    return SparseRows(_native(rows.indptr, np.int64), _native(rows.indices, np.int32), values)
 
 
 def as_matrix(rows: SparseRows, n_features: int) -> Any:
     shape = len(rows.indptr) - 1, n_features
     return sparse.csr_array((rows.values, rows.indices, rows.indptr), shape=shape)
-
-
-def _as_record(matrix: Any) -> SparseRows:
-    return SparseRows(
-        _native(matrix.indptr, np.int64),
-        _native(matrix.indices, np.int32),
-        _native(matrix.data, np.float64),
-    )
 
 
 def _native(array: NDArray[Any], dtype: Any) -> NDArray[Any]:

@@ -12,6 +12,7 @@ from narwhals.dependencies import is_pandas_series
 from numpy.typing import NDArray
 from scipy.sparse import issparse
 
+from fasttree._core.parameters import InvalidParameterError
 from fasttree._core.records import MAX_FEATURES, MAX_ROWS, SparseRows, Table
 from fasttree._input.cells import FLOAT32, FLOAT64, native_floats
 from fasttree._input.columns import column_cells
@@ -31,10 +32,6 @@ from fasttree._schema import Feature, Schema
 # Up to this many dicts, reading each as a row is quicker than reading them by columns.
 _MOST_DICTS_READ_SINGLY = 16
 _ROWS_PER_GLANCE = 64
-
-
-class CategoricalFeaturesError(ValueError, TypeError):
-    """Both, as scikit-learn's errors for bad parameters are."""
 
 
 def read_training(
@@ -78,9 +75,9 @@ def read_training(
 def unlisted_policy(choice: Any, nominal_integers: bool, keep_identifiers: bool) -> Policy:
     """How to read the columns that this `categorical_features` does not list."""
     role: Role = "numeric" if choice is None else "unlisted"
-    return Policy(
-        "from_dtype" if _is_from_dtype(choice) else role, nominal_integers, keep_identifiers
-    )
+    if _is_from_dtype(choice):
+        role = "from_dtype"
+    return Policy(role, nominal_integers, keep_identifiers)
 
 
 def learn_columns(
@@ -183,7 +180,7 @@ def blank_columns(table: Table, schema: Schema) -> set[int]:
 
 
 def _is_blank(column: NDArray[Any]) -> bool:
-    """A glance at a few rows nearly always spares reading them all."""
+    """Whether it is all NaN. A glance at a few rows nearly always spares reading the rest."""
     glance = column[:: len(column) // _ROWS_PER_GLANCE + 1]
     return bool(np.isnan(glance).all() and np.isnan(column).all())
 
@@ -217,7 +214,7 @@ def _numeric_table(numbers: Any) -> Table:
 
 
 def _check_is_row(mapping: Mapping[Any, Any], schema: Schema) -> None:
-    """A dict of columns is a likely mistake, which its first feature gives away."""
+    """Refuses a dict of columns, a likely mistake, which its first feature gives away."""
     key = schema.names[0] if schema.names else 0
     if isinstance(cell := mapping.get(key), list) or getattr(cell, "ndim", 0) > 0:
         raise TypeError(
@@ -245,7 +242,7 @@ def _read_mappings(rows: Sequence[Any], schema: Schema, owner: str) -> Table:
 
 
 def _convert(source: Source, schema: Schema, places: list[int] | None = None) -> Table:
-    """`places` says where each feature is in the source, if not at its own position."""
+    """Reads a source. `places` says where each feature is in it, if not at its own position."""
     n_rows, features = source.shape[0], schema.features
     if n_rows == 1 and (row := source.only_row()) is not None:
         numbers, left = row_numbers(row if places is None else [row[at] for at in places], schema)
@@ -333,7 +330,7 @@ def _check_width(n_features: int, schema: Schema, owner: str) -> None:
 
 
 def _warn_of_lone_names(has_names: bool, schema: Schema, owner: str) -> None:
-    """In scikit-learn's words, so that existing warning filters keep working."""
+    """Warns if only one table has names, in scikit-learn's words, which filters may match."""
     if has_names:
         message = f"X has feature names, but {owner} was fitted without feature names"
     elif schema.names is not None:
@@ -359,7 +356,7 @@ def listed_columns(choice: Any, names: Sequence[str] | None, n_features: int) ->
             return {_position(item, positions, n_features) for item in items}
         if all(is_flag) and len(items) == n_features:
             return {position for position, flag in enumerate(items) if flag}
-    raise CategoricalFeaturesError(
+    raise InvalidParameterError(
         "categorical_features must be 'from_dtype', None, a list of column names or indices, or "
         f"a mask of {n_features} booleans. Got {choice!r:.200} instead."
     )
@@ -374,4 +371,4 @@ def _position(item: Any, positions: dict[str, int], n_features: int) -> int:
         reason = "X has no such column" if positions else "X has no column names"
     else:
         reason = f"indices are integers from 0 to {n_features - 1}"
-    raise CategoricalFeaturesError(f"categorical_features lists {item!r:.80}, but {reason}.")
+    raise InvalidParameterError(f"categorical_features lists {item!r:.80}, but {reason}.")

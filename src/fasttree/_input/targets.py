@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, datetime, time
 from decimal import Decimal
-from functools import partial
 from numbers import Number, Real
 from typing import Any
 
@@ -17,6 +16,7 @@ from fasttree._core.records import Rules, Targets
 from fasttree._core.values import plain, plain_values, sorted_values
 from fasttree._input.cells import (
     CODED,
+    EXACT_INTEGERS,
     TEMPORAL,
     Cells,
     as_numbers,
@@ -35,7 +35,7 @@ _MOST_BYTES_RISKED = 16 * 2**30
 _MISSING_Y = "Input y contains NaN or another missing value. Drop the rows that have no target."
 _INFINITE_Y = "Input y contains infinity or a value too large for dtype('float64')."
 
-# scikit-learn's tests of trees and of forests each match some of the words of these three.
+# scikit-learn's tests match words in these three: some for its trees, and others for its forests.
 _NEGATIVE_COUNTS = "Some value(s) of y are negative which is not allowed for Poisson regression."
 _NO_COUNTS = (
     "Sum of y is not strictly positive which is necessary for Poisson regression. If y is not "
@@ -48,7 +48,7 @@ _SPARSE_Y = (
 
 
 class SparseTargetError(TypeError, ValueError):
-    """Both, as scikit-learn's trees raise the one and its forests the other."""
+    """A sparse y, for which scikit-learn's trees raise TypeError and its forests ValueError."""
 
 
 def read_labels(
@@ -64,7 +64,9 @@ def read_labels(
     if fitted is not None:
         check_outputs(len(classes), len(fitted))
         positions, classes = class_positions(classes, fitted, "y"), fitted
-        by_output = [*map(partial(recode, missing=-1, dtype=np.int32), by_output, positions)]
+        by_output = [
+            recode(own, new, -1, np.int32) for own, new in zip(by_output, positions, strict=True)
+        ]
     codes = by_output[0][None] if len(by_output) == 1 else np.stack(by_output)
     n_classes = tuple(map(len, classes))
     weights = read_weights(sample_weight, n_rows)
@@ -87,7 +89,7 @@ def label_codes(y: Any, classes: Sequence[NDArray[Any]], n_rows: int) -> NDArray
     check_outputs(len(columns), len(classes))
     positions = np.empty((len(classes), n_rows), np.int32)
     for output, (column, known) in enumerate(zip(columns, classes, strict=True)):
-        # As objects, decimals can still equal the classes that a list of them gave.
+        # Keep objects as they are: decimals read as floats might no longer equal their classes.
         is_objects = isinstance(column.dtype, np.dtypes.ObjectDType)
         codes, labels = encode_labels(np.asarray(column) if is_objects else column)
         positions[output] = recode(codes, _positions_among(labels, known), -1, np.int32)
@@ -103,12 +105,14 @@ def plain_labels(classes: NDArray[Any], *, keep_text: bool) -> NDArray[Any]:
     labels = list(classes)
     if keep_text and all(isinstance(label, str) for label in labels):
         return np.array([*labels, max(labels) + "?"])
-    is_whole = classes.dtype.kind != "m" and all(
-        isinstance(label, Real | Decimal) and abs(float(label)) < 2**53 and label == round(label)
-        for label in labels
-    )
+    is_whole = classes.dtype.kind != "m" and all(map(_is_exact_integer, labels))
     numbers = [*map(int, labels)] if is_whole else [*range(len(labels))]
     return np.array([*numbers, max(numbers) + 1])
+
+
+def _is_exact_integer(label: Any) -> bool:
+    is_in_range = isinstance(label, Real | Decimal) and abs(float(label)) < EXACT_INTEGERS
+    return is_in_range and label == round(label)
 
 
 def check_outputs(n_given: int, n_fitted: int) -> None:
@@ -193,14 +197,15 @@ def read_weights(
 
 
 def check_class_memory(targets: Targets, rules: Rules, n_trees: int = 1) -> None:
-    """Refuses labels so many that telling them apart, as far as the rules let, fills the memory."""
+    """Refuses so many classes that a leaf for each would fill the memory, and warns of a risk."""
     if targets.n_classes is None:
         return
     n_classes = max(targets.n_classes)
     max_nodes = most_nodes(rules, targets.n_rows)
     node_bytes = 8 * len(targets.n_classes) * n_classes
+    # Pure leaves need one for each class, and a tree at worst has one for each row.
     needed = node_bytes * min(max_nodes, 2 * n_classes - 1)
-    risked = node_bytes * min(max_nodes, 2 * targets.values.shape[1] - 1)
+    risked = node_bytes * min(max_nodes, 2 * targets.n_rows - 1)
     model = "tree"
     if n_trees * needed > risked:
         model, risked = "forest", n_trees * needed
@@ -224,7 +229,7 @@ def most_nodes(rules: Rules, n_rows: int) -> int:
     """A bound on the size of the tree."""
     leaves = min(n_rows // rules.min_samples_leaf, rules.max_leaf_nodes or n_rows)
     if rules.max_depth is not None and not rules.multiway:
-        leaves = min(leaves, 1 << min(rules.max_depth, n_rows.bit_length()))
+        leaves = min(leaves, 2 ** min(rules.max_depth, n_rows.bit_length()))
     return 2 * leaves + 1
 
 
@@ -299,7 +304,8 @@ def _encode_values(cells: Cells) -> tuple[NDArray[np.int32], NDArray[Any]]:
     if all(isinstance(label, int | float | np.number | np.bool_) for label in labels):
         # scikit-learn's metrics refuse numbers in object arrays.
         numbers = np.array(labels)
-        if numbers.dtype.kind != "f" or np.abs(numbers).max() < 2**53 or len(floats) == len(labels):
+        made_floats = numbers.dtype.kind == "f" and len(floats) < len(labels)
+        if not made_floats or np.abs(numbers).max() < EXACT_INTEGERS:
             classes = numbers
     return codes, classes
 
@@ -327,7 +333,7 @@ def _checked_weights(weights: NDArray[np.float64], name: str, is_part: bool) -> 
 
 
 def no_weight_error(name: str) -> ValueError:
-    """For a table in which no row counts."""
+    """The error for a table in which no row has weight."""
     return ValueError(f"Every row has weight zero under {name}; some must be positive.")
 
 

@@ -138,7 +138,7 @@ def _matches(pattern: re.Pattern[str], texts: list[str]) -> list[re.Match[str]]:
     for text in texts:
         if not _DIGIT.search(text):
             gap_marks_left -= 1
-        elif match := len(text) <= _LONGEST_MEASURE and pattern.fullmatch(text):
+        elif len(text) <= _LONGEST_MEASURE and (match := pattern.fullmatch(text)):
             matches.append(match)
         else:
             typos_left -= 1

@@ -15,11 +15,11 @@ from fasttree._schema import Feature
 ISO_TIME = re.compile(ISO_CLOCK, re.ASCII)
 NANOSECOND_DIGITS = re.compile(r"\.\d{7}")
 
-_NANOSECOND_YEARS = "1678", "2262"  # between which int64 can count nanoseconds
+_NANOSECOND_YEARS = "1678", "2262"  # int64 can count the nanoseconds between these
 
 
 def time_feature(cells: Cells, name: str | None) -> Feature:
-    """Counts in a unit that depends on the values alone, not on how the container stores them."""
+    """A temporal feature. Its unit depends on the values, not on how the container stores them."""
     kind: Any = cells.content
     feature = Feature(name, kind, unit="D" if kind == "date" else "us", zone=cells.zone)
     times, letter = cells.data, cells.data.dtype.kind
@@ -76,7 +76,7 @@ def parse_times(cells: Cells, label: str, *, of_day: bool) -> Cells:
     if any(offsets) and not all(offsets):
         raise ValueError(f"{label} mixes datetimes with and without a time zone.")
 
-    content: Content = "time" if of_day else "datetime" if any(clocks) else "date"
+    content: Content = "datetime" if any(clocks) else "date"
     try:
         times = np.array(local, "M8[D]" if content == "date" else _finest_dtype(local))
     except ValueError as error:
@@ -87,7 +87,7 @@ def parse_times(cells: Cells, label: str, *, of_day: bool) -> Cells:
     table = np.full(len(values) + 1, "NaT", times.dtype)
     table[list(texts)] = times
     if of_day:
-        table = table - np.datetime64(0, "D")
+        content, table = "time", table - np.datetime64(0, "D")
     return Cells(content, table[cells.data], zone="UTC" if any(offsets) else None)
 
 
@@ -98,6 +98,6 @@ def _finest_dtype(texts: tuple[str, ...]) -> str:
 
 
 def _offset_minutes(offset: str) -> int:
-    """Of "Z", "+01", "+0130" or "+01:30"."""
+    """The minutes in an offset such as "Z", "+01", "+0130" or "+01:30"."""
     digits = offset[1:].replace(":", "").ljust(4, "0")
     return (-1 if offset[0] == "-" else 1) * (60 * int(digits[:2]) + int(digits[2:]))

@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 
 from fasttree._core.levels import level_text
-from fasttree._input.cells import EXACT_INTEGERS
+from fasttree._input.cells import EXACT_INTEGERS, NOT_A_TIME
 from fasttree._schema import Feature, Schema
 from fasttree.export._onnx.graph import Graph
 
 # ONNX's text has no null. onnxruntime writes Python's markers for one as `str` does.
 _GAP_TEXTS = ("", "None", "nan", "<NA>", "NaT")
-_NOT_A_TIME = -(2**63)  # as NumPy and pandas store it
 _NUMBERS = "Numbers, with NaN for a gap."
 
 
@@ -112,5 +111,5 @@ def _time_numbers(graph: Graph, ticks: str, origin: int) -> str:
         exact = graph.cast(graph.apply("Sub", ticks, np.array(origin, np.int64)), np.float64)
         is_near = graph.apply("Less", graph.apply("Abs", rough), np.array(2.0**62))
         numbers = graph.apply("Where", is_near, exact, rough)
-    is_gap = graph.apply("Equal", ticks, np.array(_NOT_A_TIME, np.int64))
+    is_gap = graph.apply("Equal", ticks, np.array(NOT_A_TIME, np.int64))
     return graph.apply("Where", is_gap, np.array(math.nan), numbers)
