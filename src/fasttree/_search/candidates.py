@@ -25,7 +25,7 @@ _MOST_REGROWN_ALPHAS = 24  # each costs a fit on every fold
 
 
 class Chain(NamedTuple):
-    """Nested cut-backs, one a step, from the smallest."""
+    """Nested cut-backs of one tree. Each is a step, and the smallest comes first."""
 
     fixed: dict[str, Any]  # the limits that all steps share
     varied: str  # "max_depth" or "ccp_alpha"
@@ -92,17 +92,17 @@ def grid_families(estimator: BaseTree, candidates: list[dict[str, Any]]) -> list
     own = {name: getattr(estimator, name) for name in free}
     families: dict[Any, dict[int, dict[str, Any]]] = defaultdict(dict)
     for index, candidate in enumerate(candidates):
-        # By identity, which the values of a grid keep: some can be neither hashed nor compared.
+        # Some values can be neither hashed nor compared, but a grid reuses the same objects.
         key = tuple((name, id(value)) for name, value in candidate.items() if name not in free)
         families[key][index] = own | candidate
     family_of = _uncut_family if is_lookahead else _family
     return [family_of(estimator, members) for members in families.values()]
 
 
-def path_family(estimator: BaseTree, tree: Tree) -> tuple[Family, NDArray[np.intp]]:
-    """A candidate for each tree on the cost-complexity path of `tree`, and its leaf count.
+def path_steps(tree: Tree) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
+    """A falling alpha for each tree on the cost-complexity path of `tree`, and its leaf count.
 
-    Each takes the geometric mean of the alphas between which its tree is optimal, which is
+    Each is the geometric mean of the alphas between which its tree is optimal, which is
     where a fold's tree resembles it most.
     """
     splits, collapses = ~tree.is_leaf, pruning.collapse_alphas(tree)
@@ -111,13 +111,18 @@ def path_family(estimator: BaseTree, tree: Tree) -> tuple[Family, NDArray[np.int
         # The root has no upper edge, and a tree rid of gainless splits has no lower one.
         edges = np.append(4 * edges[0], edges)
         upper, lower = edges[:-1], np.where(edges[1:] > 0, edges[1:], edges[:-1] / 4)
-        edges = (np.sqrt(upper) * np.sqrt(lower))[lower < upper * (1 - pruning.SAME_ALPHA)]
+        is_distinct = lower < upper * (1 - pruning.SAME_ALPHA)
+        edges = (np.sqrt(upper) * np.sqrt(lower))[is_distinct]
     alphas = np.append(edges, 0.0)
     if len(alphas) == 1 and splits.any():
         alphas = np.array([1.0, 0.0])  # no split gains anything, so any alpha leaves the root
+    return alphas, leaf_counts(tree, _steps_of_alphas(alphas, collapses, splits), len(alphas))
+
+
+def path_family(estimator: BaseTree, alphas: NDArray[np.float64]) -> Family:
+    """The family with a candidate for each of these falling alphas."""
     chain = Chain(_NO_LIMITS, "ccp_alpha", alphas, np.arange(len(alphas)), estimator.smoothing)
-    n_leaves = leaf_counts(tree, _steps_of_alphas(alphas, collapses, splits), len(alphas))
-    return Family(with_parameters(estimator, {"ccp_alpha": 0.0}), [chain]), n_leaves
+    return Family(with_parameters(estimator, {"ccp_alpha": 0.0}), [chain])
 
 
 def regrown_alphas(full: BaseLookahead) -> NDArray[np.float64]:
@@ -127,7 +132,7 @@ def regrown_alphas(full: BaseLookahead) -> NDArray[np.float64]:
     the root's whole loss, which no split can repay.
     """
     tree = full._tree_of_losses()
-    alphas = path_family(full, tree)[0].chains[0].values
+    alphas, _ = path_steps(tree)
     if 0 < alphas[0] < tree.costs[0] < np.inf:
         alphas = np.append(np.geomspace(tree.costs[0], alphas[0], 2, endpoint=False), alphas)
     steps = np.linspace(0, len(alphas) - 1, min(len(alphas), _MOST_REGROWN_ALPHAS))
@@ -137,7 +142,7 @@ def regrown_alphas(full: BaseLookahead) -> NDArray[np.float64]:
 def with_parameters(estimator: BaseTree, parameters: dict[str, Any]) -> BaseTree:
     """A cheap `clone` and `set_params` for an unfitted estimator and checked parameters.
 
-    A generator gives way to the seed that every clone would draw from its own copy.
+    A RandomState is replaced by the seed that every clone would draw from its own copy of it.
     """
     changed = copy.copy(estimator)
     changed.__dict__.update(parameters)
@@ -159,6 +164,7 @@ def _steps_of_alphas(
 
 
 def _uncut_family(estimator: BaseTree, members: dict[int, dict[str, Any]]) -> Family:
+    """The family of a lookahead tree, in which each member is a chain of one step."""
     chains = [
         Chain(_NO_LIMITS, "max_depth", np.array([np.inf]), np.array([index]), each["smoothing"])
         for index, each in members.items()
@@ -175,7 +181,7 @@ def _family(estimator: BaseTree, members: dict[int, dict[str, Any]]) -> Family:
 
     steps = defaultdict(list)
     for index, each in members.items():
-        value = each[varied] if not by_depth else size_limit(each[varied]) or np.inf
+        value = (size_limit(each["max_depth"]) or np.inf) if by_depth else each["ccp_alpha"]
         steps[each["smoothing"], *[each[name] for name in shared]].append((value, index))
     chains = []
     for (smoothing, *key), pairs in steps.items():
@@ -191,6 +197,7 @@ def _loosest(settings: list[dict[str, Any]]) -> dict[str, Any]:
     depths, split_sizes, decreases, budgets, _ = (
         {each[name] for each in settings} for name in LIMITS
     )
+    # Best-first growth takes its splits in one order only if the other limits are the same.
     one_order = len(depths) == len(split_sizes) == len(decreases) == 1
     comparable = len({size <= 1 for size in split_sizes}) == 1  # all fractions, or all counts
     return {

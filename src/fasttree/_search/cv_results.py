@@ -49,10 +49,9 @@ def tabulate(folds: list[FoldResult], parameters: Results, keys: list[str | None
     _summarise(results, "fit_time", [fold.fit_times for fold in folds])
     _summarise(results, "score_time", [fold.score_times for fold in folds])
     results.update(parameters)
-    failed = np.full(len(folds[0].n_leaves), np.nan)
     for key in keys:
         name = f"test_{key or 'score'}"
-        scores = [fold.scores.get(key, failed) for fold in folds]
+        scores = [fold.scores[key] for fold in folds]
         results.update({f"split{index}_{name}": each for index, each in enumerate(scores)})
         _summarise_scores(results, name, scores)
     results["mean_n_leaves"] = sum(fold.n_leaves for fold in folds) / len(folds)
@@ -116,13 +115,13 @@ def _fold_scores(results: Results, metric: str) -> list[Floats]:
 def _summarise_scores(results: Results, name: str, folds: list[Floats]) -> None:
     mean, deviation = _summarise(results, name, folds)
     results[f"sem_{name}"] = deviation / np.sqrt(max(len(folds) - 1, 1))
-    # From 1 for the highest. Equals share the best of their ranks, and NaN comes last.
+    # The highest mean has rank 1. Equals share the best of their ranks, and NaN comes last.
     ranks = rankdata(np.where(np.isnan(mean), np.inf, -mean), method="min")
     results[f"rank_{name}"] = ranks.astype(np.int32)
 
 
 def _summarise(results: Results, name: str, folds: list[Floats]) -> tuple[Floats, Floats]:
-    # A row a candidate, as in GridSearchCV: the order of addition settles ties in the last digit.
+    # Lay the table out as GridSearchCV does, since the order of addition can settle a tie.
     table = np.column_stack(folds)
     with np.errstate(invalid="ignore", over="ignore"):
         mean, deviation = table.mean(axis=1), table.std(axis=1)

@@ -29,13 +29,9 @@ from fasttree._tree import Tree, pruning
 from fasttree._tree.samples import Sample, SharedTable
 from fasttree._tree.smoothing import smoothed
 
-_QUIET = threading.Lock()  # the filters are global, so folds must restore them in turn
-_GLANCE = 1000  # rows, in which most columns of numbers show more values than ID3 takes as levels
-
-
-def reading_of(estimator: BaseTree) -> tuple[int, bool]:
-    """Equal for estimators that convert X alike."""
-    return id(estimator.categorical_features), estimator._keeps_identifiers()
+_QUIET = threading.Lock()  # warning filters are global, so folds must change them in turn
+# In this many rows, most columns of numbers show more values than ID3 takes as levels.
+_ROWS_PER_GLANCE = 1000
 
 
 class Conversions:
@@ -49,7 +45,7 @@ class Conversions:
         self._targets: dict[tuple[int, str], tuple[Targets, Classes]] = {}
 
     def table_for(self, estimator: BaseTree) -> tuple[Sample, Schema]:
-        reading = reading_of(estimator)
+        reading = id(estimator.categorical_features), estimator._keeps_identifiers()
         if reading not in self._tables:
             self._tables[reading] = self._read_table(estimator)
         return self._tables[reading]
@@ -83,16 +79,17 @@ class Setup(NamedTuple):
     metadata: Metadata
 
 
-class FoldResult(NamedTuple):
+class FoldResult:
     """Arrays with one entry a candidate. A family's members share its times equally."""
 
-    scores: dict[str | None, Floats]
-    n_leaves: Floats  # NaN where the fit failed
-    fit_times: Floats
-    score_times: Floats
-    failures: list[str]  # the error of each family that could not be fitted
-    scoring_errors: list[str]
-    unweighted: set[str | None]  # the scorers that would not take the weights
+    def __init__(self, n_candidates: int) -> None:
+        unknown = partial(np.full, n_candidates, np.nan)
+        self.scores: dict[str | None, Floats] = defaultdict(unknown)
+        self.n_leaves = unknown()  # it stays NaN where the fit failed
+        self.fit_times, self.score_times = np.zeros(n_candidates), np.zeros(n_candidates)
+        self.failures: list[str] = []  # the error of each family that could not be fitted
+        self.scoring_errors: dict[str, None] = {}  # the distinct errors, in order
+        self.unweighted: set[str | None] = set()  # the scorers that would not take the weights
 
 
 def score_fold(setup: Setup, train: RowIds, test: RowIds) -> FoldResult:
@@ -103,21 +100,17 @@ def score_fold(setup: Setup, train: RowIds, test: RowIds) -> FoldResult:
 class _Fold:
     def __init__(self, setup: Setup, train: RowIds, test: RowIds) -> None:
         self.setup, self.train, self.test = setup, train, test
-        self.test_tables: dict[int, tuple[Table, NDArray[np.int32] | None]] = {}  # by schema
-        size = sum(len(chain.values) for family in setup.families for chain in family.chains)
-        self.scores: dict[str | None, Floats] = defaultdict(lambda: np.full(size, np.nan))
-        self.n_leaves = np.full(size, np.nan)
-        self.scoring_errors: dict[str, None] = {}  # distinct, in order
-        self.unweighted: set[str | None] = set()
+        # The first is keyed by the id of a schema, and the second by that of a scorer's weights.
+        self.test_tables: dict[int, tuple[Table, NDArray[np.int32] | None]] = {}
         self.held_outs: dict[int, HeldOut] = {}
+        size = sum(len(chain.values) for family in setup.families for chain in family.chains)
+        self.result = FoldResult(size)
 
     def run(self) -> FoldResult:
         # Targets are read from the fold's own rows, which decide its classes and their weights.
         weights = self.setup.metadata.tree_weights
         weights = None if weights is None else weights[self.train]
         conversions = Conversions(self.train_table, rows_of(self.setup.y, self.train), weights)
-        fit_times, score_times = np.zeros((2, len(self.n_leaves)))
-        failures = []
         for family in self.setup.families:
             estimator, members = family.estimator, family.members
             started = perf_counter()
@@ -126,53 +119,47 @@ class _Fold:
                 test_table, test_rows = self.test_tables[id(training.schema)]
                 tree = estimator._grow(training.table, training.targets)
             except (TypeError, ValueError) as error:  # these rows do not suit these parameters
-                failures.append(repr(error))
+                self.result.failures.append(repr(error))
                 continue
             grown = perf_counter()
             ends = tree.route(test_table, rows=test_rows)
             for smoothing, part in family.by_smoothing().items():
                 self.score(smoothed(tree, smoothing), ends, training, part)
-            fit_times[members] = (grown - started) / len(members)
-            score_times[members] = (perf_counter() - grown) / len(members)
-        return FoldResult(
-            scores=dict(self.scores),
-            n_leaves=self.n_leaves,
-            fit_times=fit_times,
-            score_times=score_times,
-            failures=failures,
-            scoring_errors=list(self.scoring_errors),
-            unweighted=self.unweighted,
-        )
+            self.result.fit_times[members] = (grown - started) / len(members)
+            self.result.score_times[members] = (perf_counter() - grown) / len(members)
+        return self.result
 
     def score(self, tree: Tree, ends: NDArray[np.intp], training: Training, family: Family) -> None:
         """Record the scores and sizes of a tree's cut-backs. The test rows stop at `ends`."""
         chains, members = family.chains, family.members
         sequences = [(c.opening_steps(tree, len(self.train)), len(c.values)) for c in chains]
-        self.n_leaves[members] = np.concatenate([leaf_counts(tree, *each) for each in sequences])
+        counts = [leaf_counts(tree, *each) for each in sequences]
+        self.result.n_leaves[members] = np.concatenate(counts)
         losses: dict[HeldOut, Losses] = {}
-        remaining = {}
+        remaining = {}  # the scorers that no fast metric can stand in for
         for key, scorer in self.setup.scorers.items():
             scores = None
             metric = self.metrics.get(scorer.metric or "")
             if metric and (held_out := self.held_out(key)):
-                scores = metric(
-                    losses.setdefault(held_out, Losses(tree, ends, held_out, sequences))
-                )
+                if held_out not in losses:
+                    losses[held_out] = Losses(tree, ends, held_out, sequences)
+                scores = metric(losses[held_out])
             if scores is not None and np.isfinite(scores).all():
-                self.scores[key][members] = scores
+                self.result.scores[key][members] = scores
             else:
                 remaining[key] = scorer
-        for chain in chains if remaining else ():
-            self.call_scorers(remaining, tree, training, chain)
+        if remaining:
+            for chain in chains:
+                self.call_scorers(remaining, tree, training, chain)
 
     def call_scorers(self, scorers: Scorers, tree: Tree, training: Training, chain: Chain) -> None:
         """Score a chain by building its cut-backs, each distinct one once if the scorers allow."""
         by_predictions = all(scorer.by_predictions for scorer in scorers.values())
-        identities = self.n_leaves[chain.candidates] if by_predictions else chain.candidates
+        # The trees of a chain are nested, so those with as many leaves are the same tree.
+        identities = self.result.n_leaves[chain.candidates] if by_predictions else chain.candidates
         steps = np.flatnonzero(np.diff(identities, prepend=-1))
-        for step, members in zip(
-            steps.tolist(), np.split(chain.candidates, steps[1:]), strict=True
-        ):
+        groups = np.split(chain.candidates, steps[1:])
+        for step, members in zip(steps.tolist(), groups, strict=True):
             limits = chain.limits(len(self.train), step)
             if self.setup.candidates is None:
                 parameters = {"ccp_alpha": limits["ccp_alpha"]}
@@ -184,10 +171,10 @@ class _Fold:
                 try:
                     score = self.score_model(key, model)
                 except Exception as error:  # as GridSearchCV does with its default `error_score`
-                    self.scoring_errors[repr(error)] = None
+                    self.result.scoring_errors[repr(error)] = None
                     continue
                 for name, each in (score if isinstance(score, dict) else {key: score}).items():
-                    self.scores[name][members] = float(each)
+                    self.result.scores[name][members] = float(each)
 
     def score_model(self, key: str | None, model: BaseTree) -> Any:
         """Call one scorer. Weights that it did not request are dropped if it will not take them."""
@@ -195,13 +182,13 @@ class _Fold:
         score = partial(call_scorer, scorer.call, model, *self.raw_test, self.setup.classes)
         if self.setup.metadata.requested or not metadata:
             return score(metadata)
-        if key not in self.unweighted and scorer.may_take_weights:
+        if key not in self.result.unweighted and scorer.may_take_weights:
             try:
                 return score(metadata)
             except TypeError as error:
                 if "unexpected keyword argument 'sample_weight'" not in str(error):
                     raise
-        self.unweighted.add(key)
+        self.result.unweighted.add(key)
         return score({})
 
     def train_table(self, estimator: BaseTree) -> tuple[Sample, Schema]:
@@ -255,11 +242,11 @@ class _Fold:
 
 
 def _reads_alike(estimators: list[BaseTree], table: Table, schema: Schema, rows: RowIds) -> bool:
-    """Whether some rows of the converted whole surely grow the trees that they would alone.
+    """Whether these rows of the shared table are sure to grow the trees that they would alone.
 
-    ID3 takes integers for levels if it sees few enough. If the rows lack a level, the codes by
-    which random splits draw shift, and so does the count by which lookahead judges a column. Many
-    levels may look like an identifier in fewer rows.
+    They may not in three cases. ID3 takes integers for levels if it sees few enough. If the rows
+    lack a level, the codes by which random splits draw shift, and so does the count by which
+    lookahead judges a column. And a column may look like an identifier in fewer rows.
     """
     counts_values = estimators[0]._nominal_integers and not isinstance(table.data, SparseRows)
     needs_all = isinstance(estimators[0], BaseLookahead) or any(
@@ -267,16 +254,15 @@ def _reads_alike(estimators: list[BaseTree], table: Table, schema: Schema, rows:
     )
     for index, feature in enumerate(schema.features):
         if counts_values and feature.kind == "number":
-            seen = np.unique(column_of(table, index)[rows[:: len(rows) // _GLANCE + 1]])
+            seen = np.unique(column_of(table, index)[rows[:: len(rows) // _ROWS_PER_GLANCE + 1]])
             if len(seen[~np.isnan(seen)]) <= MOST_NOMINAL_INTEGERS:
                 return False
         elif feature.kind == "nominal" and (needs_all or len(feature.levels) > FEW_LEVELS):
             codes = column_of(table, index)[rows]
             sizes = np.bincount(codes[codes >= 0].astype(int))
             n_levels = int(np.count_nonzero(sizes))
-            if (needs_all and n_levels < len(feature.levels)) or is_identifier(
-                n_levels, sizes.sum()
-            ):
+            lacks_levels = n_levels < len(feature.levels)
+            if (needs_all and lacks_levels) or is_identifier(n_levels, sizes.sum()):
                 return False
     return True
 
@@ -288,7 +274,7 @@ def _with_all_levels(own: Schema, whole: Schema) -> Schema:
     """
     features = []
     for feature, full in zip(own.features, whole.features, strict=True):
-        extends = feature.kind == full.kind == "nominal" and feature.levels
+        extends = feature.kind == full.kind == "nominal" and not feature.is_left_out
         levels = tuple(dict.fromkeys(feature.levels + full.levels)) if extends else feature.levels
         features.append(replace(feature, levels=levels))
     return Schema(tuple(features))

@@ -17,10 +17,10 @@ class Metadata(NamedTuple):
     tree_weights: Any
     splitter: dict[str, Any]
     scorers: dict[str | None, dict[str, Any]]
-    requested: bool  # by the scorers themselves; otherwise their weights are only an offer
+    requested: bool  # whether the scorers asked for theirs, or are only offered the weights
 
     def with_checked_weights(self, n_rows: int) -> "Metadata":
-        """The same with weights as arrays. Those that were one object still are."""
+        """The same with weights as arrays. Weights that were one object become one array."""
         given = [self.tree_weights, *(each.get("sample_weight") for each in self.scorers.values())]
         distinct = {id(weights): weights for weights in given}
         arrays = {key: read_weights(weights, n_rows) for key, weights in distinct.items()}
@@ -57,9 +57,8 @@ def for_fit(search: Any, scorers: Scorers, given: dict[str, Any]) -> Metadata:
             requested=True,
         )
     groups = given.pop("groups", None)
-    return Metadata(
-        given.get("sample_weight"), {"groups": groups}, dict.fromkeys(scorers, given), False
-    )
+    offers = dict.fromkeys(scorers, given)
+    return Metadata(given.get("sample_weight"), {"groups": groups}, offers, requested=False)
 
 
 def for_score(search: Any, key: str | None, given: dict[str, Any]) -> dict[str, Any]:

@@ -25,7 +25,7 @@ class HeldOut:
     def __init__(self, values: NDArray[Any], weights: Floats | None) -> None:
         self.values = np.ascontiguousarray(values, dtype=np.float64)
         weights = np.ones(values.shape[1]) if weights is None else weights
-        # No metric depends on the weights' unit, and in this one their products stay in range.
+        # Scaling the weights changes no metric, and keeps their products in range.
         self.weights = np.ldexp(weights, -np.frexp(weights.max())[1])
         self.total = self.weights.sum()
 
@@ -78,10 +78,13 @@ class Losses:
 
     @cached_property
     def of_classes(self) -> Floats:
-        """The weight rightly predicted as a class, and all that is: (2, classes, cut-backs)."""
+        """The weight rightly predicted as each class, and then all that is predicted as it.
+
+        The shape is (2, classes, cut-backs).
+        """
         members = [self.held_out.codes == code for code in range(len(self.held_out.classes))]
         pairs = [*zip(self.hits.T[..., np.newaxis], members, strict=True)]
-        sides = [0, 1], [1, 1]
+        sides = [0, 1], [1, 1]  # what a row outside the class and one inside it each count for
         return np.array(
             [[self._sum(hits * side, truth) for hits, truth in pairs] for side in sides]
         )
@@ -89,12 +92,14 @@ class Losses:
     def of_ranks(self, code: int, measure: Callable[[Moves], Floats]) -> Floats:
         """A measure of how a class's probability ranks its rows, for each cut-back."""
         is_member, n_nodes = self.held_out.codes == code, len(self.value)
-        # If a row costs its depth, a split's effect is the weight that it passes on.
+        # With a node's depth as the loss, each split adds 1 for every row that it passes on. So
+        # its effect is the weight of those rows: first of those outside the class, then inside.
         depths = self._tree.depths[:, np.newaxis]
         passed = np.array(
             [self._effects(depths * side, is_member)[1:].sum(1) for side in np.eye(2)]
         )
-        stopped = np.bincount(self._ends + n_nodes * is_member, self.held_out.weights, 2 * n_nodes)
+        slots = np.where(is_member, n_nodes + self._ends, self._ends)
+        stopped = np.bincount(slots, self.held_out.weights, 2 * n_nodes)
         # Rows arrive at a node when its parent splits, and leave when it does.
         weights = np.hstack([passed + stopped.reshape(2, -1), -passed])
         moved = np.flatnonzero(weights.any(axis=0))
@@ -134,28 +139,23 @@ class Losses:
         )
 
 
-def _over_outputs(scores: Floats) -> Floats:
-    mean: Floats = scores.sum(axis=0) / len(scores)
-    return mean
+def _neg_mean_absolute_error(losses: Losses) -> Any:
+    return -(losses.of_distances(1) / losses.held_out.total).mean(axis=0)
 
 
-def _neg_mean_absolute_error(losses: Losses) -> Floats:
-    return -_over_outputs(losses.of_distances(1) / losses.held_out.total)
+def _neg_mean_squared_error(losses: Losses) -> Any:
+    return -(losses.of_distances(2) / losses.held_out.total).mean(axis=0)
 
 
-def _neg_mean_squared_error(losses: Losses) -> Floats:
-    return -_over_outputs(losses.of_distances(2) / losses.held_out.total)
+def _neg_root_mean_squared_error(losses: Losses) -> Any:
+    return -np.sqrt(losses.of_distances(2) / losses.held_out.total).mean(axis=0)
 
 
-def _neg_root_mean_squared_error(losses: Losses) -> Floats:
-    return -_over_outputs(np.sqrt(losses.of_distances(2) / losses.held_out.total))
-
-
-def _r2(losses: Losses) -> Floats | None:
+def _r2(losses: Losses) -> Any:
     spread = losses.held_out.spread
     if not spread.all():
         return None
-    return _over_outputs(1 - losses.of_distances(2) / spread[:, np.newaxis])
+    return (1 - losses.of_distances(2) / spread[:, np.newaxis]).mean(axis=0)
 
 
 def _accuracy(losses: Losses) -> Any:

@@ -6,7 +6,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from narwhals.dependencies import get_pyarrow
 from numpy.typing import NDArray
-from sklearn.utils import _safe_indexing, indexable  # both public
+from sklearn.utils import _safe_indexing, indexable  # both are public, despite the underscore
 
 RowIds = NDArray[np.intp]
 

@@ -12,7 +12,7 @@ from sklearn.metrics import check_scoring, get_scorer
 from fasttree._base import BaseTree, BaseTreeClassifier, Classes
 from fasttree._cart import DecisionTreeRegressor
 from fasttree._core.parameters import InvalidParameterError
-from fasttree._input.targets import label_codes, plain_labels, read_values
+from fasttree._input.targets import class_positions, label_codes, plain_labels, read_values
 
 _METRIC_OF_SCORE = {BaseTreeClassifier.score: "accuracy", DecisionTreeRegressor.score: "r2"}
 _MadeScorer = type(get_scorer("accuracy"))  # what `make_scorer` returns
@@ -27,7 +27,7 @@ class Scorer(NamedTuple):
 
     @property
     def may_take_weights(self) -> bool:
-        """What `make_scorer` returns takes any keyword, which its metric may then refuse."""
+        """A scorer from `make_scorer` takes any keyword, though its metric may then refuse it."""
         return self.by_predictions or "sample_weight" in signature(self.call).parameters
 
 
@@ -86,11 +86,8 @@ def _with_plain_targets(
         stand_ins = [plain_labels(labels, keep_text=len(classes) == 1) for labels in classes]
         codes = label_codes(y, classes, n_rows)
         outputs = [plain[each] for plain, each in zip(stand_ins, codes, strict=True)]
-        fitted = [
-            plain[label_codes(own, [labels], len(own))[0]]
-            for plain, own, labels in zip(
-                stand_ins, model._class_lists() or (), classes, strict=True
-            )
-        ]
+        # A fold's model may know only some of the classes.
+        known = class_positions(model._class_lists() or (), classes, "the model")
+        fitted = [plain[each] for plain, each in zip(stand_ins, known, strict=True)]
         model = copy.copy(model)._adopt(model.tree_, model.schema_, fitted)
     return model, outputs[0] if len(outputs) == 1 else np.column_stack(outputs)

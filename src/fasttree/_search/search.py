@@ -32,6 +32,7 @@ from fasttree._search.candidates import (
     Family,
     grid_families,
     path_family,
+    path_steps,
     regrown_alphas,
     with_parameters,
 )
@@ -207,7 +208,7 @@ class TreeSearchCV(MetaEstimatorMixin, BaseEstimator):
         candidates = self._checked_candidates(estimator)
         scorers = read_scoring(estimator, self.scoring)
         if None not in scorers:
-            self._deciding_metric([*scorers])
+            self._deciding_metric([*scorers])  # refuse a bad `refit` before any fit
 
         routed = for_fit(
             self, scorers, metadata | {"groups": groups, "sample_weight": sample_weight}
@@ -216,7 +217,8 @@ class TreeSearchCV(MetaEstimatorMixin, BaseEstimator):
         whole = Conversions(lambda reader: read_shared(reader, X), y, routed.tree_weights)
         families = grid_families(estimator, candidates or [{}])
         for family in families:  # a candidate that does not suit the data fails before any fit
-            rows, _, targets, classes = training = whole.read_by(family.estimator)
+            training = whole.read_by(family.estimator)
+            rows, _, targets, classes = training
             family.fix_seed(family.estimator._rules(table_of(rows), targets).seed)
         X, y = takeable(X), takeable(y)
         splits = split_rows(self.cv, X, y, targets, routed.splitter)
@@ -229,9 +231,9 @@ class TreeSearchCV(MetaEstimatorMixin, BaseEstimator):
             families = grid_families(estimator, candidates)
         else:
             full = _fit_candidate(estimator, {"ccp_alpha": 0.0}, family, training)
-            family, n_leaves = path_family(family.estimator, full.tree_)
-            families = [family]
-            columns = cv_results.path_columns(family.chains[0].values, n_leaves)
+            alphas, n_leaves = path_steps(full.tree_)
+            families = [path_family(family.estimator, alphas)]
+            columns = cv_results.path_columns(alphas, n_leaves)
 
         readings = [whole.table_for(family.estimator) for family in families]
         setup = Setup(
@@ -384,6 +386,7 @@ class TreeSearchCV(MetaEstimatorMixin, BaseEstimator):
             index = cv_results.choose(results, metric, self.select)
             fitted["best_score_"] = results[f"mean_test_{metric}"][index]
         elif callable(self.refit):
+            # Looking it up in the range refuses anything but a candidate's index.
             index = range(len(results["params"])).index(self.refit(results))
         else:
             return fitted
