@@ -11,9 +11,8 @@ from fasttree._core.records import SparseRows
 from fasttree._core.threads import for_each_span
 from fasttree._input.sparse import as_matrix
 from fasttree._kernels.fitted.shapley import Explainer
-from fasttree._members import trees_of
 from fasttree._tree import Tree
-from fasttree._unwrap import whole_model
+from fasttree._unwrap import trees_of, whole_model
 
 _POINTS_A_WALK = 16  # more take several walks, which bounds the memory and the wait for Ctrl-C
 

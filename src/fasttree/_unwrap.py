@@ -1,4 +1,4 @@
-"""Finding the fitted tree or forest inside a Pipeline or a search."""
+"""Finding the fitted tree or forest inside a Pipeline or a search, and the trees inside that."""
 
 from typing import Any
 
@@ -7,6 +7,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fasttree._base import BaseTree
 from fasttree._forest import BaseForest
+from fasttree._tree import Tree
 
 
 def unwrap(model: Any) -> tuple[BaseTree, list[Any]]:
@@ -29,6 +30,14 @@ def whole_model(model: Any, caller: str) -> BaseTree | BaseForest:
 def whole_tree(model: Any, caller: str) -> BaseTree:
     """Like `whole_model`, for a caller that takes no forest."""
     return _one_tree(whole_model(model, caller))
+
+
+def trees_of(estimator: BaseTree | BaseForest, caller: str) -> list[Tree]:
+    """The trees whose mean it predicts. They must read columns and number classes as it does."""
+    if isinstance(estimator, BaseTree):
+        return [estimator.tree_]
+    estimator._require_alike(caller)
+    return [member.tree_ for member in estimator.estimators_]
 
 
 def _one_tree(estimator: BaseTree | BaseForest) -> BaseTree:

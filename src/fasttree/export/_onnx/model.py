@@ -10,10 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree._members import trees_of
 from fasttree._tree import Tree
 from fasttree._tree.ensemble import safe_scale
-from fasttree._unwrap import whole_model
+from fasttree._unwrap import trees_of, whole_model
 from fasttree.export._onnx.columns import read_columns
 from fasttree.export._onnx.graph import Graph
 from fasttree.export._onnx.trees import find_stops
