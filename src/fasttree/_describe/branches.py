@@ -108,7 +108,7 @@ class Branches:
             bare = [Condition(feature, each == missing_branch) for each in range(len(children))]
             conditions = self._with_levels(node, bare)
         else:
-            parts_values = cut.threshold < math.inf  # or else it parts them all from the gaps
+            parts_values = cut.threshold < math.inf  # infinity parts all values from the gaps
             bound = cut if parts_values else None
             conditions = [
                 Condition(feature, missing_branch == 0, high=bound),

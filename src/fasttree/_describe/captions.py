@@ -26,7 +26,7 @@ VALUE_COLOUR = "#4a9fd8"
 EVENT_COLOUR = "#f0803c"  # light enough for dark text
 INK = "#222222"
 STRONGEST = 0.75  # the tint of these colours in a pure node
-PALEST = 0.16  # the tint of a pure node's fill in a node whose classes tie
+PALEST = 0.16  # the share of that tint that is left where the classes tie
 
 _IMPURITY_NAMES = {
     "information_gain": "entropy",
@@ -71,11 +71,6 @@ def _hex(parts: tuple[float, ...]) -> str:
     return "#" + bytes(round(255 * part) for part in parts).hex()
 
 
-def picture_wording(subject: NamedTree, decimals: int) -> Wording:
-    """Words that stay short enough to draw."""
-    return Wording(subject, decimals, most_levels=MOST_LEVELS, longest_text=LONGEST_TEXT)
-
-
 def wrapped(text: str) -> list[str]:
     """Text as short lines, broken inside a name only if that is long. Long text gets wider."""
     if len(text) <= WRAP_WIDTH and text == text.strip():
@@ -85,11 +80,12 @@ def wrapped(text: str) -> list[str]:
     return [part for line in folded(text, width) for part in wrapper.wrap(line) or [line]]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Captions:
     """The contents of a picture's boxes. The options are those of scikit-learn's pictures."""
 
-    wording: Wording
+    subject: NamedTree
+    decimals: int
     label: str = "all"
     criterion: str | None = None  # whose impurity to show, if any
     node_ids: bool = False
@@ -98,9 +94,12 @@ class Captions:
     event: int | None = None  # the code of the first output's class whose rate to show
 
     def __post_init__(self) -> None:
+        self.wording = Wording(
+            self.subject, self.decimals, most_levels=MOST_LEVELS, longest_text=LONGEST_TEXT
+        )
         if self.label not in ("all", "root", "none"):
             raise ValueError(f"label must be 'all', 'root' or 'none'. Got {self.label!r} instead.")
-        n_classes = self.wording.subject.tree.n_classes[0]
+        n_classes = self.subject.tree.n_classes[0]
         if self.fill_colors is not None and len(self.fill_colors) != n_classes:
             raise ValueError(
                 f"fill_colors has {len(self.fill_colors)} elements but tree has {n_classes} "
@@ -113,32 +112,32 @@ class Captions:
 
     def box(self, node: int, *, is_top: bool) -> list[str]:
         """The lines in a node's box: its prediction or the event's rate, then the evidence."""
-        subject = self.wording.subject
-        counts = subject.tree.n_node_samples
+        counts = self.subject.tree.n_node_samples
         rows = percent(counts[node] / counts[0]) if self.proportion else counts.item(node)
         fields = [self._outcome(node), ("samples", str(rows))]
         if self.criterion:
             name = _IMPURITY_NAMES.get(self.criterion, self.criterion)
-            fields.append((name, self.wording.number(subject.tree.impurity[node])))
+            fields.append((name, self.wording.number(self.subject.tree.impurity[node])))
         labelled = self.label == "all" or (self.label == "root" and is_top)
         lines = [f"{name} = {text}" if labelled else text for name, text in fields]
         if self.criterion and labelled and len(lines[-1]) > WRAP_WIDTH:
             lines[-1:] = lines[-1].rsplit(" ", 1)  # or this line alone would set the box's width
         lines[:1] = wrapped(lines[0])
-        outputs = range(len(subject.class_names))
+        outputs = range(len(self.subject.class_names))
         amounts = [line for output in outputs for line in self._class_lines(node, output)]
-        lines += ["weighted:", *amounts] if amounts and subject.is_weighted else amounts
+        if amounts and self.subject.is_weighted:
+            lines.append("weighted:")
+        lines += amounts
         return [f"node #{node}" if labelled else f"#{node}", *lines] if self.node_ids else lines
 
     def _outcome(self, node: int) -> tuple[str, str]:
-        subject = self.wording.subject
         if self.event is not None:
-            return self._event_name(self.event), percent(subject.shares(node)[self.event])
+            return self._event_name(self.event), percent(self.subject.shares(node)[self.event])
         prediction = self.wording.prediction(node)
-        if subject.classes is None:
+        if self.subject.classes is None:
             return "value", prediction
-        if subject.is_smoothed and not self.proportion:  # the counts below do not give it
-            shares = subject.tree.value[node].max(axis=1).tolist()
+        if self.subject.is_smoothed and not self.proportion:  # counts would not give this share
+            shares = self.subject.tree.value[node].max(axis=1).tolist()
             return "class", f"{prediction} ({shares_text(shares, weighted=False)})"
         return "class", prediction
 
@@ -146,11 +145,11 @@ class Captions:
         return f"P({self.wording.class_name(0, event)})"
 
     def _class_lines(self, node: int, output: int) -> list[str]:
-        subject = self.wording.subject
-        if self.proportion:  # in lists, since NumPy is slow on so few numbers
-            amounts = subject.shares(node, output).tolist()
+        # The amounts are a list, since NumPy is slow on so few numbers.
+        if self.proportion:
+            amounts = self.subject.shares(node, output).tolist()
         else:
-            amounts = subject.class_weights(node, output)
+            amounts = self.subject.class_weights(node, output)
         present = (code for code, amount in enumerate(amounts) if amount)
         largest = sorted(present, key=amounts.__getitem__, reverse=True)
         listed = largest if len(largest) <= MOST_CLASSES else largest[: MOST_CLASSES - 1]
@@ -159,35 +158,34 @@ class Captions:
         ]
         if others := largest[len(listed) :]:
             entries.append((f"{len(others)} others", sum(amounts[code] for code in others)))
-        prefix = f"y{output} " if subject.tree.n_outputs > 1 else ""
+        prefix = f"y{output} " if self.subject.tree.n_outputs > 1 else ""
         write = percent if self.proportion else self.wording.number
         return [f"{prefix}{name}: {write(amount)}" for name, amount in entries]
 
     @cached_property
     def value_range(self) -> tuple[float, float]:
         """The least and the greatest value of the first output."""
-        values = self.wording.subject.tree.value[:, 0, 0]
+        values = self.subject.tree.value[:, 0, 0]
         return float(values.min()), float(values.max())
 
     @cached_property
     def palette(self) -> list[str]:
         """The fill of a pure node of each class of the first output, or of the greatest value."""
-        subject = self.wording.subject
         if self.fill_colors is not None:
             from matplotlib.colors import to_hex
 
             return [to_hex(colour) for colour in self.fill_colors]
-        if subject.classes is None:
+        if self.subject.classes is None:
             return [VALUE_COLOUR]
+        n_classes = self.subject.tree.n_classes[0]
         if self.event is not None:
-            return [EVENT_COLOUR] * subject.tree.n_classes[0]
-        return [tint(class_colour(code), STRONGEST) for code in range(subject.tree.n_classes[0])]
+            return [EVENT_COLOUR] * n_classes
+        return [tint(class_colour(code), STRONGEST) for code in range(n_classes)]
 
     def colour(self, node: int) -> str:
         """A node's fill: by the first output's value, the event's rate, or the leading class."""
-        subject = self.wording.subject
-        shares = subject.shares(node)
-        if subject.classes is None:
+        shares = self.subject.shares(node)
+        if self.subject.classes is None:
             least, most = (each / 2 for each in self.value_range)  # halves cannot overflow
             return tint(self.palette[0], (shares[0] / 2 - least) / ((most - least) or 1))
         if self.event is not None:
@@ -197,9 +195,8 @@ class Captions:
 
     def key(self, nodes: list[int]) -> list[tuple[str, str]]:
         """The fills that explain a picture of these nodes, each with its meaning."""
-        wording, palette = self.wording, self.palette
-        subject, usual = wording.subject, wording.subject.shares(0)
-        if subject.classes is None:
+        wording, palette, usual = self.wording, self.palette, self.subject.shares(0)
+        if self.subject.classes is None:
             least, most = map(wording.number, self.value_range)
             return [("#ffffff", least), (palette[0], most)]
         if self.event is not None:
@@ -210,17 +207,16 @@ class Captions:
             ]
         leaders = [self._leader(node)[0] for node in nodes]
         codes = range(len(palette)) if len(palette) <= MOST_LEGEND_CLASSES else sorted({*leaders})
-        is_relative = leaders != subject.tree.winners[nodes, 0].tolist()
+        if leaders == self.subject.tree.winners[nodes, 0].tolist():
+            return [(palette[code], wording.class_name(0, code)) for code in codes]
+        # Some box is not in its predicted class's colour, so say what the colours compare with.
         return [
-            (
-                palette[code],
-                wording.class_name(0, code) + f" > {percent(usual[code])}" * is_relative,
-            )
+            (palette[code], f"{wording.class_name(0, code)} > {percent(usual[code])}")
             for code in codes
         ]
 
     def _event_colour(self, event: int, rate: float) -> str:
-        return tint(self.palette[event], against(rate, self.wording.subject.shares(0)[event]))
+        return tint(self.palette[event], against(rate, self.subject.shares(0)[event]))
 
     def _leader(self, node: int) -> tuple[int, float]:
         """The class that colours a node, and its lead from 0 to 1.
@@ -228,10 +224,9 @@ class Captions:
         Of two classes it is the one that is commoner than at the root, since a rare class may be
         predicted nowhere. For an even root that is the predicted class.
         """
-        subject = self.wording.subject
-        shares, winner = subject.shares(node), int(subject.tree.winners[node, 0])
+        shares, winner = self.subject.shares(node), int(self.subject.tree.winners[node, 0])
         if len(shares) == 2:
-            lead = 2 * against(shares[winner], subject.shares(0)[winner]) - 1
-            return winner if lead >= 0 else 1 - winner, abs(lead)
+            lead = 2 * against(shares[winner], self.subject.shares(0)[winner]) - 1
+            return (winner if lead >= 0 else 1 - winner), abs(lead)
         second, first = np.sort(np.append(shares, 0))[-2:]
         return winner, first - second

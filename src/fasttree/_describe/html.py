@@ -2,7 +2,7 @@
 
 from html import escape
 
-from fasttree._describe.captions import Captions, picture_wording
+from fasttree._describe.captions import Captions
 from fasttree._describe.literals import counted
 from fasttree._describe.named import NamedTree
 
@@ -23,8 +23,8 @@ def inert(text: str) -> str:
 
 def to_html(subject: NamedTree, title: str) -> str:
     """The top of a fitted tree as HTML, without scripts."""
-    tree, wording = subject.tree, picture_wording(subject, decimals=3)
-    captions = Captions(wording)
+    captions = Captions(subject, decimals=3)
+    tree, wording = subject.tree, captions.wording
     shown = subject.branches.top(0, MOST_ENDS, MOST_DEPTH)
     size = f"{counted(tree.n_leaves, 'leaf', 'leaves')}, depth {tree.max_depth}"
     if len(shown) < tree.node_count:
@@ -36,7 +36,7 @@ def to_html(subject: NamedTree, title: str) -> str:
     n_unclosed = 0
     for node, depth, condition, is_open in subject.branches.walk(among=shown):
         parts.append("</div></details>" * (n_unclosed - depth))
-        n_unclosed = depth + is_open
+        n_unclosed = depth + 1 if is_open else depth
         branch = "all rows"
         if condition:
             name, test = wording.name(condition.feature), wording.branch(condition)

@@ -3,6 +3,7 @@
 import math
 import re
 from collections import Counter
+from collections.abc import Iterable
 from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import Any
@@ -48,7 +49,7 @@ def value_text(value: Any) -> str:
 
 
 def shortened(texts: list[str], width: int | None) -> list[str]:
-    """Texts less the middle of any longer than `width`. Those that then agree get a number."""
+    """Cuts the middle out of texts longer than `width`, and numbers any that become alike."""
     if width is None:
         return texts
     tail = width // 3
@@ -67,7 +68,7 @@ def number_text(number: float, decimals: int, *, padded: bool = False) -> str:
     if number != 0 and not 1e-15 < abs(round(number, decimals)) < 1e15:
         return f"{number:.{max(decimals, 1)}g}"
     if padded:
-        return f"{number + 0.0:.{decimals}f}"
+        return f"{number + 0.0:.{decimals}f}"  # adding zero turns -0.0 into 0.0
     spare = max(decimals + 3 - len(f"{abs(number):.0f}"), 0)
     return value_text(round(number, min(decimals, spare)) + 0.0)
 
@@ -76,12 +77,17 @@ def folded(text: str, width: int = LINE_WIDTH) -> list[str]:
     """Text as lines of about `width`, broken only between the items of a list."""
     if len(text) <= width:
         return [text]
+    return joined_lines(re.split(r"(?<=,) | (?=or )", text), width)
+
+
+def joined_lines(phrases: Iterable[str], width: int) -> list[str]:
+    """Phrases on as few lines of `width` as hold them, with none broken."""
     lines: list[str] = []
-    for item in re.split(r"(?<=,) | (?=or )", text):
-        if lines and len(lines[-1]) + len(item) < width:
-            lines[-1] += f" {item}"
+    for phrase in phrases:
+        if lines and len(lines[-1]) + len(phrase) < width:
+            lines[-1] += f" {phrase}"
         else:
-            lines.append(item)
+            lines.append(phrase)
     return lines
 
 
@@ -94,7 +100,7 @@ def cut_text(cut: Threshold, feature: Feature, decimals: int, *, padded: bool = 
         cut = Threshold(typed, typed, math.nextafter(typed, math.inf))
     if feature.unit is not None and all(map(math.isfinite, cut)):
         return _time_text(cut, feature)
-    number = _short_threshold(cut, decimals) + 0.0
+    number = _short_threshold(cut, decimals) + 0.0  # adding zero turns -0.0 into 0.0
     fixed = f"{number:.{decimals}f}"
     return fixed if padded and abs(number) < 1e15 and float(fixed) == number else value_text(number)
 

@@ -79,7 +79,7 @@ class NamedTree:
         """A node's class shares for one output, or its one predicted value."""
         return self.tree.value[node, output, : self.tree.n_classes[output]]
 
-    def class_weights(self, node: int, output: int = 0) -> list[float]:
+    def class_weights(self, node: int, output: int) -> list[float]:
         """Each class's weight among a node's training rows, which smoothing does not change."""
         tree = self.tree
         value = tree.value if tree.unsmoothed_value is None else tree.unsmoothed_value
@@ -171,5 +171,5 @@ def _trades(given: list[Any], fitted: Any, key: Callable[[Any], str]) -> list[in
     """
     new, old = [*map(key, given)], [*map(key, fitted)]
     shared = set(new) & set(old)
-    moved = [i for i, pair in enumerate(zip(new, old, strict=True)) if len(shared & {*pair}) == 2]
+    moved = [i for i in range(len(new)) if new[i] != old[i] and {new[i], old[i]} <= shared]
     return moved if {new[i] for i in moved} == {old[i] for i in moved} else []

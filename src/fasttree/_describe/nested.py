@@ -13,7 +13,7 @@ def to_dict(subject: NamedTree) -> Any:
     open_splits: list[dict[Any, Any]] = [{}]
     for node, depth, condition, is_open in subject.branches.walk():
         del open_splits[depth + 1 :]
-        key = condition and _key(wording, condition)
+        key = None if condition is None else _key(wording, condition)
         if is_open:
             open_splits.append({})
             open_splits[depth][key] = {subject.names[subject.tree.feature[node]]: open_splits[-1]}
@@ -26,7 +26,7 @@ def _key(wording: Wording, condition: Condition) -> Any:
     """The level of a branch that has just one, None for missing values, or else its words."""
     if not condition.present:
         return None
-    is_one_level = len(condition.codes or ()) == 1 and not condition.missing
-    if condition.codes and is_one_level and wording.subject.tree.multiway:
-        return wording.subject.features[condition.feature].levels[min(condition.codes)]
+    codes = list(condition.codes or ())
+    if len(codes) == 1 and not condition.missing and wording.subject.tree.multiway:
+        return wording.subject.features[condition.feature].levels[codes[0]]
     return wording.branch(condition)

@@ -1,7 +1,7 @@
 """Conditions and predictions in words."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from fasttree._describe.branches import Condition, Threshold, Visit
@@ -16,7 +16,7 @@ from fasttree._describe.literals import (
 )
 from fasttree._describe.named import NamedTree, check_integer
 
-SHORT_LIST = 4  # levels that read better than a negation, however short that is
+SHORT_LIST = 4  # a list of this many levels reads better than any negation
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,8 @@ class Wording:
     show_missing: bool = False  # even on features that had no gaps in training
     most_levels: int | None = None  # in one list
     longest_text: int | None = None  # of a level or a class's name
+    _level_names: dict[int, list[str]] = field(default_factory=dict, init=False)
+    _cut_texts: dict[tuple[int, Threshold], str] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
         check_integer("The number of decimals", self.decimals, most=100)
@@ -47,14 +49,6 @@ class Wording:
             texts = [*map(value_text, self.subject.features[feature].levels)]
             self._level_names[feature] = shortened(texts, self.longest_text)
         return self._level_names[feature]
-
-    @cached_property
-    def _level_names(self) -> dict[int, list[str]]:
-        return {}
-
-    @cached_property
-    def _cut_texts(self) -> dict[tuple[int, Threshold], str]:
-        return {}
 
     @cached_property
     def _class_names(self) -> list[list[str]]:
@@ -86,7 +80,7 @@ class Wording:
         for visit, region in self.subject.branches.regions():
             del path[visit.depth :]
             clauses = {}
-            if visit.condition:  # which changes only its own feature's clause
+            if visit.condition:  # a branch changes only its own feature's clause
                 feature = visit.condition.feature
                 clauses = path[-1] | {feature: self.clause(region[feature])}
             path.append(clauses)

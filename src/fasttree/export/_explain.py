@@ -19,6 +19,7 @@ from fasttree._describe.wording import Wording, percent
 from fasttree._input.table import column_of, read_row, read_training
 from fasttree._schema import UNSEEN
 from fasttree.export._subject import Subject
+from fasttree.export._tables import aligned
 
 MOST_LEVELS = 5  # in a printed step
 
@@ -162,6 +163,7 @@ def _look_up(wording: Wording, row: Any, table: Table, index: int) -> tuple[floa
 
 
 def _given_value(row: Any, names: tuple[str, ...] | None, index: int) -> Any:
+    """A feature's cell as the user gave it; None if the input layer takes it for a gap."""
     if is_into_dataframe(row):
         row = nw.from_native(row, eager_only=True).rows(named=True)[0]
     if is_pandas_series(row) or isinstance(row, Mapping):
@@ -195,17 +197,12 @@ def _table_lines(wording: Wording, path: list[int], tracked: Any, stories: list[
         size = wording.number(abs(amount)) if is_value else f"{100 * abs(amount):.1f}"
         return f"-{size}" if amount < 0 else f"+{size}"
 
-    share = f"{'weighted ' * subject.is_weighted}P({wording.prediction(path[-1])})"
-    columns = [
-        [
-            "value" if is_value else share,
-            *(" / ".join(map(wording.number if is_value else percent, each)) for each in tracked),
-        ],
-        ["", "", *(" / ".join(map(change, each)) for each in np.diff(tracked, axis=0))],
-        ["rows", *map(str, subject.tree.n_node_samples[path])],
-    ]
-    widths = [max(map(len, column)) for column in columns]
-    return [
-        "  ".join([*map(str.rjust, cells, widths), story])
-        for *cells, story in zip(*columns, ["step", *stories], strict=True)
-    ]
+    figure = wording.number if is_value else percent
+    weighted = "weighted " if subject.is_weighted else ""
+    heading = "value" if is_value else f"{weighted}P({wording.prediction(path[-1])})"
+    changes = ["", *(" / ".join(map(change, each)) for each in np.diff(tracked, axis=0))]
+    rows = [[heading, "", "rows"]]
+    for node, figures, moved in zip(path, tracked, changes, strict=True):
+        n_rows = subject.tree.n_node_samples[node]
+        rows.append([" / ".join(map(figure, figures)), moved, str(n_rows)])
+    return [cells + story for cells, story in zip(aligned(rows), ["step", *stories], strict=True)]

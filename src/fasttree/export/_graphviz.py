@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import IO, Any
 
 from fasttree._core.atomic import write_atomically
-from fasttree._describe.captions import INK, Captions, ink_on, picture_wording
+from fasttree._describe.captions import INK, Captions, ink_on
 from fasttree._describe.literals import one_line
 from fasttree._describe.named import check_integer
 from fasttree.export._foreign import drawable
@@ -47,40 +47,25 @@ def export_graphviz(
         Where to write. By default the graph is returned.
     max_depth : int, optional
         The depth of the last nodes shown. By default all are.
-    feature_names : list of str, optional
-        Names to use instead of the fitted ones.
-    class_names : list of str, optional
-        Names to use instead of the labels, in the order of `classes_`; a list of such lists
-        for several outputs.
-    label : {"all", "root", "none"}, default="all"
-        Which boxes name their numbers.
+    feature_names, class_names
+        As for `export_text`.
+    label, impurity, node_ids, proportion, precision, event
+        As for `plot_tree`.
     filled : bool, optional
-        Colour the boxes by class, or by value. Of two classes, a box has the colour of the one
-        that is commoner in it than at the root. By default only an `event` brings colour.
+        Colour the boxes as `plot_tree` does. By default only an `event` brings colour.
     leaves_parallel : bool, default=False
         Put all leaves in the last rank.
-    impurity : bool, default=True
-        Show each node's impurity.
-    node_ids : bool, default=False
-        Show each node's id.
-    proportion : bool, default=False
-        Show percentages instead of counts.
     rotate : bool, default=False
         Grow from left to right.
     rounded : bool, default=False
         Round the corners of the boxes.
     special_characters : bool, default=False
         Use HTML-like labels, with bold feature names and a true less-or-equal sign.
-    precision : int, default=3
-        The decimals to show. A threshold gets more if it needs them to part the training values.
     fontname : str, default="helvetica"
         The font of all text.
     fill_colors : list of colours, optional
         A matplotlib colour for each class, or one for a regressor. Only with `filled`, and
         it needs matplotlib.
-    event : label, optional
-        A class whose rate the boxes give in place of the prediction, and by which they are
-        coloured. With several outputs, a class of the first.
 
     Returns
     -------
@@ -89,14 +74,13 @@ def export_graphviz(
     """
     check_integer("max_depth", max_depth, optional=True)
     subject = Subject(drawable(decision_tree), feature_names, class_names, unnamed="x[{}]")
-    wording = picture_wording(subject, precision)
     criterion = subject.estimator.criterion if impurity else None
-    filled = event is not None if filled is None else filled
+    filled = (event is not None) if filled is None else filled
     colours = fill_colors if filled else None
     code = None if event is None else subject.class_code(event, "event")
-    captions = Captions(wording, label, criterion, node_ids, proportion, colours, code)
+    captions = Captions(subject, precision, label, criterion, node_ids, proportion, colours, code)
     as_label = _html_label if special_characters else _plain_label
-    style = ", ".join(["filled"] * bool(filled) + ["rounded"] * bool(rounded))
+    style = ", ".join(name for name, is_on in [("filled", filled), ("rounded", rounded)] if is_on)
     font = f'fontname="{_escaped(one_line(fontname))}"'
     lines = ["digraph Tree {", f'node [shape=box, style="{style}", {font}] ;', f"edge [{font}] ;"]
     lines.append(f"graph [ordering=out, rankdir={'LR' if rotate else 'TB'}] ;")
@@ -105,8 +89,9 @@ def export_graphviz(
         box = captions.box(node, is_top=node == 0)
         if not is_open:
             ends.append(node)
-            box += [] if tree.is_leaf[node] else ["(...)"]
-        title = None if tree.is_leaf[node] else wording.name(tree.feature[node])
+            if not tree.is_leaf[node]:
+                box.append("(...)")
+        title = None if tree.is_leaf[node] else captions.wording.name(tree.feature[node])
         fill = _fill(captions.colour(node)) if filled else ""
         lines.append(f"{node} [label={as_label(box, title)}{fill}] ;")
         if condition:

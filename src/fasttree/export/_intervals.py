@@ -41,6 +41,7 @@ def rates(hits: NDArray[np.bool_], groups: NDArray[np.intp], weights: Floats, n:
     with np.errstate(divide="ignore", invalid="ignore"):
         size = np.where(rate < 1, np.fmin(size, rate * (1 - rate) / variance), size)
     # The quantiles are slow, and the small groups of a large tree repeat a few pairs of counts.
+    # As a complex number, a pair is one item for `np.unique`.
     pairs, pair_of = np.unique(size * rate + 1j * size * (1 - rate), return_inverse=True)
     n_hits, n_misses = pairs.real, pairs.imag
     low = np.where(n_hits == 0, 0, betaincinv(n_hits, n_misses + 1, _TAIL))

@@ -14,7 +14,7 @@ from fasttree._describe.wording import percent
 from fasttree.export._intervals import CONFIDENCE
 from fasttree.export._tables import TextTable
 
-MOST_PRINTED = 60  # leaves; a longer report prints its largest
+MOST_PRINTED = 60  # a report with more leaves prints only its largest
 
 
 class Leaf(NamedTuple):
@@ -121,21 +121,17 @@ class LeafReport(Sequence[Leaf]):
         events = {leaf.event for leaf in shown}
         is_value, names_events = None in events, len(events) > 1
         figure = partial(number_text, decimals=self._decimals) if is_value else percent
-        header = [
-            "node",
-            "rows",
-            "share",
-            *["class"] * names_events,
-            "mean" if is_value else "rate",
-        ]
-        rows = [([*header, f"{CONFIDENCE:.0%} interval", "lift", "train"], ["rule"])]
+        header = ["node", "rows", "share"]
+        if names_events:
+            header.append("class")
+        header += ["mean" if is_value else "rate", f"{CONFIDENCE:.0%} interval", "lift", "train"]
+        rows = [(header, ["rule"])]
         for leaf in shown:
             low, high = _or_dash(figure, leaf.low), _or_dash(figure, leaf.high)
-            cells = [
-                str(leaf.node),
-                str(leaf.n_rows),
-                percent(leaf.share),
-                *[one_line(str(leaf.event))] * names_events,
+            cells = [str(leaf.node), str(leaf.n_rows), percent(leaf.share)]
+            if names_events:
+                cells.append(one_line(str(leaf.event)))
+            cells += [
                 _or_dash(figure, leaf.rate),
                 "-" if low == "-" else f"{low} to {high}",
                 _or_dash("{:.2f}".format, leaf.lift),

@@ -14,7 +14,8 @@ from fasttree.export._intervals import Floats, means, rates
 from fasttree.export._leaves import Leaf, LeafReport
 from fasttree.export._subject import Subject
 
-_STATISTICS = {"absolute_error": "median", "quantile": "quantile"}  # that are not the mean
+# What the leaves predict, under the criteria for which that is not the mean.
+_STATISTICS = {"absolute_error": "median", "quantile": "quantile"}
 
 
 def leaf_report(
@@ -72,7 +73,8 @@ def leaf_report(
         code = subject.class_code(event, "event", output)
     rows = _read_rows(subject, X, y, sample_weight, output)
     n_rows = np.bincount(rows.nodes, minlength=tree.node_count)
-    conditions = _conditions(wording, stops=set(np.flatnonzero(n_rows * ~tree.is_leaf).tolist()))
+    stops = np.flatnonzero((n_rows > 0) & ~tree.is_leaf)
+    conditions = _conditions(wording, set(stops.tolist()))
     nodes = np.fromiter(conditions, np.intp)
     position = np.empty(tree.node_count, np.intp)
     position[nodes] = np.arange(len(nodes))
@@ -115,7 +117,7 @@ class _RoutedRows(NamedTuple):
 
     nodes: NDArray[np.intp]
     outcomes: NDArray[Any]  # values, or class codes with -1 for a label that the fit never saw
-    weights: Floats  # at most 1, so that their sum is finite
+    weights: Floats  # scaled to at most 1, so that their sum is finite
 
 
 def _read_rows(subject: Subject, X: Any, y: Any, sample_weight: Any, output: int) -> _RoutedRows:

@@ -182,7 +182,7 @@ def export_rules(
             continue
         n_rows, prediction = int(tree.n_node_samples[node]), one_or_all(subject.predictions(node))
         if code is None:
-            probability = subject.classes and one_or_all(likeliest[node].tolist())
+            probability = one_or_all(likeliest[node].tolist()) if subject.classes else None
             rules.append(rule(node, conditions, n_rows, prediction, probability))
         else:
             rate, label = float(tree.value[node, 0, code]), subject.labels[0][code]

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from fasttree._describe.html import inert
-from fasttree._describe.literals import LINE_WIDTH, folded
+from fasttree._describe.literals import LINE_WIDTH, folded, joined_lines
 
 NARROWEST_LAST = 40  # characters left to the last column, however wide the others are
 
@@ -20,13 +20,12 @@ class TextTable(NamedTuple):
 
     def text(self) -> str:
         """The table in aligned columns."""
-        columns = zip(*(cells for cells, _ in self.rows), strict=True)
-        widths = [max(map(len, column)) for column in columns]
-        lines = [self.title]
-        for cells, phrases in self.rows:
-            start = "  ".join([*map(str.rjust, cells, widths), ""])
+        lines, starts = [self.title], aligned([cells for cells, _ in self.rows])
+        for start, (_, phrases) in zip(starts, self.rows, strict=True):
             room = max(LINE_WIDTH - len(start), NARROWEST_LAST)
-            lines.append((start + f"\n{' ' * len(start)}".join(_filled(phrases, room))).rstrip())
+            parts = (part for phrase in phrases for part in folded(phrase, room))
+            indent = "\n" + " " * len(start)
+            lines.append((start + indent.join(joined_lines(parts, room))).rstrip())
         return "\n".join([*lines, *self.notes])
 
     def html(self) -> str:
@@ -45,12 +44,7 @@ class TextTable(NamedTuple):
         return f"<div>{title}{table}{''.join(notes)}</div>"
 
 
-def _filled(phrases: list[str], width: int) -> list[str]:
-    """Phrases on as few lines as fit."""
-    lines: list[str] = []
-    for part in (part for phrase in phrases for part in folded(phrase, width)):
-        if lines and len(lines[-1]) + len(part) < width:
-            lines[-1] += f" {part}"
-        else:
-            lines.append(part)
-    return lines
+def aligned(rows: list[list[str]]) -> list[str]:
+    """Each row's cells in right-aligned columns, with a gap after the last."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join([*map(str.rjust, cells, widths), ""]) for cells in rows]

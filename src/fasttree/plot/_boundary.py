@@ -9,19 +9,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fasttree._core.records import Table
-from fasttree._describe.branches import Condition
+from fasttree._describe.branches import Condition, narrowed
 from fasttree._describe.captions import INK, LONGEST_TEXT, MOST_LEGEND_CLASSES, class_colour, tint
 from fasttree._describe.literals import NANOSECONDS, counted, one_line, shortened, value_text
 from fasttree._input.table import column_of
 from fasttree._schema import Feature
 from fasttree.export._subject import Subject
-from fasttree.plot._style import (
-    ACCENT,
-    LINE,
-    add_legend,
-    axes_or_current,
-    literal,
-)
+from fasttree.plot._style import ACCENT, LINE, add_legend, axes_or_current, literal
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -61,6 +55,7 @@ class Scale:
             codes = condition.codes
             if condition.barred is not None:
                 codes = frozenset(range(len(self.levels))) - condition.barred
+            # Within a run of consecutive codes, each is the same distance from its position.
             runs = groupby(enumerate(sorted(codes)), lambda pair: pair[1] - pair[0])
             bands = ([code for _, code in run] for _, run in runs)
             return [(band[0] - 0.5, band[-1] + 0.5) for band in bands]
@@ -92,8 +87,8 @@ class Scale:
         sizes = (seconds * 1e9 / tick for seconds in (86_400, 3600, 60, 1, 1e-3))
         size = int(next((each for each in sizes if 1 <= each <= (stop - start) / 3), 1))
         step = size * max(round((stop - start) / size / 5), 1)
-        ticks = np.arange(start + -(math.ceil(start) + feature.origin) % size, stop, step)
-        ticks = np.ceil(ticks)
+        to_first_whole = -(math.ceil(start) + feature.origin) % size
+        ticks = np.ceil(np.arange(start + to_first_whole, stop, step))
         return ticks, [value_text(feature.value(tick)) for tick in ticks]
 
 
@@ -124,11 +119,8 @@ def plot_decision_boundary(
         Their labels or values; by default the predicted ones.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default the current axes.
-    feature_names : list of str, optional
-        Names to use instead of the fitted ones.
-    class_names : list of str, optional
-        Names to use instead of the labels, in the order of `classes_`; a list of such lists
-        for several outputs.
+    feature_names, class_names
+        As for `export_text`.
     target : int, optional
         Which output to show, if there are several.
 
@@ -208,18 +200,19 @@ Tile = tuple[int, tuple[Span, ...]]
 
 def _tiles(subject: Subject, indices: list[int], scales: list[Scale]) -> Iterator[Tile]:
     """The pieces of the axes, each with the node at which its rows end."""
-    for visit, region in subject.branches.regions():
-        if visit.is_open:
-            passed = [condition for _, condition in subject.branches.of(visit.node)]
-            if not subject.tree.nodes["stops_unseen"][visit.node]:
-                continue
-            # The levels that have no branch stop here.
-            index, earlier = passed[0].feature, region.get(passed[0].feature)
-            taken = frozenset[int]().union(*(each.codes or () for each in passed))
-            rest = Condition(index, missing=False, codes=frozenset(), barred=taken)
-            region = region | {index: earlier.then(rest) if earlier else rest}  # noqa: PLW2901
-        sides = (s.spans(region.get(index)) for index, s in zip(indices, scales, strict=True))
-        yield from ((visit.node, spans) for spans in product(*sides))
+    for (node, _, _, is_open), region in subject.branches.regions():
+        if is_open and not subject.tree.nodes["stops_unseen"][node]:
+            continue
+        ending = narrowed(region, _no_branch(subject, node)) if is_open else region
+        sides = (s.spans(ending.get(index)) for index, s in zip(indices, scales, strict=True))
+        yield from ((node, spans) for spans in product(*sides))
+
+
+def _no_branch(subject: Subject, node: int) -> Condition:
+    """The levels that no branch of a split takes."""
+    passed = [condition for _, condition in subject.branches.of(node)]
+    taken = frozenset[int]().union(*(each.codes or () for each in passed))
+    return Condition(passed[0].feature, missing=False, codes=frozenset(), barred=taken)
 
 
 def _marker_size(n_points: int) -> float:

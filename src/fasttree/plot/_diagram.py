@@ -51,7 +51,7 @@ class Diagram:
     def draw(self, note: str | None) -> list[Annotation]:
         """Draw everything, and return the texts with the boxes first."""
         self.ax.set_axis_off()
-        tree, em = self.captions.wording.subject.tree, self.fontsize
+        tree, em = self.captions.subject.tree, self.fontsize
         position = {visit.node: index for index, visit in enumerate(self.visits)}
         parents = [position.get(int(tree.parents[visit.node]), -1) for visit in self.visits]
         depths = np.array([visit.depth for visit in self.visits])
@@ -60,14 +60,16 @@ class Diagram:
             (self._condition(visit), self._box(visit), self._question(visit, n_children))
             for visit, n_children in zip(self.visits, n_shown, strict=True)
         ]
+        # The axes of `sizes` are the node, the text in its column, and width or height.
         sizes = np.array([[_room(text) for text in column] for column in columns])
         sizes[:, 1] += 2 * PADDING * em
         x = tidy_centres(parents, (sizes[:, :, 0].max(axis=1) + GAP * em).tolist())
 
+        # The height of each band, above and below the top of its boxes.
         above, below = np.zeros((2, depths.max() + 1))
-        np.maximum.at(above, depths, sizes[:, 0, 1] + 2 * STEM * em * (depths > 0))
+        np.maximum.at(above, depths, sizes[:, 0, 1] + np.where(depths > 0, 2 * STEM * em, 0))
         np.maximum.at(below, depths, sizes[:, 1:, 1].sum(axis=1) + 1.5 * STEM * em)
-        tops = (np.cumsum(above + below) - below)[depths]  # of the boxes, downwards
+        tops = (np.cumsum(above + below) - below)[depths]  # measured downwards
         for (condition, box, question), centre, top, size in zip(
             columns, x, tops, sizes, strict=True
         ):
@@ -113,13 +115,12 @@ class Diagram:
         return self._text(lines, bbox=frame, color=ink_on(fill))
 
     def _question(self, visit: Visit, n_shown: int) -> Annotation | None:
-        wording = self.captions.wording
-        tree = wording.subject.tree
+        tree = self.captions.subject.tree
         if tree.is_leaf[visit.node]:
             return None
         if not visit.is_open:
             return self._text([f"(...) node {visit.node}"], color=LINE)
-        lines = wrapped(wording.name(tree.feature[visit.node]))
+        lines = wrapped(self.captions.wording.name(tree.feature[visit.node]))
         if n_shown < (n_branches := len(tree.children(visit.node))):
             lines.append(f"({n_shown} of {n_branches} branches)")
         return self._text(lines, fontweight="bold")
@@ -152,7 +153,7 @@ class Diagram:
             self.ax.add_collection(edges, autolim=False)
 
     def _legend_entries(self) -> list[tuple[Any, str]]:
-        prefix = "y0: " if self.captions.wording.subject.tree.n_outputs > 1 else ""
+        prefix = "y0: " if self.captions.subject.tree.n_outputs > 1 else ""
         colours = self.captions.key([visit.node for visit in self.visits]) if self.filled else []
         entries: list[tuple[Any, str]] = [
             (Patch(facecolor=colour, edgecolor=LINE), prefix + name) for colour, name in colours

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from fasttree._describe.captions import Captions, picture_wording
+from fasttree._describe.captions import Captions
 from fasttree._describe.named import check_integer
 from fasttree.export._explain import transformed_row
 from fasttree.export._foreign import drawable
@@ -52,11 +52,8 @@ def plot_tree(
     max_depth : int, optional
         How many levels to show below `root`, up to 2,000 nodes. By default a tree of up to 40
         leaves is shown whole, and a larger one shows its top and says so.
-    feature_names : list of str, optional
-        Names to use instead of the fitted ones.
-    class_names : list of str, optional
-        Names to use instead of the labels, in the order of `classes_`; a list of such lists
-        for several outputs.
+    feature_names, class_names
+        As for `export_text`.
     label : {"all", "root", "none"}, default="all"
         Which boxes name their numbers.
     filled : bool, default=True
@@ -101,14 +98,14 @@ def plot_tree(
     tree, branches = subject.tree, subject.branches
     check_integer("max_depth", max_depth, optional=True)
     check_integer("root", root, most=tree.node_count - 1)
-    wording = picture_wording(subject, precision)
     criterion = subject.estimator.criterion if impurity else None
     colours = fill_colors if filled else None
     code = None if event is None else subject.class_code(event, "event")
-    captions = Captions(wording, label, criterion, node_ids, proportion, colours, code)
+    captions = Captions(subject, precision, label, criterion, node_ids, proportion, colours, code)
     path: list[int] = []
     if highlight is not None:
-        path = branches.lineage(int(tree.route(transformed_row(subject, highlight)[1])[0]))
+        _, table = transformed_row(subject, highlight)
+        path = branches.lineage(int(tree.route(table)[0]))
         if root not in path:
             raise ValueError(f"The row to highlight does not pass through node {root}.")
         path = path[path.index(root) :]
@@ -134,7 +131,8 @@ def plot_tree(
 def _default_nodes(subject: Subject, root: int, path: list[int]) -> set[int]:
     tree = subject.tree
     shown = subject.branches.top(root, WHOLE_ENDS, WHOLE_DEPTH)
-    if len(shown) == 1 + sum(len(tree.children(node)) for node in shown):
+    is_whole = len(shown) == 1 + sum(len(tree.children(node)) for node in shown)
+    if is_whole:
         return shown
     shown = subject.branches.top(root, TOP_ENDS, TOP_DEPTH)
     for node in path[:-1][:WHOLE_DEPTH]:

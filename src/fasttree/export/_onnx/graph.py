@@ -22,14 +22,14 @@ class Graph:
         import onnx
 
         self._onnx, self._helper = onnx, onnx.helper
-        self._model = onnx.helper.make_model(
+        self.model = onnx.helper.make_model(
             onnx.helper.make_graph([], name, [], []),
             producer_name="fasttree",
             ir_version=_IR_VERSION,
             opset_imports=[onnx.helper.make_opsetid(*each) for each in _OPERATOR_SETS.items()],
         )
-        self._graph = self._model.graph
-        self._names = {""}  # which ONNX takes for no value
+        self._graph = self.model.graph
+        self._names = {""}  # ONNX takes the empty name for an absent value
         self._numbers = count()
         self._n_bytes = 0
 
@@ -61,10 +61,6 @@ class Graph:
     def cast(self, value: str, dtype: Any) -> str:
         """The value as another type."""
         return self.apply("Cast", value, to=self._element_type(dtype))
-
-    def finish(self) -> Any:
-        """The model."""
-        return self._model
 
     def _set_attribute(self, attribute: Any, name: str, value: Any) -> None:
         """An array is a tensor if the attribute's name says so, and otherwise a list."""

@@ -51,11 +51,12 @@ def export_onnx(model: Any) -> Any:
     trees, classes = trees_of(estimator, "export_onnx"), estimator._class_lists()
     graph = Graph(type(estimator).__name__)
     mean = _mean_value(graph, trees, read_columns(graph, estimator.schema_))
+    shape = [] if estimator.n_outputs_ == 1 else [estimator.n_outputs_]
     if classes is None:
-        _add_prediction(graph, mean, np.dtype(np.float64), estimator.n_outputs_)
+        graph.add_output("prediction", mean, np.float64, shape)
     else:
-        _add_classes(graph, mean, classes)
-    return graph.finish()
+        _add_classes(graph, mean, classes, shape)
+    return graph.model
 
 
 def _mean_value(graph: Graph, trees: list[Tree], numbers: str) -> str:
@@ -68,22 +69,17 @@ def _mean_value(graph: Graph, trees: list[Tree], numbers: str) -> str:
     return graph.apply("Div", total, np.array(len(trees) * scale))
 
 
-def _add_prediction(graph: Graph, values: str, dtype: np.dtype[Any], n_outputs: int) -> None:
-    shape = [] if n_outputs == 1 else [n_outputs]
-    graph.add_output("prediction", values, dtype, shape)
-
-
-def _add_classes(graph: Graph, shares: str, classes: list[NDArray[Any]]) -> None:
+def _add_classes(graph: Graph, shares: str, classes: list[NDArray[Any]], shape: list[int]) -> None:
     counts = [len(each) for each in classes]
     labels = _labels(classes)
     winners = graph.apply("ArgMax", shares, axis=-1, keepdims=0)
     places = graph.apply("Add", winners, np.cumsum([0, *counts[:-1]], dtype=np.int64))
-    _add_prediction(graph, graph.apply("Gather", labels, places), labels.dtype, len(classes))
+    graph.add_output("prediction", graph.apply("Gather", labels, places), labels.dtype, shape)
     for output, count in enumerate(counts):
         starts, ends, axes = np.array([[output, 0], [output + 1, count], [2, 3]], np.int64)
         own = graph.apply("Slice", shares, starts, ends, axes)
         name = "probabilities" if len(classes) == 1 else f"probabilities_{output}"
-        graph.add_output(name, own, np.dtype(np.float64), [count])
+        graph.add_output(name, own, np.float64, [count])
 
 
 def _labels(classes: list[NDArray[Any]]) -> NDArray[Any]:

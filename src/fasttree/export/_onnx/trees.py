@@ -21,7 +21,7 @@ from fasttree._tree import Tree
 from fasttree.export._onnx.graph import Graph
 
 _BAND_DEPTH = 128  # a stack of 1 MiB holds some 1,000 tests, and a split may need several
-_MOST_EXITS = 2**24  # that float32 can number
+_MOST_EXITS = 2**24  # the operator's results are float32, which can number this many
 _NOWHERE = -1  # in place of a node, at a leaf whose result is never used
 
 _ENTRY = np.dtype(
@@ -31,7 +31,7 @@ _ENTRY = np.dtype(
         ("if_true", "i8"),  # 0 at a leaf, since no test leads to the root
         ("if_false", "i8"),
         ("nan_is_true", "i8"),
-        ("node", "i8"),  # of the tree, at which the rows in a leaf stop
+        ("node", "i8"),  # at a leaf, the tree's node at which its rows stop
     ]
 )
 Entry = tuple[int, float, int, int, bool, int]
@@ -101,11 +101,11 @@ class _Translation:
         self.tree, self.nodes = tree, tree._records
         self.added: list[Entry] = []
         self.owners: list[int] = []  # the node for which each was added
-        self.own = own = _plain_entries(tree, self.nodes)
+        self.own = _plain_entries(tree, self.nodes)
         level_starts = np.searchsorted(tree.levels["node"], np.arange(tree.node_count + 1))
         for node in np.flatnonzero(np.isnan(self.nodes["threshold"])).tolist():
             levels = tree.levels[level_starts[node] : level_starts[node + 1]]
-            own[node] = self._on_levels(node, levels)
+            self.own[node] = self._on_levels(node, levels)
             self.owners += [node] * (len(self.added) - len(self.owners))
 
     def entries(self) -> NDArray[Any]:
@@ -114,7 +114,8 @@ class _Translation:
 
     def bands(self) -> NDArray[Any]:
         """The band of each entry. A leaf is in its parent's."""
-        of_nodes = np.maximum(self.tree.depths - self.tree.is_leaf, 0) // _BAND_DEPTH
+        depths = np.where(self.tree.is_leaf, self.tree.depths - 1, self.tree.depths)
+        of_nodes = np.maximum(depths, 0) // _BAND_DEPTH
         return np.concatenate([of_nodes, of_nodes[self.owners]])
 
     def entrance(self, gates: list[tuple[float, int]]) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -142,11 +143,11 @@ class _Translation:
     def _bisect(self, feature: int, runs: list[tuple[float, int]]) -> Entry:
         """The first of the tests that send each run of whole numbers to its target."""
         if len(runs) == 1:  # a test that every row passes, so as to reach it on the true side
-            return _test(feature, math.inf, runs[0][1], self._add_leaf(_NOWHERE), True)
+            return _test(feature, math.inf, runs[0][1], self._add_leaf(_NOWHERE))
         half = len(runs) // 2
         low = runs[0][1] if half == 1 else self._add(self._bisect(feature, runs[:half]))
         high = self._add(self._bisect(feature, runs[half:]))
-        return _test(feature, runs[half][0] - 0.5, low, high, True)
+        return _test(feature, runs[half][0] - 0.5, low, high)
 
     def _add_leaf(self, node: int) -> int:
         return self._add((0, 0.0, 0, 0, False, node))
@@ -170,7 +171,6 @@ def _plain_entries(tree: Tree, nodes: NDArray[Any]) -> NDArray[Any]:
     return entries
 
 
-def _test(
-    feature: int, threshold: float, if_true: int, if_false: int, nan_is_true: bool = False
-) -> Entry:
-    return feature, threshold, if_true, if_false, nan_is_true, _NOWHERE
+def _test(feature: int, threshold: float, if_true: int, if_false: int) -> Entry:
+    """A test of a bisection, at which NaN always takes the true side."""
+    return feature, threshold, if_true, if_false, True, _NOWHERE

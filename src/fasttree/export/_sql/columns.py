@@ -13,8 +13,8 @@ from fasttree._core.levels import HOURS_AND_MINUTES, ISO_MOMENT, level_text
 from fasttree._schema import Feature
 from fasttree.export._sql.dialects import Dialect, nanoseconds_of, temporal_feature
 
-_EXACT_DIGITS = 15  # that a float64 always keeps
-_LARGEST_EXPONENT = 307  # at which every number still has a float64
+_EXACT_DIGITS = 15  # a float64 always keeps this many
+_LARGEST_EXPONENT = 307  # every number with this exponent is within float64's range
 _NAN_TEXTS = ("nan", "+nan", "-nan")
 _ASCII_LOWER = str.maketrans(ascii_uppercase, ascii_lowercase)
 
@@ -44,7 +44,7 @@ def read_column(sql: Dialect, name: str, alias: str, feature: Feature) -> SqlCol
     else:
         reading, gaps = sql.as_time(cell, measure), [""]
     operand = sql.operand(cell, reading, alias)
-    is_filled = f"lower({sql.trimmed(cell)}) NOT IN {_listed(sql, gaps)}"
+    is_filled = f"lower({sql.trimmed(cell)}) NOT IN ({', '.join(map(sql.value, gaps))})"
     unread = sql.and_then(sql.is_unreadable(cell, operand, measure), is_filled)
     literals = [[sql.time(nanoseconds_of(level), measure)] for level in levels]
     return SqlColumn(reading, operand, unread, literals)
@@ -54,10 +54,6 @@ def one_of(operand: str, literals: Iterable[str]) -> str:
     """Whether an operand equals any of some literals, of which there may be none."""
     listed = ", ".join(dict.fromkeys(literals))
     return f"{operand} IN ({listed})" if listed else "1 = 0"
-
-
-def _listed(sql: Dialect, texts: Iterable[str]) -> str:
-    return f"({', '.join(map(sql.value, texts))})"
 
 
 def _measure(feature: Feature) -> Feature | None:
@@ -100,9 +96,8 @@ def _number(text: str) -> Decimal | None:
     """The number that a level spells, if any."""
     with suppress(InvalidOperation):
         number = Decimal(text)
-        if number.is_infinite() or (
-            number.is_finite() and abs(number.adjusted()) <= _LARGEST_EXPONENT
-        ):
+        # The exponent of an infinity counts as 0.
+        if not number.is_nan() and abs(number.adjusted()) <= _LARGEST_EXPONENT:
             return number
     return None
 

@@ -17,6 +17,7 @@ from fasttree._schema import Feature, as_numpy_time
 
 _DAY = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
 _CLOCK = "([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9]([.][0-9]+)?)?"
+_NUMBER = "[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]{1,2})?"
 _OFFSET = "(Z|[-+][0-9]{2}(:?[0-9]{2}){0,2})"
 
 
@@ -95,7 +96,7 @@ class Dialect(ABC):
     def number(self, number: float) -> str:
         """A float64. The exponent keeps it from being read as a decimal type."""
         if math.isinf(number):
-            return f"CAST('{'-' * (number < 0)}Infinity' AS {self.double})"
+            return f"CAST('{'-Infinity' if number < 0 else 'Infinity'}' AS {self.double})"
         text = repr(number)
         return text if "e" in text else f"{text}e0"
 
@@ -135,7 +136,7 @@ class Dialect(ABC):
 class TypedDialect(Dialect):
     """A database whose columns have types, and which has regular expressions."""
 
-    cast: str  # the most lenient
+    cast: str  # the keyword of its most lenient cast
     fractional_types: str  # a pattern for the names of the types that print as 7.0 or 7.00
 
     @abstractmethod
@@ -198,11 +199,8 @@ class Postgres(TypedDialect):
         )
 
     def try_number(self, column: str) -> str:
-        text, number = (
-            self.trimmed(column),
-            "[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]{1,2})?",
-        )
-        return f"CASE WHEN {self.matches(text, number)} THEN CAST({text} AS NUMERIC) END"
+        text = self.trimmed(column)
+        return f"CASE WHEN {self.matches(text, _NUMBER)} THEN CAST({text} AS NUMERIC) END"
 
     def as_time(self, column: str, feature: Feature) -> str:
         if feature.kind == "duration":
@@ -215,7 +213,8 @@ class Postgres(TypedDialect):
         if feature.kind != "duration":
             return super().time(nanoseconds, feature)
         # Before version 15, each field of an interval must fit in 32 bits.
-        span, sign = timedelta(microseconds=abs(nanoseconds // 1000)), "-" * (nanoseconds < 0)
+        span = timedelta(microseconds=abs(nanoseconds // 1000))
+        sign = "-" if nanoseconds < 0 else ""
         seconds = f"{span.seconds}.{span.microseconds:06}"
         return f"INTERVAL '{sign}{span.days} days {sign}{seconds} seconds'"
 

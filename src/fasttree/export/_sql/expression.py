@@ -76,10 +76,11 @@ def export_sql(
     >>> database.close()
     """
     subject = Subject(whole_tree(drawable(model, exact=True), "export_sql"), feature_names)
-    sql = _dialect_named(dialect, duration_unit, int(subject.tree.is_leaf.sum()))
+    sql = _dialect_named(dialect, duration_unit, subject.tree.n_leaves)
     result = _result_writer(subject, sql, output, class_label, target)
     tested = sorted(set(subject.tree.feature[~subject.tree.is_leaf].tolist()))
-    aliases = {i: f"{i}:{subject.names[i]}" for i in tested}  # which must not hide the columns
+    # The prefix keeps an alias from hiding its column.
+    aliases = {i: f"{i}:{subject.names[i]}" for i in tested}
     columns = {
         i: read_column(sql, subject.names[i], aliases[i], subject.features[i]) for i in tested
     }
@@ -158,11 +159,12 @@ def _result_writer(
 def _tests(sql: Dialect, column: SqlColumn, feature: Feature, condition: Condition) -> list[str]:
     """The comparisons that make up a condition which is not a default."""
     operand, low, high = column.operand, condition.low, condition.high
-    codes: Iterable[int] | None = condition.codes and sorted(condition.codes)
+    codes = None if condition.codes is None else sorted(condition.codes)
     if not condition.present:
         return [f"{operand} IS NULL" if condition.missing else one_of(operand, ())]
     if feature.kind == "ordered":
-        least, most = low.threshold if low else -1, high.threshold if high else math.inf
+        least = low.threshold if low else -1
+        most = high.threshold if high else math.inf
         codes = [code for code in range(len(feature.levels)) if least < code <= most]
     if codes is not None:
         test = one_of(operand, (each for code in codes for each in column.literals[code]))

@@ -70,7 +70,7 @@ class SQLite(Dialect):
         if feature.kind == "duration":
             return super().is_unreadable(column, operand, feature)
         if feature.kind in ("number", "boolean"):
-            words = _INFINITIES + ", 'true', 'false'" * (feature.kind == "boolean")
+            words = f"{_INFINITIES}, 'true', 'false'" if feature.kind == "boolean" else _INFINITIES
             return f"NOT {_is_number(column)} AND lower({self.trimmed(column)}) NOT IN ({words})"
         iso = self._iso(column, feature)
         # Left to itself, SQLite takes a number or 'now' for a day, and February 30 as well.
@@ -101,7 +101,7 @@ class SQLite(Dialect):
 
     def number(self, number: float) -> str:
         if math.isinf(number):
-            return f"{'-' * (number < 0)}9e999"
+            return "-9e999" if number < 0 else "9e999"
         # SQLite's reading of decimals is approximate. It errs on tiny numbers, and on a short
         # form that lies nearly halfway between two floats.
         if 0 < abs(number) < 2.0**-256:
