@@ -15,7 +15,7 @@ from fasttree._input.levels import as_coded
 from fasttree._input.table import check_row_limit
 from fasttree._input.targets import read_weights
 
-_ROUNDING = 0.0101  # by which shares that were typed in may miss 1, as three times 0.33 does
+_ROUNDING = 0.0101  # shares that were typed in may miss 1 by this much, as three times 0.33 does
 
 
 class _Partition(NamedTuple):
@@ -23,7 +23,7 @@ class _Partition(NamedTuple):
 
     codes: NDArray[np.int32]
     size: int
-    values: Sequence[Any] = ()  # of each code but the last, which is for gaps; only of one column
+    values: Sequence[Any] = ()  # for a lone column, each code's value; the last code is for gaps
 
 
 def entropy(y: ArrayLike, *, sample_weight: ArrayLike | None = None) -> float:
@@ -63,10 +63,8 @@ def gini(y: ArrayLike, *, sample_weight: ArrayLike | None = None) -> float:
 
     Parameters
     ----------
-    y : array-like of shape (n_samples,) or (n_samples, n_columns)
-        Labels, as for :func:`entropy`.
-    sample_weight : array-like of shape (n_samples,), default=None
-        How much each row counts. None counts each once.
+    y, sample_weight
+        As for :func:`entropy`.
 
     Returns
     -------
@@ -93,10 +91,8 @@ def joint_entropy(a: ArrayLike, b: ArrayLike, *, sample_weight: ArrayLike | None
 
     Parameters
     ----------
-    a, b : array-like of shape (n_samples,) or (n_samples, n_columns)
-        Labels, as for :func:`entropy`.
-    sample_weight : array-like of shape (n_samples,), default=None
-        How much each row counts. None counts each once.
+    a, b, sample_weight
+        Two sets of labels and their weights, as for :func:`entropy`.
 
     Returns
     -------
@@ -119,10 +115,8 @@ def conditional_entropy(
 
     Parameters
     ----------
-    y, given : array-like of shape (n_samples,) or (n_samples, n_columns)
-        Labels, as for :func:`entropy`. Each distinct value of `given` is a group of rows.
-    sample_weight : array-like of shape (n_samples,), default=None
-        How much each row counts. None counts each once.
+    y, given, sample_weight
+        As for :func:`entropy`. Each distinct value of `given` is a group of rows.
 
     Returns
     -------
@@ -144,10 +138,8 @@ def information_gain(
 
     Parameters
     ----------
-    y, given : array-like of shape (n_samples,) or (n_samples, n_columns)
-        Labels, as for :func:`entropy`. Each distinct value of `given` is a group of rows.
-    sample_weight : array-like of shape (n_samples,), default=None
-        How much each row counts. None counts each once.
+    y, given, sample_weight
+        As for :func:`entropy`. Each distinct value of `given` is a group of rows.
 
     Returns
     -------
@@ -167,10 +159,8 @@ def gain_ratio(y: ArrayLike, given: ArrayLike, *, sample_weight: ArrayLike | Non
 
     Parameters
     ----------
-    y, given : array-like of shape (n_samples,) or (n_samples, n_columns)
-        Labels, as for :func:`entropy`. Each distinct value of `given` is a group of rows.
-    sample_weight : array-like of shape (n_samples,), default=None
-        How much each row counts. None counts each once.
+    y, given, sample_weight
+        As for :func:`entropy`. Each distinct value of `given` is a group of rows.
 
     Returns
     -------
@@ -187,13 +177,9 @@ def gain_ratio(y: ArrayLike, given: ArrayLike, *, sample_weight: ArrayLike | Non
 
 
 class _Entropies(NamedTuple):
-    before: float
     after: float
+    gain: float
     of_groups: float
-
-    @property
-    def gain(self) -> float:
-        return max(self.before - self.after, 0.0)
 
 
 def _split(y: Any, given: Any, sample_weight: Any) -> _Entropies:
@@ -203,11 +189,9 @@ def _split(y: Any, given: Any, sample_weight: Any) -> _Entropies:
     pair_shares = _shares(pairs, weights)
     # Summed from the pairs, so that a pure group leaves exactly no entropy.
     group_shares = np.bincount(group_of_pair, pair_shares)
-    return _Entropies(
-        before=_entropy(_shares(labels, weights)),
-        after=_entropy(pair_shares, within=group_shares[group_of_pair]),
-        of_groups=_entropy(group_shares / group_shares.sum()),
-    )
+    after = _entropy(pair_shares, within=group_shares[group_of_pair])
+    gain = max(_entropy(_shares(labels, weights)) - after, 0.0)
+    return _Entropies(after, gain, _entropy(group_shares / group_shares.sum()))
 
 
 def _entropy(shares: NDArray[Any], within: NDArray[Any] | None = None) -> float:

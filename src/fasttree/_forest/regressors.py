@@ -15,9 +15,9 @@ from fasttree._core.parameters import FOREST, REGRESSION, Constraint, row_count
 from fasttree._forest.base import BaseForest
 from fasttree._input.table import read_grid
 
-# A leaf of one row predicts that row's target at any quantile, and the mean over such leaves is a
-# mean. Leaves have a quantile of their own once some four of their rows lie beyond it, and
-# near the median, where skew pulls a small leaf's towards the mean, twice as many.
+# A leaf of one row predicts that row's target at any quantile, so a forest of such leaves would
+# predict the mean. A leaf needs about four rows beyond its quantile to estimate it. Near the median
+# it needs twice as many, because skew pulls a small leaf's median towards the mean.
 _ROWS_PER_TAIL = 4
 
 
@@ -62,9 +62,8 @@ class ForestRegressor(BaseRegressor, BaseForest):
         template = self._template()
         if self.criterion == "quantile":
             least = round(min(_ROWS_PER_TAIL / (self.quantile * (1 - self.quantile)), n_rows))
-            template.min_samples_leaf = max(
-                row_count(self.min_samples_leaf, n_rows, least=1), least
-            )
+            asked = row_count(self.min_samples_leaf, n_rows, least=1)
+            template.min_samples_leaf = max(asked, least)
         return template
 
     _oob_layout = staticmethod(_predictions)

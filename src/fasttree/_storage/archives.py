@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from fasttree._storage.headers import check_checksum, check_keys, checksum, parse
 from fasttree._storage.versions import SavedModel, dtype_in, names_in
 
-ARCHIVE_START = b"PK"  # of any zip file, and of no JSON
+ARCHIVE_START = b"PK"  # every zip file starts with this, and no JSON does
 
 _HEADER = "header"
 
@@ -93,7 +93,7 @@ def _check_entries(entries: list[zipfile.ZipInfo], n_bytes: int) -> None:
 
 def _array(entries: dict[str, bytes], name: str, dtype: np.dtype[Any]) -> NDArray[Any]:
     entry, dtype = entries[f"{name}.npy"], dtype.newbyteorder("<")
-    file, ndim = io.BytesIO(entry), 2 if dtype.kind == "f" else 1
+    file, ndim = io.BytesIO(entry), (2 if dtype.kind == "f" else 1)
     try:
         npy.read_magic(file)
         shape, is_by_column, found = npy.read_array_header_1_0(file)
@@ -102,8 +102,7 @@ def _array(entries: dict[str, bytes], name: str, dtype: np.dtype[Any]) -> NDArra
     if found != dtype or len(shape) != ndim or is_by_column:
         raise ValueError(f"its {name} must be a {ndim}-dimensional array of {dtype}, in C order")
     n_bytes = len(entry) - file.tell()
-    if not all(0 < width < 2**31 for width in shape[1:]) or (
-        math.prod(shape) * dtype.itemsize != n_bytes
-    ):
+    has_sane_width = all(0 < width < 2**31 for width in shape[1:])
+    if not has_sane_width or math.prod(shape) * dtype.itemsize != n_bytes:
         raise ValueError(f"its {name} does not hold the data of its shape, {shape!r:.80}")
     return np.frombuffer(entry, dtype, offset=file.tell()).reshape(shape)

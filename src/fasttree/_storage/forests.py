@@ -82,14 +82,14 @@ def fitted_forest(forest: BaseForest, reader: TreeReader, content: SavedModel) -
 
     scores = from_rows([header["oob_score"]], np.dtype(float), "oob_score")[0]
     value = reader.shaped(arrays["out_of_bag"], "out_of_bag")
-    if len(scores) != min(len(value), 1) or np.isinf(value).any():
+    if len(scores) != (1 if len(value) else 0) or np.isinf(value).any():
         raise ValueError("oob_score must hold one score if out_of_bag has rows, none infinite")
     out_of_bag = forest._oob_from(float(scores[0]), np.array(value, float)) if len(scores) else {}
     return forest._adopt(members, reader.schema, reader.classes, out_of_bag)
 
 
 def _is_smoothed(entry: dict[str, Any]) -> bool:
-    parameters = entry["parameters"]  # which are checked later
+    parameters = entry["parameters"]  # these are not checked yet
     return type(parameters) is dict and bool(parameters.get("smoothing"))
 
 
@@ -124,7 +124,7 @@ def _samplings(data: Any, weights: NDArray[np.float64]) -> list[Sampling]:
             raise ValueError("weighted must be true or false")
     if weights.shape[1] != 1:
         raise ValueError("the weights must be lists of 1 number")
-    sizes = [entry["n_rows"] * entry["weighted"] for entry in entries]
+    sizes = [entry["n_rows"] if entry["weighted"] else 0 for entry in entries]
     parts = _divided(np.array(weights[:, 0], float), sizes, "weights")
     return [
         Sampling(entry["n_rows"], entry["n_draws"], read_weights(part, size) if size else None)

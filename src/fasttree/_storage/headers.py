@@ -31,7 +31,7 @@ def check_checksum(document: dict[str, Any], tail: Iterable[Any] = ()) -> None:
 
 
 def check_keys(found: Collection[str], expected: Collection[str], owner: str = "it") -> None:
-    if odd := sorted({*found} ^ {*expected}):
+    if odd := sorted(set(found).symmetric_difference(expected)):
         fault = "lacks the" if odd[0] in expected else "has an unknown"
         raise ValueError(f"{owner} {fault} {odd[0]!r:.80}")
 

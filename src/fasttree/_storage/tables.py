@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-_WORDS = {None: math.nan, "inf": math.inf, "-inf": -math.inf}  # for what JSON has no number
+_WORDS = {None: math.nan, "inf": math.inf, "-inf": -math.inf}  # JSON has no numbers for these
 
 
 def to_rows(array: NDArray[Any]) -> list[list[Any]]:
