@@ -109,7 +109,7 @@ class Feature:
             return (datetime.min + timedelta(microseconds=ticks % 86_400_000_000)).time()
         if self.zone is not None:
             value = value.replace(tzinfo=UTC)
-            with suppress(OverflowError):  # at the calendar's ends
+            with suppress(OverflowError):  # the local time may lie beyond year 1 or 9999
                 return value.astimezone(time_zone(self.zone))
         return value
 

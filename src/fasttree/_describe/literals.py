@@ -95,7 +95,8 @@ def cut_text(cut: Threshold, feature: Feature, decimals: int, *, padded: bool = 
     """A short threshold that parts the node's training values just as the exact one does."""
     if cut.is_edited:  # the values beside it are unknown, so any rounding might pass one
         typed = cut.threshold
-        if is_widened(typed) and as_single(cut.above) == cut.above:  # for a column of float32
+        # In a column of float32, the 0.1 that was typed is stored as 0.10000000149011612.
+        if is_widened(typed) and as_single(cut.above) == cut.above:
             typed = min(typed, float(str(np.float32(typed))))
         cut = Threshold(typed, typed, math.nextafter(typed, math.inf))
     if feature.unit is not None and all(map(math.isfinite, cut)):

@@ -26,9 +26,9 @@ class Wording:
     subject: NamedTree
     decimals: int
     padded: bool = False  # keep trailing zeros
-    show_missing: bool = False  # even on features that had no gaps in training
-    most_levels: int | None = None  # in one list
-    longest_text: int | None = None  # of a level or a class's name
+    show_missing: bool = False  # say where gaps go even on features that had none in training
+    most_levels: int | None = None  # the most levels that one list spells out
+    longest_text: int | None = None  # the most characters in a level or a class's name
     _level_names: dict[int, list[str]] = field(default_factory=dict, init=False)
     _cut_texts: dict[tuple[int, Threshold], str] = field(default_factory=dict, init=False)
 

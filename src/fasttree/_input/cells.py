@@ -42,7 +42,7 @@ class Cells(NamedTuple):
     data: NDArray[Any]
     values: list[Any] = []  # noqa: RUF012 - never changed; none is missing, some may be unused
     gaps: NDArray[np.bool_] | None = None  # missing integers and booleans, which have no NaN
-    zone: str | None = None  # of datetimes, which are then in UTC
+    zone: str | None = None  # the time zone of datetimes; with one, `data` is in UTC
 
 
 def _may_be_missing(python_type: type) -> bool:

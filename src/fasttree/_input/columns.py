@@ -19,7 +19,7 @@ from fasttree._input.cells import (
     recode,
 )
 
-# Up to this height, a frame library's cost for each call outweighs that for each cell.
+# Up to this many rows, making Python strings costs less than calling the library to code them.
 _MOST_ROWS_BOXED = 1024
 
 # A few float64 roundings move an integer of this many digits by less than a half.
@@ -126,7 +126,7 @@ def _polars_categories(series: Any, dtype: Any) -> Cells:
 
 
 def _arrow_text(chunks: Any, label: str) -> Cells:
-    if len(chunks) <= _MOST_ROWS_BOXED // 16:  # pyarrow boxes slowly
+    if len(chunks) <= _MOST_ROWS_BOXED // 16:  # pyarrow makes Python objects slowly
         return hashed_cells(chunks.to_pylist(), label)
     coded = chunks.dictionary_encode()
     array = coded.combine_chunks() if coded.num_chunks > 1 else coded.chunk(0)

@@ -18,7 +18,7 @@ from scipy.sparse import csc_array
 
 from fasttree._input.cells import UNREAD, Row
 
-# Up to this height, a frame library's cost for each call outweighs that for each cell.
+# Up to this many rows, copying a whole frame costs less than reading it column by column.
 _MOST_ROWS_COPIED = 4096
 
 _NUMBER_TYPES = (int, float, np.integer, np.floating)

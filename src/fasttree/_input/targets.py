@@ -284,7 +284,8 @@ def _encode_array(array: NDArray[Any]) -> tuple[NDArray[np.int32], NDArray[Any]]
     if kind == "f":
         _check_whole(distinct)
     if kind in "US":
-        distinct = np.array(distinct.tolist())  # as wide as the longest label, as saved files are
+        # Narrow the dtype to the longest label, as loading a saved file would.
+        distinct = np.array(distinct.tolist())
     classes = np.unique(distinct).astype(distinct.dtype.newbyteorder("="), copy=False)
     return recode(codes, classes.searchsorted(distinct), -1, np.int32), classes
 

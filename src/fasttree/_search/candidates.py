@@ -29,7 +29,7 @@ class Chain(NamedTuple):
 
     fixed: dict[str, Any]  # the limits that all steps share
     varied: str  # "max_depth" or "ccp_alpha"
-    values: NDArray[np.float64]  # of the varied limit, with inf for no depth limit
+    values: NDArray[np.float64]  # the varied limit at each step; inf for no limit on depth
     candidates: NDArray[np.intp]
     smoothing: float
 
@@ -157,7 +157,7 @@ def _steps_of_alphas(
     """The first of the falling `alphas` that each split survives. All survive an alpha of 0."""
     positive = alphas[alphas > 0][::-1]
     nodes = np.flatnonzero(splits)
-    nodes = nodes[collapses[nodes].argsort()]  # ordered keys keep the search in cache
+    nodes = nodes[collapses[nodes].argsort()]  # sorted keys make `searchsorted` faster
     opens = np.full(len(splits), len(alphas), np.intp)
     opens[nodes] = len(positive) - positive.searchsorted(collapses[nodes])
     return opens

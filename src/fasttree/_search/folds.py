@@ -73,8 +73,8 @@ class Setup(NamedTuple):
     values: NDArray[Any]  # as `Targets.values`, for all rows
     classes: Classes
     families: list[Family]
-    tables: list[tuple[SharedTable, Schema]]  # of all rows, as each family reads them
-    candidates: list[dict[str, Any]] | None  # None on the whole path, which has too many to send
+    tables: list[tuple[SharedTable, Schema]]  # all the rows, as each family reads them
+    candidates: list[dict[str, Any]] | None  # None for a path, which has too many to send
     scorers: Scorers
     metadata: Metadata
 
@@ -173,7 +173,8 @@ class _Fold:
                 except Exception as error:  # as GridSearchCV does with its default `error_score`
                     self.result.scoring_errors[repr(error)] = None
                     continue
-                for name, each in (score if isinstance(score, dict) else {key: score}).items():
+                by_name = score if isinstance(score, dict) else {key: score}
+                for name, each in by_name.items():
                     self.result.scores[name][members] = float(each)
 
     def score_model(self, key: str | None, model: BaseTree) -> Any:
@@ -198,7 +199,7 @@ class _Fold:
         if _reads_alike(estimators, shared.table, schema, self.train):
             self.test_tables[id(schema)] = shared.table, self.test.astype(np.int32)
             return Sample(shared, self.train.astype(np.int32)), schema
-        with _QUIET, warnings.catch_warnings(action="ignore"):  # reading all the rows has warned
+        with _QUIET, warnings.catch_warnings(action="ignore"):  # these warnings were given already
             sample, own = read_shared(estimator, rows_of(self.setup.X, self.train))
         schema = _with_all_levels(own, schema)
         self.test_tables[id(schema)] = read_table(self.raw_test[0], schema), None

@@ -186,7 +186,7 @@ def _f_score(recall_share: float, average: str, losses: Losses) -> Any:
     """A weighted harmonic mean of precision and recall, for class 1 or averaged over classes."""
     held_out = losses.held_out
     if not (held_out.same_classes or held_out.weights.all()):
-        return None  # a class would count even if it were predicted only for weightless rows
+        return None  # scikit-learn counts a class that is predicted only for rows of weight zero
     found, predicted = losses.of_classes
     base = recall_share * held_out.class_weights[:, np.newaxis] + (1 - recall_share) * predicted
     scores = np.divide(found, base, out=np.zeros_like(found), where=base > 0)

@@ -17,7 +17,7 @@ class Moves(NamedTuple):
     """Weight that arrives at a score, or leaves it if negative, in order of step."""
 
     steps: NDArray[np.intp]
-    ranks: NDArray[np.intp]  # of the scores, from 0 for the lowest
+    ranks: NDArray[np.intp]  # each score's rank, from 0 for the lowest
     others: Floats  # the weight of rows outside the class
     members: Floats
     n_steps: int
@@ -33,6 +33,7 @@ def ordered_pairs(moves: Moves) -> Floats:
     totals = np.zeros(n_steps)
     for bit in reversed(range(int(ranks.max()).bit_length())):
         groups, is_high = ranks >> (bit + 1), (ranks >> bit) & 1
+        # Pair the members that have this bit with the other rows that lack it.
         pairs = _pairs(groups, others * (1 - is_high), members * is_high)
         totals += np.bincount(steps, pairs, n_steps)
         order = np.argsort(is_high.astype(np.bool_), kind="stable")
@@ -62,6 +63,7 @@ def summed_precisions(moves: Moves) -> Floats:
 def _pairs(groups: NDArray[np.intp], others: Floats, members: Floats) -> Floats:
     """What each move adds to the product of its group's two sums. A group's moves are adjacent."""
     is_first = np.diff(groups, prepend=-1) != 0
+    # For each move, find the position at which its group begins.
     firsts = np.maximum.accumulate(np.arange(len(groups)) * is_first)
 
     def earlier(weights: Floats) -> Floats:

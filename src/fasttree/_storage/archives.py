@@ -26,7 +26,7 @@ _HEADER = "header"
 # `save` does not compress, but another tool may have. Trees shrink some 3 to 20 times, and a run of
 # zeros 1,000 times.
 _MOST_EXPANSION = 50
-_ALWAYS_UNPACKED = 1 << 20  # bytes
+_ALWAYS_UNPACKED = 2**20  # this many bytes are unpacked however small the file is
 _METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)  # the others unpack without a bound
 
 # What `zipfile` raises on damage. RuntimeError includes encryption and features that it lacks.

@@ -51,7 +51,7 @@ def rates(hits: NDArray[np.bool_], groups: NDArray[np.intp], weights: Floats, n:
 
 def means(values: Floats, groups: NDArray[np.intp], weights: Floats, n: int) -> Estimates:
     """The mean in each of `n` groups, with Student's interval. One row gives an endless one."""
-    exponent = np.frexp(np.abs(values).max())[1]  # scaled by it, no square overflows
+    exponent = np.frexp(np.abs(values).max())[1]  # scale by this, so that no square overflows
     mean, variance, size = _moments(np.ldexp(values, -exponent), groups, weights, n)
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         reach = stdtrit(size - 1, 1 - _TAIL) * np.sqrt(variance * size / (size - 1))

@@ -20,8 +20,8 @@ from fasttree.plot._style import ACCENT, LINE, add_legend, literal
 # Lengths are in font sizes.
 PADDING = 0.4  # inside a box
 GAP = 0.7  # between neighbours
-STEM = 0.9  # of bare line on either side of a label
-MOST_STRETCH = 1.4  # of a small tree on large axes
+STEM = 0.9  # the bare line on either side of a label
+MOST_STRETCH = 1.4  # the most by which a small tree spreads out to fill large axes
 
 DASHES = (0, (3, 2))
 

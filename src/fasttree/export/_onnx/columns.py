@@ -72,9 +72,10 @@ def _numbers(graph: Graph, column: str, feature: Feature) -> str:
     if feature.kind in ("number", "boolean"):
         return column
     dtype, _ = _input_type(feature)
+    forms = _texts if dtype is object else _floats
     codes: dict[Any, float] = {}
     for level in feature.levels:
-        for key in _texts(level) if dtype is object else _floats(level):
+        for key in forms(level):
             if (code := feature.index.find(key)) is not None:
                 codes[key] = code
     if dtype is object:

@@ -142,7 +142,7 @@ class _Translation:
 
     def _bisect(self, feature: int, runs: list[tuple[float, int]]) -> Entry:
         """The first of the tests that send each run of whole numbers to its target."""
-        if len(runs) == 1:  # a test that every row passes, so as to reach it on the true side
+        if len(runs) == 1:  # only a true side may share a target, so add a test that always passes
             return _test(feature, math.inf, runs[0][1], self._add_leaf(_NOWHERE))
         half = len(runs) // 2
         low = runs[0][1] if half == 1 else self._add(self._bisect(feature, runs[:half]))

@@ -117,7 +117,8 @@ def _forms(feature: Feature, code: int, number: Decimal | None) -> list[Any]:
         with np.errstate(over="ignore"):
             values = [double, float(number), float(np.float32(double))]
         if number.is_finite() and number == number.to_integral_value():
-            is_small = abs(number) < 10**_EXACT_DIGITS  # so that the integer stands for its float
+            # A small integer also matches the equal float, which then need not be listed.
+            is_small = abs(number) < 10**_EXACT_DIGITS
             values = [int(number), *(each for each in values if each != number or not is_small)]
         for value in values:
             if find(value) == code:
