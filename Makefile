@@ -38,6 +38,7 @@ lint: $(VENV)/lint.group $(INSTALLED) build/layers ## Check style, types, stubs 
 	$(BIN)/mypy
 	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml $(subst /,.,$(STUBS:src/%.pyi=%))
 	@$(BIN)/cython-lint $(CYTHON)
+	$(BIN)/python .ci/included_names.py
 	PYTHONPATH=build/layers $(BIN)/lint-imports --no-cache --no-logo
 
 # Python itself is not instrumented, so the runtime is preloaded, with libstdc++ for packages that

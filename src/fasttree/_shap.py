@@ -14,7 +14,7 @@ from fasttree._kernels.fitted.shapley import Explainer
 from fasttree._tree import Tree
 from fasttree._unwrap import trees_of, whole_model
 
-_POINTS_A_WALK = 16  # more take several walks, which bounds the memory and the wait for Ctrl-C
+_POINTS_PER_WALK = 16  # more take several walks, which bounds the memory and the wait for Ctrl-C
 
 
 def shap_values(model: Any, X: Any, *, return_base: bool = False) -> Any:
@@ -94,12 +94,12 @@ def _add_tree(
         return
     # A path with n features gives a polynomial of degree n - 1, and k points are exact to 2k - 1.
     points, weights = _gauss_legendre((explainer.most_features + 1) // 2)
-    steps_a_row = tree.node_count + int(np.count_nonzero(values))
-    for first in range(0, len(points), _POINTS_A_WALK):
-        some = slice(first, first + _POINTS_A_WALK)
+    steps_per_row = tree.node_count + int(np.count_nonzero(values))
+    for first in range(0, len(points), _POINTS_PER_WALK):
+        some = slice(first, first + _POINTS_PER_WALK)
         add = partial(explainer.add, data, points[some], share * weights[some], sums)
         # Each node takes about as long as routing a row down a whole tree.
-        for_each_span(add, len(sums), steps_a_row, n_threads, n_trees=tree.node_count)
+        for_each_span(add, len(sums), steps_per_row, n_threads, n_trees=tree.node_count)
 
 
 def _weight_shares(parents: NDArray[np.int32], covers: NDArray[np.float64]) -> NDArray[np.float64]:

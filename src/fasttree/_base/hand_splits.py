@@ -97,7 +97,7 @@ class HandSplit(NamedTuple):
 def _arriving(tree: Tree, node: int, feature: int, codes: set[int]) -> set[int]:
     """Those of a feature's level codes that the splits above a node let through to it."""
     branches = Branches(tree)
-    for parent, child in pairwise(branches.lineage(node)):
+    for parent, child in pairwise(tree.lineage(node)):
         if codes and tree.feature[parent] == feature:
             passed = dict(branches.of(parent))[child]
             codes = (

@@ -12,11 +12,11 @@ from functools import cache
 import joblib
 from joblib.parallel import SequentialBackend, get_active_backend
 
-_BYTES_A_THREAD = 1 << 24
-STEPS_A_SPAN = 1 << 24  # from a node to its child or parent: a tenth of a second at worst
-_ROWS_A_THREAD = 1 << 16  # down one tree: about a millisecond, which repays starting one
-_SECONDS_A_WAIT = 0.1  # on Windows, Ctrl-C cannot interrupt a wait
-_SPANS_A_THREAD = 4  # evens out the load when some cores are busy
+_BYTES_PER_THREAD = 1 << 24
+STEPS_PER_SPAN = 1 << 24  # from a node to its child or parent: a tenth of a second at worst
+_ROWS_PER_THREAD = 1 << 16  # down one tree: about a millisecond, which repays starting one
+_SECONDS_PER_WAIT = 0.1  # on Windows, Ctrl-C cannot interrupt a wait
+_SPANS_PER_THREAD = 4  # evens out the load when some cores are busy
 
 
 def thread_count(n_jobs: int | None, n_walks: float = math.inf) -> int:
@@ -29,7 +29,7 @@ def thread_count(n_jobs: int | None, n_walks: float = math.inf) -> int:
     `n_walks` counts the rows times the trees of a prediction. Looking up the limits would take
     longer than a small one does.
     """
-    if n_walks < 2 * _ROWS_A_THREAD:
+    if n_walks < 2 * _ROWS_PER_THREAD:
         return 1
     cores = _usable_cores(os.getpid())
     if n_jobs is not None:
@@ -47,19 +47,19 @@ def thread_count(n_jobs: int | None, n_walks: float = math.inf) -> int:
 def for_each_span(
     task: Callable[[int, int], object],
     n_rows: int,
-    steps_a_row: int,
+    steps_per_row: int,
     n_threads: int = 1,
     *,
     n_trees: int = 1,
 ) -> None:
     """Call `task(start, end)` on spans of rows, each so short that Ctrl-C gets through soon.
 
-    `steps_a_row` is the most that a row takes in all `n_trees` trees together.
+    `steps_per_row` is the most that a row takes in all `n_trees` trees together.
     """
-    n_threads = min(n_threads, n_rows * n_trees // _ROWS_A_THREAD)
-    n_spans = min(n_rows * steps_a_row // STEPS_A_SPAN + 1, n_rows)
+    n_threads = min(n_threads, n_rows * n_trees // _ROWS_PER_THREAD)
+    n_spans = min(n_rows * steps_per_row // STEPS_PER_SPAN + 1, n_rows)
     if n_threads > 1:
-        n_spans = min(max(n_spans, _SPANS_A_THREAD * n_threads), n_rows)
+        n_spans = min(max(n_spans, _SPANS_PER_THREAD * n_threads), n_rows)
     elif n_spans <= 1:
         task(0, n_rows)
         return
@@ -97,7 +97,7 @@ def for_each(
         pool = start_pool(n_threads)
         try:
             threads = [pool.submit(copy_context().run, take_tasks) for _ in range(n_threads)]
-            while wait(threads, _SECONDS_A_WAIT).not_done:
+            while wait(threads, _SECONDS_PER_WAIT).not_done:
                 pass
         finally:
             stop.set()
@@ -114,7 +114,7 @@ def start_pool(n_threads: int) -> ThreadPoolExecutor:
     pool, gate = ThreadPoolExecutor(n_threads), threading.Event()
     try:
         # CPython waits for ever on a thread that gets a stack but no room for its first frame.
-        mmap.mmap(-1, n_threads * _BYTES_A_THREAD, access=mmap.ACCESS_COPY).close()
+        mmap.mmap(-1, n_threads * _BYTES_PER_THREAD, access=mmap.ACCESS_COPY).close()
         for _ in range(n_threads):
             pool.submit(gate.wait)
     except (OSError, RuntimeError) as error:

@@ -94,7 +94,6 @@ class Branches:
 
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
-        self._level_owners = tree.levels["node"].astype(np.intp)
         self._splits = tree.nodes[["feature", "missing_branch", "threshold", "below", "above"]]
 
     def of(self, node: int) -> list[tuple[int, Condition]]:
@@ -117,7 +116,7 @@ class Branches:
         return list(zip(children, conditions, strict=True))
 
     def _with_levels(self, node: int, conditions: list[Condition]) -> list[Condition]:
-        start, stop = self._level_owners.searchsorted([node, node + 1])
+        start, stop = self.tree.level_starts[node : node + 2]
         listed: list[list[int]] = [[] for _ in conditions]
         for _, code, branch in self.tree.levels[start:stop].tolist():
             listed[branch].append(code)
@@ -149,13 +148,6 @@ class Branches:
             del path[visit.depth :]
             path.append(narrowed(path[-1], visit.condition) if visit.condition else {})
             yield visit, path[-1]
-
-    def lineage(self, node: int) -> list[int]:
-        """The nodes from the root down to `node`."""
-        nodes = [node]
-        while nodes[-1]:
-            nodes.append(int(self.tree.parents[nodes[-1]]))
-        return nodes[::-1]
 
     def top(self, root: int, most_ends: int, most_depth: int) -> set[int]:
         """As many whole levels of a subtree as fit the limits.

@@ -37,7 +37,7 @@ def join_runs(cells: Array, starts: NDArray[np.intp]) -> Array:
     return joined
 
 
-class Cells(NamedTuple):
+class FeatureCells(NamedTuple):
     """The cells that have rows, in order, and what the search has found out about them."""
 
     present: Array

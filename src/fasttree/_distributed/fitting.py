@@ -18,7 +18,7 @@ from fasttree._distributed.alignment import aligned_parts, whole_rows
 from fasttree._distributed.cells import ROWS, WEIGHT, Array
 from fasttree._distributed.ledger import Ledger, Report, enter_answers, open_ranges, plan_round
 from fasttree._distributed.parts import Layout, Part, Reading, learn_layout
-from fasttree._distributed.rounds import Decision, Job, Search
+from fasttree._distributed.rounds import Decision, FitSetup, NodeSearch
 from fasttree._distributed.scheduling import Lease, Scheduler, Watchdog, constant, merged, task
 from fasttree._distributed.subtrees import grow_subtrees, grow_whole
 from fasttree._distributed.survey import Survey
@@ -31,7 +31,7 @@ from fasttree._tree.unseen import averaging_unseen
 
 _MOST_BINS = 256
 _FEWEST_BINS = 16
-_ANSWERS_A_TASK = 4  # a task that merges answers, or searches them, holds about so many copies
+_ANSWERS_PER_TASK = 4  # a task that merges answers, or searches them, holds about so many copies
 _LEAST_ROUND_BYTES = 4 << 20
 _ROUNDING_OF_WEIGHTS = 1e-11
 _SHARE_WORTH_COPYING = 1 / 4
@@ -60,7 +60,7 @@ def fit_tree(
     parts = [task(Layout.convert, shared_layout, part) for part in raw]
     bar = progress_bar(survey.n_rows, "rows", shown=verbose)
     with scheduler.running() as lease, bar as progress:
-        fit = _Fit(scheduler, lease, survey, Job(layout, rules, root_weight=1), progress)
+        fit = _Fit(scheduler, lease, survey, FitSetup(layout, rules, root_weight=1), progress)
         return fit.grow(parts, n_threads), layout
 
 
@@ -77,47 +77,47 @@ class _Fit:
         scheduler: Scheduler,
         lease: Lease,
         survey: Survey,
-        job: Job,
+        setup: FitSetup,
         progress: Progress | None,
     ) -> None:
-        self.scheduler, self.survey, self.job, self.progress = scheduler, survey, job, progress
+        self.scheduler, self.survey, self.setup, self.progress = scheduler, survey, setup, progress
         self.lease = lease
-        task_bytes, layout = scheduler.task_bytes(), job.layout
+        task_bytes, layout = scheduler.task_bytes(), setup.layout
         node_bytes = NODE.itemsize + 8 * layout.n_outputs * max(layout.n_classes or (1,))
-        tree_bytes = node_bytes * most_nodes(job.rules, survey.n_rows) / survey.n_rows
+        tree_bytes = node_bytes * most_nodes(setup.rules, survey.n_rows) / survey.n_rows
         self.most_rows = max(int(task_bytes / (layout.row_bytes + tree_bytes)), 1)
-        self.round_bytes = max(task_bytes // _ANSWERS_A_TASK, _LEAST_ROUND_BYTES)
-        self.root = TopNode(growth.root_of(job.rules), survey.n_rows)
-        self.new: dict[TopNode, Search] = {}  # large nodes that have yet to be tallied
+        self.round_bytes = max(task_bytes // _ANSWERS_PER_TASK, _LEAST_ROUND_BYTES)
+        self.root = TopNode(growth.root_of(setup.rules), survey.n_rows)
+        self.new: dict[TopNode, NodeSearch] = {}  # large nodes that have yet to be tallied
         self.open: dict[TopNode, int] = {}  # those in the ledger, with their rows in open cells
         self.small: list[TopNode] = []
 
     def grow(self, parts: list[Delayed], n_threads: int) -> Tree:
         if self.root.n_rows <= self.most_rows * self.scheduler.n_tasks_in_one:
             self.root.piece = self._grow_whole(parts, n_threads)
-            return assemble(self.root, self.job.layout)[0]
-        if self.scheduler.can_hold(self.root.n_rows * self.job.layout.row_bytes):
+            return assemble(self.root, self.setup.layout)[0]
+        if self.scheduler.can_hold(self.root.n_rows * self.setup.layout.row_bytes):
             parts = self.scheduler.hold(parts)
         self._start_root(parts)
         self._search_large_nodes(parts)
         self._grow_small_nodes(parts)
-        tree, _ = assemble(self.root, self.job.layout)
-        if self.job.rules.averages_unseen:  # each subtree has judged its nodes by its own root
-            tree = averaging_unseen(tree, self.job.rules.seed)
-        budget = self.job.rules.max_leaf_nodes
+        tree, _ = assemble(self.root, self.setup.layout)
+        if self.setup.rules.averages_unseen:  # each subtree has judged its nodes by its own root
+            tree = averaging_unseen(tree, self.setup.rules.seed)
+        budget = self.setup.rules.max_leaf_nodes
         return tree if budget is None else pruning.cut_back(tree, max_leaf_nodes=budget)
 
     def _grow_whole(self, parts: list[Delayed], n_threads: int) -> Arrays:
         """Without a cluster the tree grows in this thread, which is the one that Ctrl-C reaches."""
         if self.scheduler.is_cluster:
             return cast(
-                Arrays, task(grow_whole, self.job, 1, Watchdog(self.lease), *parts).compute()
+                Arrays, task(grow_whole, self.setup, 1, Watchdog(self.lease), *parts).compute()
             )
-        return grow_whole(self.job, n_threads, self.progress, *dask.compute(*parts))
+        return grow_whole(self.setup, n_threads, self.progress, *dask.compute(*parts))
 
     def _start_root(self, parts: list[Delayed]) -> None:
         """With weights, a pass first finds how many rows have any, and how much."""
-        survey, (layout, rules, _) = self.survey, self.job
+        survey, (layout, rules, _) = self.survey, self.setup
         factors = math.prod(each.max() for each in layout.factors or ())
         weight_scale = 1 / unit_of(survey.highest[-1:] * factors) if layout.has_weights else 1
         units = Units(survey.total / survey.n_rows, 1.0, weight_scale)
@@ -139,19 +139,19 @@ class _Fit:
             rules = rules._replace(
                 min_weight_fraction_leaf=rules.min_weight_fraction_leaf * (1 - _ROUNDING_OF_WEIGHTS)
             )
-        self.job = Job(layout, rules, weight)
+        self.setup = FitSetup(layout, rules, weight)
         self._admit(self.root, units)
 
     def _admit(self, node: TopNode, units: Units) -> None:
         """A node that cannot split needs only its totals, which spares moving its rows."""
-        rules = self.job.rules
+        rules = self.setup.rules
         may_split = node.n_rows >= max(rules.min_samples_split, 2 * rules.min_samples_leaf) and (
             rules.max_depth is None or node.start.depth < rules.max_depth
         )
         if may_split and node.n_rows <= self.most_rows:
             self.small.append(node)
         else:
-            self.new[node] = Search(node.start, node.n_rows, units, may_split)
+            self.new[node] = NodeSearch(node.start, node.n_rows, units, may_split)
 
     def _search_large_nodes(self, parts: list[Delayed]) -> None:
         """Take turns to tally all new nodes, and to settle those that a tally leaves open."""
@@ -175,10 +175,10 @@ class _Fit:
         self, table: _Held, nodes: list[TopNode], n_rows: int, ranges: Delayed | None
     ) -> _Held:
         """A copy of the rows that are still needed, if they are few enough to repay that."""
-        n_bytes = n_rows * self.job.layout.row_bytes
+        n_bytes = n_rows * self.setup.layout.row_bytes
         if n_rows > _SHARE_WORTH_COPYING * table.n_rows or not self.scheduler.can_hold(n_bytes):
             return table
-        wanted = constant(routes_to(nodes, self.root, self.job.layout)), constant(ranges)
+        wanted = constant(routes_to(nodes, self.root, self.setup.layout)), constant(ranges)
         parts = [task(narrowed_part, part, *wanted) for part in table.parts]
         # Each part costs a task in every round, so small ones are joined.
         step = max(min(table.n_rows // n_rows, len(parts) // self.scheduler.n_threads), 1)
@@ -188,10 +188,10 @@ class _Fit:
     def _run_round(self, table: _Held, nodes: list[TopNode], bins: dict[int, Array]) -> None:
         keys = [*map(id, nodes)]
         new = {id(node): self.new[node] for node in nodes if node in self.new}
-        planned = task(plan_round, self.ledger, new, keys, bins, self.round_bytes, self.job)
+        planned = task(plan_round, self.ledger, new, keys, bins, self.round_bytes, self.setup)
         answers = self._ask(table.parts, nodes, planned.queries)
         (self.ledger,) = self.scheduler.hold(
-            [task(enter_answers, planned, keys, answers, self.job)]
+            [task(enter_answers, planned, keys, answers, self.setup)]
         )
         for place, report in self.ledger.reports.compute().items():
             self._take(nodes[place], report)
@@ -200,8 +200,8 @@ class _Fit:
 
     def _choose_bins(self) -> dict[int, Array]:
         """Edges that share the sample evenly. A nominal feature has a cell for each level."""
-        layout = self.job.layout
-        room = self.round_bytes // (self.job.cell_bytes * layout.schema.n_features)
+        layout = self.setup.layout
+        room = self.round_bytes // (self.setup.cell_bytes * layout.schema.n_features)
         shares = np.linspace(0, 1, min(max(room, _FEWEST_BINS), _MOST_BINS) + 1)[1:-1]
         bins = {}
         for place, column in enumerate(layout.columns(self.survey.sample)):
@@ -217,14 +217,14 @@ class _Fit:
         return bins
 
     def _ask(self, parts: list[Delayed], nodes: list[TopNode], queries: Any) -> Delayed:
-        routes = routes_to(nodes, self.root, self.job.layout)
-        shared = list(map(constant, (routes, queries, self.job.rules.criterion)))
+        routes = routes_to(nodes, self.root, self.setup.layout)
+        shared = list(map(constant, (routes, queries, self.setup.rules.criterion)))
         return merged([task(answer_queries, part, *shared) for part in parts], merge_answers)
 
     def _take(self, node: TopNode, result: Report) -> None:
         self.new.pop(node, None)
         self.open.pop(node, None)
-        if isinstance(result, Search):
+        if isinstance(result, NodeSearch):
             self.new[node] = result
         elif isinstance(result, int):
             self.open[node] = result
@@ -239,9 +239,9 @@ class _Fit:
 
     def _drop_what_the_budget_rules_out(self) -> None:
         """Splits that are found later can only push a node's parent further down the order."""
-        if (budget := self.job.rules.max_leaf_nodes) is None or not self.root.children:
+        if (budget := self.setup.rules.max_leaf_nodes) is None or not self.root.children:
             return
-        tree, ids = assemble(self.root, self.job.layout)
+        tree, ids = assemble(self.root, self.setup.layout)
         is_needed = pruning.kept_splits(tree, max_leaf_nodes=budget)[tree.parents]
         self.new = {node: each for node, each in self.new.items() if is_needed[ids[node]]}
         self.open = {node: each for node, each in self.open.items() if is_needed[ids[node]]}
@@ -260,10 +260,10 @@ class _Fit:
     def _grow_small_nodes(self, parts: list[Delayed]) -> None:
         if not self.small:
             return
-        routes = routes_to(self.small, self.root, self.job.layout)
+        routes = routes_to(self.small, self.root, self.setup.layout)
         for_each_thread = sum(node.n_rows for node in self.small) // self.scheduler.n_threads
         most_rows = min(self.most_rows, for_each_thread)
-        groups = grow_subtrees(parts, routes, self.small, self.job, most_rows, self.lease)
+        groups = grow_subtrees(parts, routes, self.small, self.setup, most_rows, self.lease)
         pieces = [piece for group in dask.compute(*groups) for piece in group]
         for node, piece in zip(self.small, pieces, strict=True):
             node.piece = piece

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fasttree._core.records import LEAF, NO_SPLIT, Rules, Start, Targets
-from fasttree._distributed.cells import CHANNELS, HIGH, LOW, ROWS, WEIGHT, Array, Cells, Mask
+from fasttree._distributed.cells import CHANNELS, HIGH, LOW, ROWS, WEIGHT, Array, FeatureCells, Mask
 from fasttree._distributed.parts import Layout, changed_table_error
 from fasttree._distributed.search import Found, LargeNode, mended_units
-from fasttree._distributed.tallies import Answer, Query, Ranges, Rows, Tally, Totals, Units
+from fasttree._distributed.tallies import Answer, NodeTally, OpenRows, Query, Ranges, Totals, Units
 from fasttree._kernels.fitted.weakest_link import gaining_enough
 from fasttree._splitter import sums_targets
 from fasttree._tree.growth import Arrays
@@ -22,7 +22,7 @@ _FEWEST_PIECES = 8
 _MOST_PIECES = 128
 
 
-class Job(NamedTuple):
+class FitSetup(NamedTuple):
     """What every node of a fit shares. Limits on weight and gain are those of the whole tree."""
 
     layout: Layout
@@ -41,7 +41,7 @@ class Job(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Search:
+class NodeSearch:
     """A node whose split is not known yet."""
 
     start: Start
@@ -49,7 +49,7 @@ class Search:
     units: Units
     may_split: bool
     totals: Totals | None = None
-    features: dict[int, Cells] = field(default_factory=dict)  # those that may still win
+    features: dict[int, FeatureCells] = field(default_factory=dict)  # those that may still win
     chosen: dict[int, Mask] = field(default_factory=dict)  # the cells that this round divides
     additions: int = 0
 
@@ -78,14 +78,16 @@ class Decision(NamedTuple):
     children: list[Child]
 
 
-def first_query(search: Search, bins: dict[int, Array], job: Job) -> tuple[Query, int]:
+def first_query(search: NodeSearch, bins: dict[int, Array], setup: FitSetup) -> tuple[Query, int]:
     """A node's first query, and the bytes of its answer."""
     edges = bins if search.may_split else {}
     n_cells = sum(len(each) + 2 for each in edges.values()) + 1
-    return Query(search.units, True, edges, {}), n_cells * job.cell_bytes
+    return Query(search.units, True, edges, {}), n_cells * setup.cell_bytes
 
 
-def next_query(search: Search, allowance: int, budget: int, job: Job) -> tuple[Search, Query, int]:
+def next_query(
+    search: NodeSearch, allowance: int, budget: int, setup: FitSetup
+) -> tuple[NodeSearch, Query, int]:
     """Choose the cells to divide, the most promising first, and say how.
 
     The answer should take no more than `allowance` bytes, and must not take more than `budget`.
@@ -94,11 +96,11 @@ def next_query(search: Search, allowance: int, budget: int, job: Job) -> tuple[S
     chosen = {key: cells.is_open for key, cells in features.items()}
     n_rows = sum(int(cells.present[chosen[key], ROWS].sum()) for key, cells in features.items())
     bounds = np.concatenate([cells.bounds[cells.is_open] for cells in features.values()])
-    room = max(allowance // job.cell_bytes, _FEWEST_PIECES * len(bounds))
-    room = min(room, max(budget // job.cell_bytes, _FEWEST_PIECES))
+    room = max(allowance // setup.cell_bytes, _FEWEST_PIECES * len(bounds))
+    room = min(room, max(budget // setup.cell_bytes, _FEWEST_PIECES))
     if n_rows <= room:
         query = Query(search.units, False, {}, search.open_ranges)
-        return replace(search, chosen=chosen), query, n_rows * job.cell_bytes
+        return replace(search, chosen=chosen), query, n_rows * setup.cell_bytes
     if len(bounds) > room // _FEWEST_PIECES:
         is_taken = np.zeros(len(bounds), np.bool_)
         is_taken[bounds.argsort(kind="stable")[-(room // _FEWEST_PIECES) :]] = True
@@ -108,7 +110,7 @@ def next_query(search: Search, allowance: int, budget: int, job: Job) -> tuple[S
         chosen = {key: mask for key, mask in chosen.items() if mask.any()}
     n_pieces = min(room // sum(map(np.count_nonzero, chosen.values())), _MOST_PIECES)
     edges = {key: features[key].edges(mask, int(n_pieces)) for key, mask in chosen.items()}
-    n_bytes = sum(map(len, edges.values())) * job.cell_bytes
+    n_bytes = sum(map(len, edges.values())) * setup.cell_bytes
     return replace(search, chosen=chosen), Query(search.units, False, edges, {}), n_bytes
 
 
@@ -119,63 +121,65 @@ def _ranges(cells: Array) -> Array:
     return edges
 
 
-def advance(search: Search, answer: Answer | None, job: Job) -> Search | Decision:
+def advance(search: NodeSearch, answer: Answer | None, setup: FitSetup) -> NodeSearch | Decision:
     """Use a round's answer: to decide the node, or to narrow down where its best cut may be."""
     if answer is None:
         raise changed_table_error()
     totals, additions = search.totals or answer.totals, max(search.additions, answer.additions)
     assert totals is not None
     if search.totals is None:
-        if units := mended_units(totals, search.units, job.rules.criterion):
+        if units := mended_units(totals, search.units, setup.rules.criterion):
             return replace(search, units=units)
-        features = {feature: Cells.of(cells) for feature, cells in answer.cells.items()}
+        features = {feature: FeatureCells.of(cells) for feature, cells in answer.cells.items()}
     else:
         features = dict(search.features)
         for feature, chosen in search.chosen.items():
             pieces = answer.cells.get(feature)
             if pieces is None:
-                pieces = _cells_of_rows(answer.rows[feature], search.units, job)
+                pieces = _cells_of_rows(answer.rows[feature], search.units, setup)
             features[feature] = features[feature].with_pieces(chosen, pieces)
     for cells in features.values():
         if cells.present[:, ROWS].sum() + cells.missing[0, ROWS] != search.n_rows:
             raise changed_table_error()
 
     additions += max((len(cells.present) for cells in features.values()), default=0)
-    rules = job.rules_for(totals.cell[WEIGHT] / search.units.weight_scale)
-    node = LargeNode(job.layout, rules, search.start, totals, search.units, additions)
+    rules = setup.rules_for(totals.cell[WEIGHT] / search.units.weight_scale)
+    node = LargeNode(setup.layout, rules, search.start, totals, search.units, additions)
     if not features or node.is_pure:
         return _decide(node, search, {}, node.search({}), rules)
     while True:
         found = node.search(features)
-        features, was_deferred = _narrowed(node, features, found, job.layout, rules)
+        features, was_deferred = _narrowed(node, features, found, setup.layout, rules)
         if any(features[feature].is_open.any() for feature in found.drawn if feature in features):
             return replace(search, totals=totals, features=features, additions=additions)
         if not (was_deferred and features):
             return _decide(node, search, features, found, rules)
 
 
-def _cells_of_rows(parts: list[Rows], units: Units, job: Job) -> Array:
+def _cells_of_rows(parts: list[OpenRows], units: Units, setup: FitSetup) -> Array:
     """A cell for each distinct value."""
     values = np.concatenate([part.values for part in parts])
     if len(values) == 0:
         raise changed_table_error()
     order = values.argsort()
-    tally = Tally(
-        Targets.joined([each.targets for each in parts]).at(order), job.rules.criterion, units
+    tally = NodeTally(
+        Targets.joined([each.targets for each in parts]).at(order), setup.rules.criterion, units
     )
     return tally.cells(values, order.astype(np.int32), np.unique(values)[:-1])
 
 
 def _narrowed(
-    node: LargeNode, features: dict[int, Cells], found: Found, layout: Layout, rules: Rules
-) -> tuple[dict[int, Cells], bool]:
+    node: LargeNode, features: dict[int, FeatureCells], found: Found, layout: Layout, rules: Rules
+) -> tuple[dict[int, FeatureCells], bool]:
     """The features that may still win, and whether the search stopped for cells now ruled out."""
     best, kept, was_deferred = found.records.nodes["feature"][0], {}, False
     for feature, cells in features.items():
         if feature not in found.drawn:
-            kept.update({feature: cells} if best == LEAF else {})  # it may yet be drawn
+            if best == LEAF:  # it may yet be drawn
+                kept[feature] = cells
         elif layout.schema.features[feature].kind == "nominal":
-            kept.update({feature: cells} if feature == best else {})
+            if feature == best:
+                kept[feature] = cells
         elif len(cells.present):
             was_deferred |= bool(best == LEAF and cells.is_open.any())
             narrowed = cells.narrowed(
@@ -187,7 +191,11 @@ def _narrowed(
 
 
 def _decide(
-    node: LargeNode, search: Search, features: dict[int, Cells], found: Found, rules: Rules
+    node: LargeNode,
+    search: NodeSearch,
+    features: dict[int, FeatureCells],
+    found: Found,
+    rules: Rules,
 ) -> Decision:
     record, value, levels = found.records
     if record["feature"][0] == LEAF or not gaining_enough(record, rules.min_impurity_decrease)[0]:

@@ -22,13 +22,13 @@ TASK_BYTES_SETTING = "fasttree.task-bytes"
 
 # A task holds its rows several times over while they are joined, sorted and grown into a tree,
 # and shares its worker with the libraries and with results that have yet to be spilled.
-_TASKS_A_THREAD = 10
+_TASKS_PER_THREAD = 10
 _IDLE_WORKER_BYTES = 256 << 20
 _BYTES_WITHOUT_LIMIT = MEMORY_LIMIT // 2  # which leaves the rest of the machine to others
 _LEAST_TASK_BYTES = 8 << 20
 _MOST_TASK_BYTES = 1 << 30
 
-_RESULTS_A_MERGE = 4
+_RESULTS_PER_MERGE = 4
 _SECONDS_BETWEEN_LOOKS = 0.2  # on a cluster, each is a call to the scheduler
 
 
@@ -51,8 +51,8 @@ class _Box:
 def merged(results: Sequence[Delayed], merge: Callable[..., Any]) -> Delayed:
     """Merge the results a few at a time, in a fixed order, so that sums do not depend on timing."""
     while len(results) > 1:
-        starts = range(0, len(results), _RESULTS_A_MERGE)
-        results = [task(merge, *results[start : start + _RESULTS_A_MERGE]) for start in starts]
+        starts = range(0, len(results), _RESULTS_PER_MERGE)
+        results = [task(merge, *results[start : start + _RESULTS_PER_MERGE]) for start in starts]
     return results[0]
 
 
@@ -91,7 +91,7 @@ class Scheduler:
         workers = self._client.scheduler_info()["workers"].values() if self._client else ()
         sizes = [(each["memory_limit"], each["nthreads"]) for each in workers]
         share = min(
-            ((limit or _BYTES_WITHOUT_LIMIT) - _IDLE_WORKER_BYTES) // (threads * _TASKS_A_THREAD)
+            ((limit or _BYTES_WITHOUT_LIMIT) - _IDLE_WORKER_BYTES) // (threads * _TASKS_PER_THREAD)
             for limit, threads in sizes or [(None, self.n_threads)]
         )
         return int(min(max(share, _LEAST_TASK_BYTES), _MOST_TASK_BYTES))

@@ -11,7 +11,7 @@ from fasttree._distributed.cells import (
     ROWS,
     WEIGHT,
     Array,
-    Cells,
+    FeatureCells,
     join_runs,
 )
 from fasttree._distributed.parts import Layout
@@ -23,7 +23,7 @@ from fasttree._splitter import SummedNode, sums_targets
 from fasttree._tree.growth import Arrays
 from fasttree._tree.paths import current_paths
 
-_CELLS_A_SCREEN = 500
+_CELLS_PER_SCREEN = 500
 _TAME_SIZE = 2.0**200  # products of a few figures within this of 1 neither overflow nor vanish
 
 
@@ -89,7 +89,7 @@ class LargeNode:
         self._kernel = SummedNode(table, request, layout.has_weights, totals, units, additions)
         self.is_pure = self._kernel.is_pure
 
-    def search(self, features: dict[int, Cells]) -> Found:
+    def search(self, features: dict[int, FeatureCells]) -> Found:
         """Score every cut between cells, and the subsets of a nominal feature's."""
         given = {
             feature: (np.concatenate([cells.present, cells.missing]), bool(cells.is_open.any()))
@@ -99,13 +99,13 @@ class LargeNode:
         records = Arrays.from_bytes(buffers, self._layout.n_outputs, self._layout.n_classes)
         return Found(records, floor, drawn)
 
-    def bounds(self, cells: Cells, least_share: float) -> Array:
+    def bounds(self, cells: FeatureCells, least_share: float) -> Array:
         """Bound the gain within each cell and at its ends, if a side may have `least_share`.
 
         The screen takes a few hundred cells at a time, between one for all before and all after.
         """
         present, missing, _ = cells
-        starts = np.arange(0, len(present), _CELLS_A_SCREEN)
+        starts = np.arange(0, len(present), _CELLS_PER_SCREEN)
         runs = join_runs(present, starts)
         before, after = np.zeros((2, *runs.shape))
         before[1:, ROWS:] = runs[:-1, ROWS:].cumsum(axis=0)
@@ -113,7 +113,7 @@ class LargeNode:
         bounds = np.concatenate(
             [
                 self._kernel.bound(
-                    np.vstack([first, present[start : start + _CELLS_A_SCREEN], last, missing])
+                    np.vstack([first, present[start : start + _CELLS_PER_SCREEN], last, missing])
                 )[1:-1]
                 for first, start, last in zip(before, starts, after, strict=True)
             ]

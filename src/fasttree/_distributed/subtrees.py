@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from fasttree._core.progress import Progress
 from fasttree._core.records import Start, Targets
 from fasttree._distributed.parts import Layout, Part, Routes, changed_table_error
-from fasttree._distributed.rounds import Job
+from fasttree._distributed.rounds import FitSetup
 from fasttree._distributed.scheduling import Lease, Watchdog, constant, task
 from fasttree._distributed.shuffling import Delivery, Parcels, deliveries
 from fasttree._distributed.top import TopNode
@@ -19,13 +19,13 @@ from fasttree._tree import growth
 from fasttree._tree.growth import Arrays
 
 
-def grow_whole(job: Job, n_threads: int, progress: Progress | None, *parts: Part) -> Arrays:
+def grow_whole(setup: FitSetup, n_threads: int, progress: Progress | None, *parts: Part) -> Arrays:
     """The tree of a table that fits in one task."""
     columns, targets = Part.joined(*parts)
     if targets.n_rows == 0:
         raise no_weight_error("sample_weight times class_weight")
-    table = job.layout.table(columns)
-    tree = growth.grow(table, targets, job.rules, n_threads=n_threads, progress=progress)
+    table = setup.layout.table(columns)
+    tree = growth.grow(table, targets, setup.rules, n_threads=n_threads, progress=progress)
     return Arrays(tree.nodes, tree.value, tree.levels)
 
 
@@ -33,7 +33,7 @@ def grow_subtrees(
     parts: list[Delayed],
     routes: Routes,
     nodes: list[TopNode],
-    job: Job,
+    setup: FitSetup,
     most_rows: int,
     lease: Lease,
 ) -> list[Delayed]:
@@ -43,7 +43,7 @@ def grow_subtrees(
         if n_rows and n_rows + node.n_rows > most_rows:
             firsts, n_rows = [*firsts, place], 0
         n_rows += node.n_rows
-    shared_routes, shared_job = constant(routes), constant(job)
+    shared_routes, shared_job = constant(routes), constant(setup)
     parcels, edges = [task(_parcels, part, shared_routes) for part in parts], [*firsts, len(nodes)]
     wanted = [(place, node.start, node.n_rows) for place, node in enumerate(nodes)]
     return [
@@ -79,16 +79,16 @@ def _unpacked(parcels: list[NDArray[np.uint8]], layout: Layout) -> Part:
 
 
 def _grow_group(
-    delivery: Delivery, nodes: list[tuple[int, Start, int]], job: Job, lease: Lease
+    delivery: Delivery, nodes: list[tuple[int, Start, int]], setup: FitSetup, lease: Lease
 ) -> list[Arrays]:
     pieces, watchdog = [], Watchdog(lease)
     for place, start, n_rows in nodes:
-        columns, targets = _unpacked(delivery.get(place, []), job.layout)
+        columns, targets = _unpacked(delivery.get(place, []), setup.layout)
         if targets.n_rows != n_rows:
             raise changed_table_error()
-        rules = job.rules_for(n_rows if targets.weights is None else targets.weights.sum())
+        rules = setup.rules_for(n_rows if targets.weights is None else targets.weights.sum())
         tree = growth.grow(
-            job.layout.table(columns), targets, rules, start=start, progress=watchdog
+            setup.layout.table(columns), targets, rules, start=start, progress=watchdog
         )
         pieces.append(Arrays(tree.nodes, tree.value, tree.levels))
     return pieces

@@ -11,8 +11,8 @@ from fasttree._distributed.parts import Part, Routes
 from fasttree._kernels.runtime.columns import Columns
 from fasttree._splitter import NodeRows
 
-_ROWS_A_BLOCK = 4096  # that is summed by itself, unless the cells are too many for that
-_ROWS_A_CELL = 4
+_ROWS_PER_BLOCK = 4096  # that is summed by itself, unless the cells are too many for that
+_ROWS_PER_CELL = 4
 _NO_EDGES = np.empty(0)
 
 # By feature: the first range's lowest value, and then edges that end each range and each gap.
@@ -52,7 +52,7 @@ class Totals(NamedTuple):
         return cls(add_cells(cells), *extremes, sum(squared_weights), sum(costs))
 
 
-class Rows(NamedTuple):
+class OpenRows(NamedTuple):
     """Some rows' values of one feature, and their targets."""
 
     values: Array
@@ -64,11 +64,11 @@ class Answer(NamedTuple):
 
     totals: Totals | None
     cells: dict[int, Array]
-    rows: dict[int, list[Rows]]
+    rows: dict[int, list[OpenRows]]
     additions: int  # the most that any sum has been through, which bounds its rounding
 
 
-class Tally:
+class NodeTally:
     """Sums some rows of a node by the cells of any feature."""
 
     def __init__(self, targets: Targets, criterion: Criterion, units: Units) -> None:
@@ -81,7 +81,7 @@ class Tally:
 
     def cells(self, column: NDArray[np.floating], rows: NDArray[np.int32], edges: Array) -> Array:
         """The cells that these edges make, given where in a column the rows are."""
-        block = min(max(_ROWS_A_BLOCK, _ROWS_A_CELL * len(edges)), len(rows))
+        block = min(max(_ROWS_PER_BLOCK, _ROWS_PER_CELL * len(edges)), len(rows))
         self.additions = max(self.additions, block + len(rows) // block)
         return self._rows.tally(Columns([column]), rows, edges.copy(), block)
 
@@ -116,14 +116,16 @@ def answer_queries(
 
 
 def _answer(part: Part, rows: NDArray[np.intp], query: Query, criterion: Criterion) -> Answer:
-    tally = Tally(part.targets.at(rows), criterion, query.units)
+    tally = NodeTally(part.targets.at(rows), criterion, query.units)
     totals = tally.totals() if query.wants_totals else None
     places = rows.astype(np.int32)
     cells = {key: tally.cells(part.columns[key], places, each) for key, each in query.edges.items()}
     found = {}
     for feature, edges in query.ranges.items():
         own = _in_ranges(part.columns[feature], rows, edges)
-        found[feature] = [Rows(part.columns[feature][own].astype(np.float64), part.targets.at(own))]
+        found[feature] = [
+            OpenRows(part.columns[feature][own].astype(np.float64), part.targets.at(own))
+        ]
     return Answer(totals, cells, found, tally.additions)
 
 

@@ -10,7 +10,7 @@ from libc.stdint cimport int32_t, uint32_t
 import numpy as np
 
 cdef enum:
-    WORDS_A_BLOCK = 1 << 15  # which stay in the second-level cache
+    WORDS_PER_BLOCK = 1 << 15  # which stay in the second-level cache
 
 
 def count_draws(generator, uint32_t n_rows, Py_ssize_t n_draws):
@@ -23,7 +23,7 @@ def count_draws(generator, uint32_t n_rows, Py_ssize_t n_draws):
     while mask < n_rows - 1:
         mask = (mask << 1) | 1
     while n_draws > 0:
-        rows = generator.randint(2**32, size=min(2 * n_draws, WORDS_A_BLOCK), dtype=np.uint32)
+        rows = generator.randint(2**32, size=min(2 * n_draws, WORDS_PER_BLOCK), dtype=np.uint32)
         with nogil:
             n_kept = 0
             for i in range(rows.shape[0]):

@@ -1,4 +1,6 @@
 # The state that criteria, search and growth share. `_splitter.pyx` opens with a glossary.
+#
+# From criteria/losses.pxi: Criterion
 
 from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 

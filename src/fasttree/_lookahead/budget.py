@@ -8,16 +8,16 @@ from typing import NamedTuple
 
 from fasttree._core.progress import Progress
 
-_WORK_A_CALL = 16_000  # of the engine, with the Python around it
-_WORK_A_NODE = 1_500  # that it returns
-_WORK_A_PAIRING = 20  # of two leaf counts, when a tree is pruned to a number of leaves
-_UPKEEP_OF_A_ROW = 4  # in cells
-_MOST_FEATURES = 64  # that count: a wider table gets as many tries, each of which takes longer
+_WORK_PER_CALL = 16_000  # a call of the engine, with the Python around it
+_WORK_PER_NODE = 1_500  # a node that the engine returns
+_WORK_PER_PAIRING = 20  # a pairing of two leaf counts, when a tree is pruned to a number of leaves
+_UPKEEP_PER_ROW = 4  # in cells
+_MOST_FEATURES = 64  # no more are counted, so a wider table gets as many tries and takes longer
 
 # At an effort of 1 and a depth of 3, a fit may do so much work, and so much more for each cell.
 # Both grow with the square of the depth: more levels to choose, and each dearer to try.
-_WORK_A_FIT = 18_000_000
-_WORK_A_CELL = 110
+_WORK_PER_FIT = 18_000_000
+_WORK_PER_CELL = 110
 _DEEPEST_PAID = 10
 _MOST_SAMPLES_PAID = 2  # the nodes below the root of a large table draw samples of their own
 
@@ -32,8 +32,8 @@ PERCENT = 100
 class Breadth(NamedTuple):
     """The most cuts that a node takes to each stage, if the work allows."""
 
-    n_lifted: int  # from a deeper greedy tree
-    n_features: int  # whose own best cut is tried
+    n_lifted: int  # cuts taken from a deeper greedy tree
+    n_features: int  # features whose own best cut is tried
     n_polished: int
     n_finalists: int
 
@@ -53,15 +53,15 @@ class Budget:
     def __init__(
         self, effort: float, n_rows: int, n_features: int, depth: int, progress: Progress | None
     ) -> None:
-        # The top and the nodes below it each widen by the root, and their work multiplies.
+        # The top and the nodes below it each widen by the square root, as their work multiplies.
         factor = math.sqrt(effort)
         self.at_the_top, self.further_down = _AT_THE_TOP.times(factor), _FURTHER_DOWN.times(factor)
         rows = max(_SAMPLED_CELLS * max(factor, 1) / n_features, _FEWEST_SAMPLED_ROWS)
         self.sample_size = int(min(rows, _MOST_SAMPLED_ROWS * max(factor, 1)))
-        self._cells_a_row = min(n_features, _MOST_FEATURES) + _UPKEEP_OF_A_ROW
-        cells = min(n_rows, _MOST_SAMPLES_PAID * self.sample_size) * self._cells_a_row
+        self._cells_per_row = min(n_features, _MOST_FEATURES) + _UPKEEP_PER_ROW
+        cells = min(n_rows, _MOST_SAMPLES_PAID * self.sample_size) * self._cells_per_row
         levels = min(max(depth, 3), _DEEPEST_PAID)
-        self.total = effort * (_WORK_A_FIT + _WORK_A_CELL * cells) * (levels / 3) ** 2
+        self.total = effort * (_WORK_PER_FIT + _WORK_PER_CELL * cells) * (levels / 3) ** 2
         self.spent = 0.0
         self._progress = progress
 
@@ -74,13 +74,16 @@ class Budget:
         return self.spent + work < end
 
     def work_of_growing(self, n_rows: int, n_levels: int, n_nodes: int) -> int:
-        """A node larger than the sample counts as a sample, or checking would leave no search."""
-        cells = min(n_rows, self.sample_size) * self._cells_a_row
-        return _WORK_A_CALL + cells * n_levels + _WORK_A_NODE * n_nodes
+        """The work of a greedy tree.
+
+        A node counts no more rows than a sample, or checks on all rows would use up the allowance.
+        """
+        cells = min(n_rows, self.sample_size) * self._cells_per_row
+        return _WORK_PER_CALL + cells * n_levels + _WORK_PER_NODE * n_nodes
 
     def work_of_trimming(self, n_leaves: int) -> int:
-        """Of pruning a tree that has so many leaves to fewer."""
-        return _WORK_A_PAIRING * n_leaves**2
+        """The work of pruning a tree that has so many leaves to fewer."""
+        return _WORK_PER_PAIRING * n_leaves**2
 
     def spend(self, work: float) -> None:
         """Advance the meter, and the progress bar."""

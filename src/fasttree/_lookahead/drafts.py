@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from fasttree._lookahead.objectives import Leaf
+from fasttree._lookahead.objectives import LeafFigures
 from fasttree._tree import Tree
 from fasttree._tree.cuts import Cut, cut_at
 
@@ -17,7 +17,7 @@ class Draft(NamedTuple):
     cost: float  # the loss of its leaves, and their price
     impurity: float
     n_leaves: int
-    top: Leaf  # its root, if that were not split
+    top: LeafFigures  # its root, if that were not split
     cut: Cut | None = None
     sides: tuple["Draft", ...] = ()
 
@@ -61,12 +61,12 @@ class Room(NamedTuple):
         return self.leaves < 2**self.depth
 
 
-def leaf_draft(leaf: Leaf, price: float) -> Draft:
+def leaf_draft(leaf: LeafFigures, price: float) -> Draft:
     """A subtree without splits."""
     return Draft(leaf.loss + price, leaf.impurity, 1, leaf)
 
 
-def draft_of(tree: Tree, leaves: list[Leaf], price: float) -> Draft:
+def draft_of(tree: Tree, leaves: list[LeafFigures], price: float) -> Draft:
     """A tree of the engine's, given each node's figures, less the splits that do not pay."""
     parents = tree.nodes["parent"].tolist()
     below: list[list[Draft]] = [[] for _ in leaves]
@@ -76,7 +76,7 @@ def draft_of(tree: Tree, leaves: list[Leaf], price: float) -> Draft:
             draft = joined(leaves[node], cut_at(tree.nodes, tree.levels, node), left, right, price)
         else:
             draft = leaf_draft(leaves[node], price)
-        below[parents[node]].append(draft)  # the root's goes to the last node, which is done
+        below[parents[node]].append(draft)  # the root's parent, -1, is a node that is done
     return draft
 
 
@@ -87,13 +87,13 @@ def cuts_in(draft: Draft) -> list[Cut]:
     return [draft.cut, *cuts_in(draft.sides[0]), *cuts_in(draft.sides[1])]
 
 
-def hung(top: Leaf, cut: Cut, left: Draft, right: Draft) -> Draft:
+def hung(top: LeafFigures, cut: Cut, left: Draft, right: Draft) -> Draft:
     """Two subtrees under a cut, which may not pay yet."""
     cost, impurity = left.cost + right.cost, left.impurity + right.impurity
     return Draft(cost, impurity, left.n_leaves + right.n_leaves, top, cut, (left, right))
 
 
-def joined(top: Leaf, cut: Cut, left: Draft, right: Draft, price: float) -> Draft:
+def joined(top: LeafFigures, cut: Cut, left: Draft, right: Draft, price: float) -> Draft:
     """Two subtrees under a cut, or one leaf in their place if they cost no less."""
     if left.cost + right.cost >= (top.loss + price) * (1 - SAME_COST):
         return leaf_draft(top, price)

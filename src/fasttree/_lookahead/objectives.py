@@ -22,7 +22,7 @@ _LEAST_SHARE = 1e-4
 _ABOVE_ANY_LOSS = 2.0**64
 
 
-class Leaf(NamedTuple):
+class LeafFigures(NamedTuple):
     """A node's figures if it were not split."""
 
     loss: float
@@ -60,27 +60,27 @@ class Objective(ABC):
         weights = self.weights_of(rows)
         return len(rows) if weights is None else float(weights.sum())
 
-    def leaves_of(self, tree: Tree) -> list[Leaf]:
+    def leaves_of(self, tree: Tree) -> list[LeafFigures]:
         """The figures of each node of a tree that the engine grew on `targets_of` some rows."""
         shares = tree.nodes["weight"] / self.total_weight
         losses = (self.node_losses(tree) * shares).tolist()
         ties = (
             [0.0] * len(losses) if self.is_impurity else (tree.nodes["impurity"] * shares).tolist()
         )
-        return list(map(Leaf, losses, ties, tree.value))
+        return list(map(LeafFigures, losses, ties, tree.value))
 
     @staticmethod
     def node_losses(tree: Tree) -> Floats:
         """The mean loss of the rows in each node of a tree."""
         return tree.impurity
 
-    def leaf_of(self, rows: Rows) -> Leaf:
+    def leaf_of(self, rows: Rows) -> LeafFigures:
         """The figures of a leaf that holds these rows."""
         weight, impurity, value = self._leaves.figures_of(rows)
-        return Leaf(impurity * (weight / self.total_weight), 0.0, value)
+        return LeafFigures(impurity * (weight / self.total_weight), 0.0, value)
 
     @abstractmethod
-    def row_losses(self, leaf: Leaf, rows: Rows) -> NDArray[Any]:
+    def row_losses(self, leaf: LeafFigures, rows: Rows) -> NDArray[Any]:
         """What each row would lose in a leaf, for a unit of its weight, summed over outputs."""
 
 
@@ -94,13 +94,13 @@ class Errors(Objective):
         # Adding the losing shares keeps the digits that one less the winning share would cancel.
         return np.asarray(np.sort(tree.value)[:, :, :-1].sum(axis=(1, 2)) / tree.n_outputs)
 
-    def leaf_of(self, rows: Rows) -> Leaf:
+    def leaf_of(self, rows: Rows) -> LeafFigures:
         weight, impurity, value = self._leaves.figures_of(rows)
         share = weight / self.total_weight
         losing = sum([sum(sorted(shares)[:-1]) for shares in value.tolist()])  # NumPy is slower
-        return Leaf(losing / len(value) * share, impurity * share, value)
+        return LeafFigures(losing / len(value) * share, impurity * share, value)
 
-    def row_losses(self, leaf: Leaf, rows: Rows) -> NDArray[Any]:
+    def row_losses(self, leaf: LeafFigures, rows: Rows) -> NDArray[Any]:
         wrong = self.targets.values.take(rows, axis=1) != likeliest(leaf.value)[:, None]
         return np.asarray(wrong[0].view(np.int8) if len(wrong) == 1 else wrong.sum(axis=0))
 
@@ -108,7 +108,7 @@ class Errors(Objective):
 class LogLoss(Objective):
     """The bits that the leaves' shares need to name the rows' classes: the entropy."""
 
-    def row_losses(self, leaf: Leaf, rows: Rows) -> NDArray[Any]:
+    def row_losses(self, leaf: LeafFigures, rows: Rows) -> NDArray[Any]:
         bits = -np.log2(leaf.value.clip(min=_LEAST_SHARE))
         labels = self.targets.values.take(rows, axis=1)
         return np.asarray(sum(map(np.take, bits, labels)))
@@ -122,5 +122,5 @@ class SquaredError(Objective):
         rules = rules._replace(ccp_alpha=rules.ccp_alpha / unit / unit)
         super().__init__(targets._replace(values=targets.values / unit), rules)
 
-    def row_losses(self, leaf: Leaf, rows: Rows) -> NDArray[Any]:
+    def row_losses(self, leaf: LeafFigures, rows: Rows) -> NDArray[Any]:
         return np.asarray(((self.targets.values.take(rows, axis=1) - leaf.value) ** 2).sum(axis=0))

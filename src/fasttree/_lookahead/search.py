@@ -13,20 +13,20 @@ from fasttree._lookahead.budget import Breadth
 from fasttree._lookahead.candidates import candidate_cuts
 from fasttree._lookahead.drafting import Drafter
 from fasttree._lookahead.drafts import Draft, Room, better, cuts_in, hung, joined
-from fasttree._lookahead.objectives import Leaf, Rows
+from fasttree._lookahead.objectives import LeafFigures, Rows
 from fasttree._lookahead.polishing import Polisher
 from fasttree._tree.cuts import Cut
 
 # The most of a node's remaining work that a stage may take.
 _SHARE_FOR_COMPLETING = 0.3
-_SHARE_FOR_COMPLETING_TWO_LEVELS = 0.5  # which have no last stage: polishing solves their sides
+_SHARE_FOR_COMPLETING_TWO_LEVELS = 0.5  # polishing solves their sides, so no stage follows it
 _SHARE_FOR_POLISHING = 0.35
 _SHARE_FOR_A_FINALIST = 0.6
 _SHARE_FOR_A_MOVED_LEAF = 0.3
 _SHARE_FOR_THE_SAMPLE = 0.4
 
-_FEWEST_TRIES = 4  # of the work of one completion, that repay looking for candidates
-_SECOND_ROUND = 1 / 3  # of the first one's breadth
+_FEWEST_TRIES = 4  # with work left for fewer completions, candidates are not worth finding
+_SECOND_ROUND = 1 / 3  # its breadth, as a share of the first round's
 _SAMPLING_SEED = 0
 
 
@@ -86,7 +86,13 @@ class Search:
         return self._with_sides_searched(draft, rows, room, end)
 
     def _completions(
-        self, top: Leaf, cuts: Iterable[Cut], rows: Rows, room: Room, tried: set[int], end: float
+        self,
+        top: LeafFigures,
+        cuts: Iterable[Cut],
+        rows: Rows,
+        room: Room,
+        tried: set[int],
+        end: float,
     ) -> list[Draft]:
         """The greedy tree below each cut that divides the rows in a way not yet `tried`."""
         drafter, pool = self._drafter, []

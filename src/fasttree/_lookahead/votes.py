@@ -16,7 +16,7 @@ from fasttree._lookahead.objectives import Floats, Rows
 from fasttree._tree import Tree, growth
 from fasttree._tree.cuts import Cut, cut_at
 
-_MOST_VOTERS = 1 << 16  # that place a cut. The caller judges it on all the rows
+_MOST_VOTERS = 1 << 16  # no more rows place a cut, though the caller judges it on all of them
 _SORTING_IN_LEVELS = 2  # the work of sorting a feature or two, in levels of a greedy tree
 
 
@@ -59,7 +59,8 @@ def count_votes(
     by_gini = rules._replace(criterion=criterion_named("gini"), max_depth=1)
     by_errors = by_gini._replace(criterion=criterion_named("absolute_error"))
     numbers = Targets(for_right.astype(np.float64)[None], None, weights)
-    # Chance saves more errors than `level_penalty` allows for, so Gini's must weigh many levels.
+    # Chance saves more errors than `level_penalty` allows for. So where features have many levels,
+    # Gini's impurity chooses the feature.
     needs_gini = rules.level_penalty and drafter.most_levels > FEW_LEVELS
     if len(rows) * table.n_features <= sorted_cells and not needs_gini:
         budget.spend(budget.work_of_growing(len(rows), n_levels=1, n_nodes=0))

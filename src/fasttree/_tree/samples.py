@@ -75,7 +75,7 @@ class RowStore(NamedTuple):
     ids: NDArray[np.int32]  # rows of X
     targets: NDArray[Any]  # (outputs, rows)
     weights: NDArray[np.float64] | None  # None if all are equal
-    counts: NDArray[np.float64] | None  # the rows of X in each; the weights, if nothing else weighs
+    counts: NDArray[np.float64] | None  # how many rows of X each stands for
     weight_unit: float  # from these units to the user's
     value_unit: float
 
@@ -96,7 +96,7 @@ def fill_row_store(rows: Table | Sample, targets: Targets, rules: Rules, paths: 
     is_large = len(store.ids) > paths.merges_above
     if can_count and is_large and (not isinstance(rows, Sample) or rows.shared.has_repeats):
         store = _merged(table, store, paths)
-    if rules.random_splits and targets.n_classes is not None:  # which sums a class at a time
+    if rules.random_splits and targets.n_classes is not None:  # draws sum a class at a time
         narrow = store.targets[0].astype(np.min_scalar_type(targets.n_classes[0]))
         store = _taken(store, narrow.argsort(kind="stable"))
     if store.counts is not None:
@@ -137,7 +137,8 @@ def _with_weight(ids: NDArray[np.int32], targets: Targets) -> RowStore:
 def _merged(table: Table, store: RowStore, paths: Paths) -> RowStore:
     """The first of each set of equal rows, with its count, if such sets are few."""
     tags = [column.view(f"f{column.itemsize}") for column in store.targets]
-    tags += [] if store.weights is None else [store.weights]
+    if store.weights is not None:
+        tags.append(store.weights)
     if (repeats := _count_repeats(table, store.ids, tags)) is None:
         return store
     firsts, counts = repeats

@@ -112,7 +112,7 @@ def explain(
     wording = Wording(subject, decimals)
     row, table = transformed_row(subject, row)
     leaf = int(subject.tree.route(table)[0])
-    path = subject.branches.lineage(leaf)
+    path = subject.tree.lineage(leaf)
     outputs = range(subject.tree.n_outputs)
     tracked = subject.tree.value[path][:, outputs, subject.tree.winners[leaf]]
 

@@ -95,7 +95,7 @@ def plot_tree(
 
     model = drawable(decision_tree) if highlight is None else decision_tree
     subject = Subject(model, feature_names, class_names, unnamed="x[{}]")
-    tree, branches = subject.tree, subject.branches
+    tree = subject.tree
     check_integer("max_depth", max_depth, optional=True)
     check_integer("root", root, most=tree.node_count - 1)
     criterion = subject.estimator.criterion if impurity else None
@@ -105,13 +105,13 @@ def plot_tree(
     path: list[int] = []
     if highlight is not None:
         _, table = transformed_row(subject, highlight)
-        path = branches.lineage(int(tree.route(table)[0]))
+        path = tree.lineage(int(tree.route(table)[0]))
         if root not in path:
             raise ValueError(f"The row to highlight does not pass through node {root}.")
         path = path[path.index(root) :]
 
     shown = _default_nodes(subject, root, path) if max_depth is None else None
-    visits = list(islice(branches.walk(root, max_depth, shown), MOST_NODES + 1))
+    visits = list(islice(subject.branches.walk(root, max_depth, shown), MOST_NODES + 1))
     if len(visits) > MOST_NODES:
         raise ValueError(
             f"max_depth={max_depth} would draw more than {MOST_NODES} nodes. Lower it, choose a "

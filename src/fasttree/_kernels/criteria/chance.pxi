@@ -1,5 +1,10 @@
 # What chance alone gives the best subset of a nominal feature's levels. `level_penalty` is a
 # multiple of it, and docs/method.md has the formula and its reasons.
+#
+# From criteria/losses.pxi: LEAST_DIVISOR, Loss, QUANTILE, SQUARED_ERROR, chance_of_classes,
+#     chance_of_output, gini_cost
+# From criteria/sides.pxi: CHANNELS, WEIGHT
+# From criteria/summary.pxi: Summary, mean_of, weight_of
 
 from libc.math cimport M_PI_4, pow, sqrt
 from libc.stdint cimport int32_t
@@ -99,14 +104,14 @@ cdef double unexplained_share(
     return min(max(within / total, 0.0), 1.0) if total > 0 else 1
 
 
-cdef inline double tail_factor(const Summary* summary, double levels_a_row) noexcept nogil:
+cdef inline double tail_factor(const Summary* summary, double levels_per_row) noexcept nogil:
     """How many times the median's share of the cost chance gains at another quantile.
 
     For normal targets that is q(1 - q) / density^2 over the median's, which this power follows to
     a tenth from 0.01 to 0.99. It stops growing once a level's quantile is its outermost row.
     """
     cdef double quantile = summary.criterion.quantile
-    return pow(max(4 * quantile * (1 - quantile), min(levels_a_row, 1.0)), -2.0 / 3)
+    return pow(max(4 * quantile * (1 - quantile), min(levels_per_row, 1.0)), -2.0 / 3)
 
 
 cdef double chance_gain(

@@ -1,4 +1,9 @@
 # A node's sums by group of rows: by bin, by level, or by side of a random cut.
+#
+# From criteria/losses.pxi: SQUARED_ERROR
+# From criteria/sides.pxi: ANY_SHAPE, CHANNELS, FIXED_WIDTH, NO_CHANNELS, ONE_POISSON,
+#     ONE_SQUARED_ERROR, ROWS, Shape, TWO_CLASSES, WEIGHT, add_row, add_sums, width_of
+# From criteria/summary.pxi: Summary, deviation_of, weight_of
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint64_t
 from libc.string cimport memset
@@ -9,7 +14,7 @@ from fasttree._kernels.runtime.worker cimport intp
 cdef enum:
     WEIGHT_BITS = 32
     N_COUNT_TABLES = 4
-    COUNTS_A_TABLE = 1024
+    COUNTS_PER_TABLE = 1024
     GROUPS_APART_UP_TO = 64  # with more, successive rows seldom share one
 
 ctypedef fused code_t:
@@ -56,9 +61,9 @@ cdef inline void count_by_group(
     """Classes with no weights, or whole ones, need just one addition of integers a row."""
     cdef intp n_classes = summary.problem.store.n_classes, size = n_groups * n_classes
     cdef intp width = summary.width, row, slot, group, i
-    cdef uint64_t counts[N_COUNT_TABLES * COUNTS_A_TABLE]
+    cdef uint64_t counts[N_COUNT_TABLES * COUNTS_PER_TABLE]
     cdef uint64_t total, count
-    if summary.n_outputs == 1 and size <= COUNTS_A_TABLE and (
+    if summary.n_outputs == 1 and size <= COUNTS_PER_TABLE and (
         summary.n_rows >= COUNTS_APART_FROM * size
     ):
         # Successive rows use different tables, or each would wait for the last one's count.

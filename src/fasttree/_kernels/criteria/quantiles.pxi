@@ -12,6 +12,11 @@
 #
 # No row beyond m appears by its size, so an outlier cannot round the other rows' gains away. That
 # is why every sum here runs outwards from the node's quantile.
+#
+# From criteria/ranking.pxi: ABOVE, BELOW, Mass, Ranked, ranked_rows, ranks_of, slack_at_quantile,
+#     slope_of, tail_share, weight_slack
+# From criteria/summary.pxi: Summary
+# From criteria/scanner.pxi: Sequence, Sides
 
 from libc.math cimport fabs
 from libc.stdint cimport int32_t
@@ -23,8 +28,8 @@ from fasttree._kernels.runtime.worker cimport Scratch, Worker, intp, note_work
 cdef enum:
     FARTHEST_WALK = 128  # in units of `reach`: rows beyond it would leave rounding in the sums
     STEPS_BETWEEN_POLLS = 1 << 16
-    WORK_A_STEP = 4  # in cells
-    WORK_A_TREE_STEP = 64
+    WORK_PER_STEP = 4  # in cells
+    WORK_PER_TREE_STEP = 64
 
 # A walk adds and removes whole rows. Costs shrink with the tail's share and that rounding does not,
 # so with a thinner tail than this it would outgrow the width of a tie.
@@ -143,7 +148,7 @@ cdef inline int walk_quantiles(
     Says whether it finished: uneven weights can make it jump too far, or it may meet an outlier.
     """
     cdef intp n = summary.n_rows, i, rank = prefixes.ranks[0], scored = 0
-    cdef intp n_lower = summary.ranking.n_lower[prefixes.output], steps_left = STEPS_A_ROW * n
+    cdef intp n_lower = summary.ranking.n_lower[prefixes.output], steps_left = STEPS_PER_ROW * n
     cdef Scratch mark = worker.scratch
     cdef Ranked* rows = <Ranked*>take(worker, n + 2, sizeof(Ranked))
     cdef double* scores = take_doubles(worker, prefixes.n_lengths)
@@ -156,7 +161,7 @@ cdef inline int walk_quantiles(
         rows[other.links[BELOW]].links[ABOVE] = other.links[ABOVE]
         rows[other.links[ABOVE]].links[BELOW] = other.links[BELOW]
         if i % STEPS_BETWEEN_POLLS == 0:
-            note_work(worker, WORK_A_STEP * STEPS_BETWEEN_POLLS)
+            note_work(worker, WORK_PER_STEP * STEPS_BETWEEN_POLLS)
 
     cdef double weight = at.weight
     cdef double balance = 0  # `surplus_below`, for the rows on either side of the one it is at
@@ -199,7 +204,7 @@ cdef inline int walk_quantiles(
             at, farthest = other, max(farthest, fabs(other.deviation))
             steps_left -= 1
         if i % STEPS_BETWEEN_POLLS == 0:
-            note_work(worker, WORK_A_STEP * STEPS_BETWEEN_POLLS)
+            note_work(worker, WORK_PER_STEP * STEPS_BETWEEN_POLLS)
     if scored == prefixes.n_lengths:
         for i in range(scored):
             prefixes.scores[i * prefixes.step] += scores[i]
@@ -330,7 +335,7 @@ cdef int search_quantiles(
             i += 1
         else:
             break
-        note_work(worker, WORK_A_TREE_STEP)
+        note_work(worker, WORK_PER_TREE_STEP)
     for i in range(i):
         clear_from_tree(part, halves, rows + prefixes.ranks[i])
 

@@ -2,6 +2,9 @@
 #
 # A row at deviation d costs 2q * d above the quantile and 2(1 - q) * |d| below it. That is twice
 # the pinball loss and, for the median, q = 1/2, the absolute error.
+#
+# From criteria/sides.pxi: CHANNELS, WEIGHT
+# From criteria/summary.pxi: Summary, deviation_of, tolerance, weight_of
 
 from libc.math cimport fabs, floor
 from libc.stdint cimport int32_t
@@ -18,7 +21,7 @@ cdef enum:
 # A running sum of weights is taken to equal a quantile's share if it is this near, relative to its
 # size, or as near as the rounding of an addition a row can bring it. So an exact half is found.
 cdef const double SAME_WEIGHT = 1e-13
-cdef const double ROUNDING_A_WEIGHT = 2.0 ** -52
+cdef const double ROUNDING_PER_WEIGHT = 2.0 ** -52
 # The quantile is rounded too, and 0.9999 should end with row 9,999 of 10,000. That is allowed for
 # only up to a share of the upper tail that no gain would notice.
 cdef const double ROUNDING_OF_QUANTILE = 2.0 ** -54
@@ -63,7 +66,7 @@ cdef inline double weight_slack(const Summary* summary, double above, double bel
     cdef double quantile = summary.criterion.quantile
     cdef double doubt = min(ROUNDING_OF_QUANTILE * quantile, SPARE_SHARE_OF_TAIL * (1 - quantile))
     return doubt * (above + below) + (
-        max(SAME_WEIGHT, ROUNDING_A_WEIGHT * summary.n_rows if summary.weights else 0)
+        max(SAME_WEIGHT, ROUNDING_PER_WEIGHT * summary.n_rows if summary.weights else 0)
         * (slope_of(quantile, ABOVE) * above + slope_of(quantile, BELOW) * below)
     )
 

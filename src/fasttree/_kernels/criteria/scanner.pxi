@@ -1,4 +1,11 @@
 # The one scanner: exact gains at chosen cuts of a sequence of rows and groups of rows.
+#
+# From criteria/losses.pxi: entropy_cost
+# From criteria/sides.pxi: ANY_SHAPE, CHANNELS, FIXED_WIDTH, NO_CHANNELS, ONE_POISSON,
+#     ONE_SQUARED_ERROR, ROWS, Shape, TWO_CLASSES, WEIGHT, add_row, add_sums, score, width_of
+# From criteria/ranking.pxi: lean_of, needs_lean
+# From criteria/summary.pxi: Summary, deviation_from, tolerance
+# From criteria/quantiles.pxi: score_quantiles
 
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint16_t, uint32_t

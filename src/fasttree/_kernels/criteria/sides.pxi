@@ -7,6 +7,11 @@
 #
 # Each side is summed by itself, never found by subtraction, so a side that weighs 1e-200 of the
 # node is scored as accurately as any other.
+#
+# From criteria/losses.pxi: LEAST_DIVISOR, Loss, POISSON, QUANTILE, SQUARED_ERROR, class_cost,
+#     divergence
+# From criteria/ranking.pxi: slope_at
+# From criteria/summary.pxi: Summary, deviation_of, is_second_class, mean_of, weight_of
 
 from libc.math cimport INFINITY
 

@@ -1,5 +1,9 @@
 # The score of every subset of a few groups under a quantile loss, by the formula of
 # `quantiles.pxi`. A subset is a bit mask.
+#
+# From criteria/ranking.pxi: ABOVE, BELOW, Mass, Ranked, ranks_of, weight_slack
+# From criteria/summary.pxi: Summary
+# From criteria/quantiles.pxi: Half, add_mass, half_of, score_at, surplus_below
 
 from libc.math cimport fabs
 from libc.stdint cimport uint16_t

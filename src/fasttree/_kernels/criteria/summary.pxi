@@ -1,4 +1,9 @@
 # A node's summary: its value, its cost, and the units in which its cuts are scored.
+#
+# From criteria/losses.pxi: Criterion, SQUARED_ERROR, divergence
+# From criteria/sides.pxi: ANY_SHAPE, CHANNELS, ROWS, Shape, WEIGHT, score, shape_of
+# From criteria/ranking.pxi: Ranking, rank_targets
+# From criteria/chance.pxi: Chance
 
 from libc.math cimport fabs
 from libc.stdint cimport int32_t, uint64_t

@@ -1,17 +1,19 @@
 # The layouts in which a walk reads a table. Each is a type, so each gets a walk of its own.
+#
+# From fitted/forks.pxi: Fork, MISSING_BITS, MISSING_MASK, Test, bit_of, feature_of
 
 cdef enum:
     ROWS_AHEAD = 32  # how far ahead cells are prefetched
     SHORT_ROW_BYTES = 8 * CACHE_LINE  # a walk reads most lines of such a row
 
 
-cdef struct Floats:
+cdef struct FloatCells:
     const char* data
     Py_ssize_t row_stride
     Py_ssize_t feature_stride
 
 
-cdef struct Doubles:
+cdef struct DoubleCells:
     const char* data
     Py_ssize_t row_stride
     Py_ssize_t feature_stride
@@ -60,12 +62,12 @@ cdef inline Probe probe_of(double x, bint is_masked) noexcept nogil:
     return Probe(x=x, keeps=UINT64_MAX)
 
 
-ctypedef fused Cells:
+ctypedef fused CellLayout:
     FloatRows
     DoubleRows
     ProbeRows
-    Floats
-    Doubles
+    FloatCells
+    DoubleCells
     Mixed
     Picked
 
@@ -79,23 +81,23 @@ cdef Number ZERO  # static, so all its bytes are zero
 
 
 cdef inline const char* cell_at(
-    Cells cells, Py_ssize_t row, const Fork* fork, bint look_ahead
+    CellLayout cells, Py_ssize_t row, const Fork* fork, bint look_ahead
 ) noexcept nogil:
     """Where a row's value for a fork is. With `look_ahead`, a later row's may be prefetched."""
     cdef const char* cell
     cdef Py_ssize_t stride, feature = feature_of(fork)
     # Clearing the fork's low bits leaves four times its feature, which saves two shifts.
     cdef size_t quarters = fork.feature_and_missing & ~<uint32_t>MISSING_MASK
-    if Cells is FloatRows:
+    if CellLayout is FloatRows:
         return cells.data + row * cells.row_stride + quarters * (sizeof(float) >> MISSING_BITS)
-    elif Cells is DoubleRows:
+    elif CellLayout is DoubleRows:
         return cells.data + row * cells.row_stride + quarters * (sizeof(double) >> MISSING_BITS)
-    elif Cells is ProbeRows:
+    elif CellLayout is ProbeRows:
         return cells.data + row * cells.row_stride + quarters * (sizeof(Probe) >> MISSING_BITS)
-    elif Cells is Picked:
+    elif CellLayout is Picked:
         return cells.columns[feature].data + cells.rows[row] * cells.columns[feature].stride
     else:
-        if Cells is Mixed:
+        if CellLayout is Mixed:
             stride = cells.columns[feature].stride
             cell = cells.columns[feature].data + row * stride
         else:
@@ -106,12 +108,12 @@ cdef inline const char* cell_at(
         return cell
 
 
-cdef inline double number_in(Cells cells, const char* cell, Py_ssize_t feature) noexcept nogil:
+cdef inline double number_in(CellLayout cells, const char* cell, Py_ssize_t feature) noexcept nogil:
     cdef const void* choices[2]
     cdef bint is_double
-    if Cells is Floats or Cells is FloatRows:
+    if CellLayout is FloatCells or CellLayout is FloatRows:
         return (<const float*>cell)[0]
-    elif Cells is Mixed or Cells is Picked:
+    elif CellLayout is Mixed or CellLayout is Picked:
         # The column's type is as hard to guess as the feature, so add a zero of the other type.
         is_double = cells.columns[feature].is_double
         choices[0], choices[1] = &ZERO, cell
@@ -126,8 +128,8 @@ cdef inline void prefetch_all(const void* start, Py_ssize_t n_bytes) noexcept no
         prefetch_far(<const char*>start + line * CACHE_LINE)
 
 
-cdef inline void prefetch_rows(Cells cells, Py_ssize_t row, Py_ssize_t n_rows) noexcept nogil:
+cdef inline void prefetch_rows(CellLayout cells, Py_ssize_t row, Py_ssize_t n_rows) noexcept nogil:
     """For the layouts that `cell_at` does not prefetch, if their rows are short."""
-    if Cells is FloatRows or Cells is DoubleRows or Cells is ProbeRows:
+    if CellLayout is FloatRows or CellLayout is DoubleRows or CellLayout is ProbeRows:
         if cells.row_stride <= SHORT_ROW_BYTES:
             prefetch_all(cells.data + row * cells.row_stride, n_rows * cells.row_stride)

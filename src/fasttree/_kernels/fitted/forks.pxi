@@ -10,7 +10,7 @@ cdef enum:
     MAPPED = MISSING_MASK  # in those bits: the fork has a LevelMap
     BRANCH_BITS = 16  # of an entry in a LevelMap
     BRANCH_MASK = (1 << BRANCH_BITS) - 1
-    MAP_WORDS_A_LEVEL = 5  # at most, with the map's header
+    MAP_WORDS_PER_LEVEL = 5  # at most, with the map's header
     SIGN_BIT = 63
     NAN_BITS = 51  # that a quiet NaN can carry
     GAP_BIT = NAN_BITS - 1  # of a mask

@@ -61,7 +61,7 @@ cdef class Router:
                 n_forks += 2 * nodes[node].stops_unseen
         cdef uint64_t[:, ::1] forks = np.empty((n_forks, 2), np.uint64)
         cdef int32_t[::1] node_ids = np.empty(n_forks, np.int32)
-        cdef uint32_t[::1] maps = np.zeros(MAP_WORDS_A_LEVEL * levels.shape[0] + 1, np.uint32)
+        cdef uint32_t[::1] maps = np.zeros(MAP_WORDS_PER_LEVEL * levels.shape[0] + 1, np.uint32)
         cdef uint32_t[::1] next_child = np.empty(self.n_nodes, np.uint32)
         cdef int32_t[::1] depths = np.zeros(self.n_nodes, np.int32)
         cdef Py_ssize_t n_words
@@ -216,7 +216,7 @@ cdef class Voter:
     """A tree's router with its values, which have a row for each node."""
 
     cdef Router router
-    cdef Votes votes
+    cdef NodeVotes votes
     cdef Py_ssize_t width
     cdef object memory
 
@@ -224,7 +224,7 @@ cdef class Voter:
         if values.shape[0] != router.n_nodes:
             raise ValueError("The values need a row for each node.")
         self.router, self.width, self.memory = router, values.shape[1], values.base
-        self.votes = Votes(values=&values[0, 0], sole_columns=NULL)
+        self.votes = NodeVotes(values=&values[0, 0], sole_columns=NULL)
         if not NARROW_WIDTH < self.width <= SEVERAL:
             return
         cdef uint8_t[::1] sole_columns = np.empty(router.n_nodes, np.uint8)
@@ -249,9 +249,9 @@ cdef class Adder:
         cdef Voter voter = <Voter?>voters[0]
         cdef Py_ssize_t place, n_trees = len(voters)
         cdef uint8_t[::1] forks_room = np.empty(n_trees * sizeof(Forks), np.uint8)
-        cdef uint8_t[::1] votes_room = np.empty(n_trees * sizeof(Votes), np.uint8)
+        cdef uint8_t[::1] votes_room = np.empty(n_trees * sizeof(NodeVotes), np.uint8)
         cdef Forks* trees = <Forks*>&forks_room[0]
-        cdef Votes* votes = <Votes*>&votes_room[0]
+        cdef NodeVotes* votes = <NodeVotes*>&votes_room[0]
         self.memory = forks_room, votes_room, voters
         self.trip = Trip(
             trees=trees, n_trees=n_trees, n_features=voter.router.n_features,

@@ -34,7 +34,7 @@ cdef enum:
     ROOM_CELLS = 1 << 21  # a walk takes fewer lanes rather than more masses than this
 
 
-cdef struct Step:  # from a split to one of its children, in the order of a depth-first walk
+cdef struct Descent:  # from a split to one of its children, in the order of a depth-first walk
     double share  # of the split's weight
     double cover  # of the split's feature, with this step
     int32_t split
@@ -46,7 +46,7 @@ cdef struct Step:  # from a split to one of its children, in the order of a dept
 
 
 cdef struct Frame:  # what a walk holds at one depth
-    const Step* step
+    const Descent* step
     double cover
     double* reach  # points by lanes
     double* mass  # columns of the values, by points, by lanes
@@ -78,7 +78,7 @@ cdef class Explainer:
     cdef const LevelRecord[::1] levels
     cdef const double[:, ::1] values, shares
     cdef Py_ssize_t[::1] level_starts
-    cdef Step* steps
+    cdef Descent* steps
     cdef Py_ssize_t n_steps, n_features, width, depth
     cdef readonly Py_ssize_t most_features  # that one path tests
     cdef object memory
@@ -94,10 +94,10 @@ cdef class Explainer:
         if len(levels):
             self.level_starts = np.searchsorted(levels["node"], np.arange(len(nodes) + 1))
         cdef Py_ssize_t most_steps = len(nodes) + np.count_nonzero(nodes["stops_unseen"])
-        cdef uint8_t[::1] room = np.empty(most_steps * sizeof(Step), np.uint8)
+        cdef uint8_t[::1] room = np.empty(most_steps * sizeof(Descent), np.uint8)
         cdef int32_t[:, ::1] links = np.zeros((3, len(nodes)), np.int32)
         cdef int32_t[::1] latest = np.zeros(self.n_features, np.int32)
-        self.steps, self.memory = <Step*>&room[0], room
+        self.steps, self.memory = <Descent*>&room[0], room
         with nogil:
             self.lay_out(&links[0, 0], &links[1, 0], &links[2, 0], &latest[0])
 
@@ -110,7 +110,7 @@ cdef class Explainer:
         """
         cdef Py_ssize_t node, split = 0, child, depth = 0, n_tested = 0, feature
         cdef uint16_t branch = 0
-        cdef Step* step
+        cdef Descent* step
         for node in range(self.nodes.shape[0] - 1, 0, -1):
             sibling[node] = next_child[self.nodes[node].parent]
             next_child[self.nodes[node].parent] = node
@@ -139,7 +139,7 @@ cdef class Explainer:
         const int32_t* path
     ) noexcept nogil:
         cdef double share = self.shares[node, 1] if node == split else self.shares[node, 0]
-        self.steps[self.n_steps] = Step(
+        self.steps[self.n_steps] = Descent(
             share=share, cover=share * (self.steps[path[earlier]].cover if earlier else 1),
             split=split, node=node, depth=depth, earlier=earlier, branch=branch,
             is_last=node == split or self.nodes[node].feature == LEAF,
@@ -159,8 +159,8 @@ cdef class Explainer:
         if table.n_features != self.n_features or sums.base.shape != shape:
             raise ValueError("The table, the sums and the tree differ in shape.")
         cdef Py_ssize_t depth, n_frames = self.depth + 1, n_points = points.shape[0]
-        cdef Py_ssize_t cells_a_lane = n_frames * (1 + self.width) * n_points
-        cdef Py_ssize_t n_lanes = max(min(ROOM_CELLS // cells_a_lane, LANES, end - start), 1)
+        cdef Py_ssize_t cells_per_lane = n_frames * (1 + self.width) * n_points
+        cdef Py_ssize_t n_lanes = max(min(ROOM_CELLS // cells_per_lane, LANES, end - start), 1)
         cdef uint8_t[::1] frames = np.empty(n_frames * sizeof(Frame), np.uint8)
         cdef uint8_t[:, ::1] has_mass = np.empty((n_frames, self.width), np.uint8)
         cdef double[:, :, ::1] room = np.empty((n_frames, 1 + self.width, n_points * n_lanes))
@@ -182,7 +182,7 @@ cdef class Explainer:
 
     cdef void take_walk(self, const Walk* walk) noexcept nogil:
         cdef Frame* root = walk.frames
-        cdef const Step* step
+        cdef const Descent* step
         cdef Py_ssize_t place, depth = 0
         root.cover = 1
         for place in range(walk.n_lanes):
@@ -226,7 +226,7 @@ cdef class Explainer:
 
     cdef void ascend(self, const Walk* walk, const Frame* frame) noexcept nogil:
         """Credits a step's feature for the mass below the step, and hands that mass up."""
-        cdef const Step* step = frame.step
+        cdef const Descent* step = frame.step
         cdef Frame* parent = <Frame*>frame - 1
         cdef Py_ssize_t n_lanes = walk.n_lanes, n_cells = walk.n_points * n_lanes
         cdef Py_ssize_t column, lane, row_stride = self.n_features * self.width
@@ -253,7 +253,7 @@ cdef class Explainer:
             parent.has_mass[column] = True
 
 
-cdef void descend(const Walk* walk, Frame* frame, const Step* step) noexcept nogil:
+cdef void descend(const Walk* walk, Frame* frame, const Descent* step) noexcept nogil:
     """Takes a step: its feature's new factor replaces the old one in the reach.
 
     A row has *strayed* at an earlier test of the feature, *turns* off at this one, or follows.

@@ -1,9 +1,15 @@
 # A trip: some rows of a table go down some trees, and where they stop is recorded or added up.
+#
+# From fitted/forks.pxi: Fork, MASKED_CODES
+# From fitted/cells.pxi: CellLayout, DoubleCells, DoubleRows, FloatCells, FloatRows, Mixed, Picked,
+#     Probe, ProbeRows, SHORT_ROW_BYTES, prefetch_all, probe_of
+# From fitted/walks.pxi: CACHED_FORKS, Forks, LANES, TOP_LANES, walk, walk_across
+# From fitted/votes.pxi: NodeVotes, add_vote, add_votes
 
 cdef enum:
     SCATTER_CELLS = 1 << 21  # the most that a block of several sparse rows spreads over
-    CELLS_A_WALK = 8  # copying this many cells of a row costs what it saves one tree's walk
-    FORKS_A_ROW = 16  # with no more, the rows reach most of a tree, so it is fetched in one sweep
+    CELLS_PER_WALK = 8  # copying this many cells of a row costs what it saves one tree's walk
+    FORKS_PER_ROW = 16  # with no more, the rows reach most of a tree, so it is fetched in one sweep
     FEW_ROWS = 16  # fewer do not fill the lanes, so the trees take their place
 
 
@@ -13,21 +19,21 @@ cdef struct Trip:
     Py_ssize_t n_features
     Py_ssize_t block_rows
     Py_ssize_t* stops  # gets each row's node in the only tree; NULL if votes are wanted instead
-    const Votes* votes  # of each tree
+    const NodeVotes* votes  # of each tree
     double* sums  # get the votes, times `scale`, in the order of the trees
     Py_ssize_t width  # of a row of values or sums
     double scale
 
 
 cdef void travel_by_tree(
-    const Trip* trip, Cells cells, Py_ssize_t start, Py_ssize_t end, Py_ssize_t offset
+    const Trip* trip, CellLayout cells, Py_ssize_t start, Py_ssize_t end, Py_ssize_t offset
 ) noexcept nogil:
     """A tree takes all the rows before the next does, so it is fetched into the cache once."""
     cdef Py_ssize_t nodes[LANES]
     cdef Py_ssize_t tree, row, n_rows
     cdef double* sums
     for tree in range(trip.n_trees):
-        if trip.trees[tree].n_forks <= min(CACHED_FORKS, FORKS_A_ROW * (end - start)):
+        if trip.trees[tree].n_forks <= min(CACHED_FORKS, FORKS_PER_ROW * (end - start)):
             prefetch_all(trip.trees[tree].forks, trip.trees[tree].n_forks * sizeof(Fork))
         row = start
         while row < end:
@@ -42,7 +48,7 @@ cdef void travel_by_tree(
 
 
 cdef void travel_by_row(
-    const Trip* trip, Cells cells, Py_ssize_t start, Py_ssize_t end, Py_ssize_t offset
+    const Trip* trip, CellLayout cells, Py_ssize_t start, Py_ssize_t end, Py_ssize_t offset
 ) noexcept nogil:
     cdef Py_ssize_t nodes[LANES]
     cdef Py_ssize_t row, first, n_trees, lane
@@ -58,7 +64,7 @@ cdef void travel_by_row(
 
 
 cdef void travel(
-    const Trip* trip, Cells cells, Py_ssize_t start, Py_ssize_t end, Py_ssize_t offset
+    const Trip* trip, CellLayout cells, Py_ssize_t start, Py_ssize_t end, Py_ssize_t offset
 ) noexcept nogil:
     """Takes rows down the trees. The results of `row` belong at `row + offset`."""
     cdef Py_ssize_t n_rows
@@ -92,15 +98,15 @@ cdef make_trip(
     cdef Column first = table.columns[0]
     cdef Py_ssize_t stride = 0 if is_mixed else table.buffers[0].strides[1]
     cdef bint has_rows = not is_mixed and stride == table.buffers[0].itemsize
-    cdef bint repays_copy = trip.n_trees > 1 + trip.n_features // CELLS_A_WALK
+    cdef bint repays_copy = trip.n_trees > 1 + trip.n_features // CELLS_PER_WALK
     if repays_copy and not (has_rows or picked) and end - start >= FEW_ROWS:
         travel_copied(trip, table, n_levels, start, end)
         return
     has_rows &= first.stride <= SHORT_ROW_BYTES
     cdef FloatRows float_rows = FloatRows(first.data, first.stride)
     cdef DoubleRows double_rows = DoubleRows(first.data, first.stride)
-    cdef Floats floats = Floats(first.data, first.stride, stride)
-    cdef Doubles doubles = Doubles(first.data, first.stride, stride)
+    cdef FloatCells floats = FloatCells(first.data, first.stride, stride)
+    cdef DoubleCells doubles = DoubleCells(first.data, first.stride, stride)
     cdef Mixed mixed = Mixed(table.columns)
     cdef Picked listed = Picked(table.columns, picked)
     with nogil:
@@ -157,7 +163,9 @@ cdef travel_sparse(
     """Spreads a few rows at a time over a block of zeros, walks it, and wipes them off."""
     cdef Py_ssize_t n_lanes = max(min(SCATTER_CELLS // trip.n_features, LANES, end - start), 1)
     cdef double[:, ::1] block = np.zeros((trip.n_features, n_lanes))
-    cdef Doubles cells = Doubles(<const char*>&block[0, 0], block.strides[1], block.strides[0])
+    cdef DoubleCells cells = DoubleCells(
+        <const char*>&block[0, 0], block.strides[1], block.strides[0]
+    )
     cdef Py_ssize_t lane, row, entry
     with nogil:
         while start < end:

@@ -5,7 +5,7 @@ cdef enum:
     SEVERAL = 255  # in place of a sole column
 
 
-cdef struct Votes:
+cdef struct NodeVotes:
     const double* values  # a row for each node
     # Most leaves hold just one class. Its column takes one addition, and the values are not read.
     const uint8_t* sole_columns  # for each node; or NULL
@@ -29,7 +29,7 @@ cdef inline void add_row(
 
 
 cdef inline void add_vote(
-    double* sums, Votes votes, Py_ssize_t node, Py_ssize_t width, double scale
+    double* sums, NodeVotes votes, Py_ssize_t node, Py_ssize_t width, double scale
 ) noexcept nogil:
     if votes.sole_columns and votes.sole_columns[node] != SEVERAL:
         sums[votes.sole_columns[node]] += scale
@@ -38,7 +38,7 @@ cdef inline void add_vote(
 
 
 cdef void add_votes(
-    double* sums, Votes votes, const Py_ssize_t* nodes, Py_ssize_t n_rows, Py_ssize_t width,
+    double* sums, NodeVotes votes, const Py_ssize_t* nodes, Py_ssize_t n_rows, Py_ssize_t width,
     double scale
 ) noexcept nogil:
     """Adds one tree's votes to some rows of sums. The narrow widths get loops of their own."""

@@ -1,4 +1,7 @@
 # Takes rows from the root to the nodes where they stop.
+#
+# From fitted/forks.pxi: Fork, Test, child_for, feature_of
+# From fitted/cells.pxi: CellLayout, Probe, ProbeRows, ROWS_AHEAD, cell_at, number_in, prefetch_rows
 
 cdef enum:
     LANES = 128  # their rows fit in the first-level cache
@@ -17,18 +20,18 @@ cdef struct Forks:
 
 
 cdef inline Py_ssize_t step(
-    Forks tree, Cells cells, Py_ssize_t row, Py_ssize_t place, bint look_ahead
+    Forks tree, CellLayout cells, Py_ssize_t row, Py_ssize_t place, bint look_ahead
 ) noexcept nogil:
     cdef const Fork* fork = &tree.forks[place]
     cdef const char* cell = cell_at(cells, row, fork, look_ahead)
     cdef Test test = fork.test
-    if Cells is ProbeRows:
+    if CellLayout is ProbeRows:
         test.bits &= (<const Probe*>cell).keeps
     return child_for(fork, tree.maps, number_in(cells, cell, feature_of(fork)), test.threshold)
 
 
 cdef inline void step_four(
-    Forks tree, Cells cells, Py_ssize_t row, Py_ssize_t* places
+    Forks tree, CellLayout cells, Py_ssize_t row, Py_ssize_t* places
 ) noexcept nogil:
     places[0] = step(tree, cells, row, places[0], True)
     places[1] = step(tree, cells, row + 1, places[1], True)
@@ -37,7 +40,7 @@ cdef inline void step_four(
 
 
 cdef inline void walk_top(
-    Forks tree, Cells cells, Py_ssize_t row, uint32_t* places
+    Forks tree, CellLayout cells, Py_ssize_t row, uint32_t* places
 ) noexcept nogil:
     """Takes TOP_LANES rows through the levels that most rows pass, with no loop over the lanes."""
     cdef Py_ssize_t reached[TOP_LANES]
@@ -54,7 +57,7 @@ cdef inline void walk_top(
 
 
 cdef void walk(
-    Forks tree, Cells cells, Py_ssize_t start, Py_ssize_t end, Py_ssize_t* stops
+    Forks tree, CellLayout cells, Py_ssize_t start, Py_ssize_t end, Py_ssize_t* stops
 ) noexcept nogil:
     """Routes at most LANES rows down one tree. `stops` begins with that of row `start`."""
     cdef Py_ssize_t rows[LANES]
@@ -84,7 +87,7 @@ cdef void walk(
 
 
 cdef void walk_across(
-    const Forks* trees, Py_ssize_t n_trees, Cells cells, Py_ssize_t row, Py_ssize_t* stops
+    const Forks* trees, Py_ssize_t n_trees, CellLayout cells, Py_ssize_t row, Py_ssize_t* stops
 ) noexcept nogil:
     """Routes one row down at most LANES trees, each of which is a lane."""
     cdef Py_ssize_t moving[LANES]

@@ -14,7 +14,7 @@ from fasttree._kernels.runtime.worker cimport Team, Worker, dismiss, intp, run_j
 
 cdef enum:
     SMALLEST_PILE = 4096  # bytes
-    WORK_A_RECORD = 8  # in cells
+    WORK_PER_RECORD = 8  # in cells
 
 
 cdef struct Pile:  # a growing array
@@ -135,7 +135,7 @@ cdef int copy_piece(Worker* worker, void* context, intp index) except -1 nogil:
 
 cdef int copy_pieces(Worker* worker, void* context, intp _) except -1 nogil:
     cdef Joining* joining = <Joining*>context
-    cdef intp work = WORK_A_RECORD * count_nodes(joining.whole)
+    cdef intp work = WORK_PER_RECORD * count_nodes(joining.whole)
     return run_jobs(worker, copy_piece, context, joining.n_pieces, work)
 
 
@@ -156,13 +156,14 @@ cdef int join_fragments(list fragments, size_t value_size, Team team) except -1:
     cdef Joining joining = Joining(whole=whole, pieces=NULL, n_pieces=0, value_size=value_size)
     team.enlist(&memory)
     try:
-        joining.pieces = <Piece*>take(&memory, n_nodes // NODES_A_JOB + len(others), sizeof(Piece))
+        count = n_nodes // NODES_PER_JOB + len(others)
+        joining.pieces = <Piece*>take(&memory, count, sizeof(Piece))
         for fragment in others:
             count = count_nodes(&fragment.records)
-            for start in range(0, count, NODES_A_JOB):
+            for start in range(0, count, NODES_PER_JOB):
                 joining.pieces[joining.n_pieces] = Piece(
                     source=&fragment.records, offset=offsets[fragment.records.index], first=start,
-                    end=min(start + NODES_A_JOB, count),
+                    end=min(start + NODES_PER_JOB, count),
                 )
                 joining.n_pieces += 1
         team.run_job(copy_pieces, &joining)

@@ -1,4 +1,8 @@
 # The figures of a leaf that holds some chosen rows, for callers that search among trees.
+#
+# From criteria/summary.pxi: Summary, summarize
+# From growth/planning.pxi: Plan
+# From growth/recording.pxi: Growth, growth_of, write_leaf
 
 import numpy as np
 

@@ -1,5 +1,11 @@
 # The growth loops, depth-first and best-first. A node's split depends on its rows and path alone,
 # so neither the order of growth nor the threads change the tree.
+#
+# From search/methods.pxi: make_independent, move, open_children, release, start_top
+# From growth/planning.pxi: Plan
+# From growth/fragments.pxi: Fragment, detach_records, empty_pile, extend, join_fragments
+# From growth/recording.pxi: Growth, drop_levels_of_leaves, growth_of, make_leaf, record_of
+# From growth/nodes.pxi: Task, count_waiting, examine, finish_last_split, waiting_node
 
 cimport cython
 from libc.stdint cimport int32_t, uint64_t
@@ -18,7 +24,7 @@ ctypedef int (*Loop)(Task* task, void* context) except -1 nogil
 
 
 cdef inline intp work_in(const Problem* problem, intp n_rows) noexcept nogil:
-    return n_rows * (problem.table.n_features + UPKEEP_OF_A_ROW)
+    return n_rows * (problem.table.n_features + UPKEEP_PER_ROW)
 
 
 cdef inline void pop_node(Task* task) noexcept nogil:

@@ -1,4 +1,14 @@
 # One step of growth: a node is recorded and, if it has a cut, split.
+#
+# From _splitter.pyx: find_cut
+# From criteria/sides.pxi: WEIGHT
+# From criteria/summary.pxi: Summary, summarize, tolerance
+# From search/cuts.pxi: Cut, report_changed_table, set_threshold_from_rows
+# From search/methods.pxi: hand_down, mark_branches, release
+# From growth/partition.pxi: divide_rows
+# From growth/fragments.pxi: Pile, Records, count_nodes, extend
+# From growth/recording.pxi: Growth, bounded_value, count_rows, record_of, write_record,
+#     write_split, write_threshold
 
 from libc.stdint cimport int32_t
 

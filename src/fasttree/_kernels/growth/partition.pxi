@@ -1,4 +1,6 @@
 # Divides a node's range of the row store among its children, keeping the rows' order.
+#
+# From search/methods.pxi: pass_on_bins
 
 from libc.stdint cimport int32_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy

@@ -1,4 +1,8 @@
 # Builds a tree's `Problem`: fills its row store, and reads its criterion and rules.
+#
+# From criteria/losses.pxi: ENTROPY, read_criterion
+# From search/list_screen.pxi: WEIGHT_STEP
+# From search/methods.pxi: METHOD_NAMES, choose_methods, suits_bins
 
 from libc.math cimport log2
 from libc.stdint cimport int8_t, int32_t, uint64_t
@@ -218,7 +222,7 @@ cdef class Plan:
         for row in range(n):
             total += <intp>store.weights[row] if store.weights_are_whole else 1
         cdef double* logs
-        if self.problem.criterion.loss == ENTROPY and total <= LOGGED_COUNTS_A_ROW * n:
+        if self.problem.criterion.loss == ENTROPY and total <= LOGGED_COUNTS_PER_ROW * n:
             self.problem.methods.count_logs = logs = take_doubles(&self.memory, total + 1)
             for row in range(total + 1):
                 logs[row] = row * log2(row) if row else 0

@@ -1,4 +1,10 @@
 # Writes a node's record and value, in the user's units.
+#
+# From criteria/losses.pxi: rescaled
+# From criteria/sides.pxi: WEIGHT
+# From criteria/summary.pxi: Summary
+# From search/cuts.pxi: Cut, lies_between, report_changed_table
+# From growth/fragments.pxi: Orphan, Records, count_nodes, deduct_cost, extend
 
 from libc.math cimport NAN
 from libc.string cimport memset

@@ -2,6 +2,18 @@
 #
 # The rows are divided and summed just as in growth, so replaying a tree on its own rows gives the
 # same records to the last bit. Other rows may leave a node empty, or stop at a split.
+#
+# From criteria/sides.pxi: WEIGHT
+# From criteria/summary.pxi: Summary, mean_of, summarize, weight_of
+# From criteria/scanner.pxi: Sequence, scan, unlimited_sequence
+# From search/cuts.pxi: Cut, set_threshold
+# From search/columns.pxi: gather_node, mark_values
+# From growth/planning.pxi: Plan
+# From growth/partition.pxi: divide_rows
+# From growth/fragments.pxi: extend
+# From growth/recording.pxi: bound_value, bounded_value, make_leaf, record_of, write_record
+# From growth/nodes.pxi: Task, has_final_gains, larger_branch, share_gained
+# From growth/loops.pxi: Grower, pop_node
 
 from libc.math cimport NAN, fmin, isnan
 from libc.stdint cimport int32_t, uint8_t, uint16_t

@@ -1,4 +1,17 @@
 # Each feature's best cut of one node, and the merit by which growth would rank it.
+#
+# From _splitter.pyx: find_cut, gain_ratio_of, gains_the_mean, mean_gain
+# From criteria/summary.pxi: Summary, summarize, tolerance
+# From criteria/scanner.pxi: Choice, no_choice
+# From criteria/quantiles.pxi: plant_trees
+# From search/cuts.pxi: Cut, read_threshold
+# From search/methods.pxi: mark_branches, move
+# From growth/planning.pxi: Plan
+# From growth/partition.pxi: Division, item_size_of, list_columns
+# From growth/fragments.pxi: count_nodes
+# From growth/recording.pxi: write_record, write_split
+# From growth/nodes.pxi: Task, examine, is_splittable, share_gained, split
+# From growth/loops.pxi: Grower, pop_node
 
 import numpy as np
 

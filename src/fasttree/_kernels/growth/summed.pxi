@@ -3,6 +3,23 @@
 #
 # A *cell* is a row of doubles: its lowest and highest value, a side's sums (`criteria/sides.pxi`)
 # with a slot for every class, and each real output's squared deviations.
+#
+# From _splitter.pyx: search_by_rules
+# From criteria/losses.pxi: SQUARED_ERROR, divergence, read_criterion, rescaled
+# From criteria/sides.pxi: CHANNELS, ROWS, WEIGHT, add_sums, shape_of
+# From criteria/chance.pxi: chance_among
+# From criteria/summary.pxi: Summary, describe_rows, deviation_of, give_slots, sum_divergences,
+#     summarize_classes, summarize_values, unit_for, weight_of
+# From criteria/groups.pxi: sum_groups
+# From search/cuts.pxi: Cut, clear_cut, floor_under
+# From search/screening.pxi: Screen, can_screen
+# From search/histograms.pxi: bin_width, drift_of, start_histogram
+# From search/bin_bounds.pxi: Bins, HistogramView, bound_bins, set_bin_units
+# From search/methods.pxi: choose_methods
+# From growth/planning.pxi: Plan
+# From growth/fragments.pxi: Fragment, detach_records
+# From growth/recording.pxi: Growth, growth_of, write_record, write_split
+# From growth/nodes.pxi: is_splittable, share_gained
 
 import numpy as np
 
@@ -23,7 +40,7 @@ cdef enum:
     LOW, HIGH, SIDE  # where a cell's parts are
 
 cdef enum:
-    SLOTS_AN_EDGE = 8  # enough to part the quantiles of a normal column
+    SLOTS_PER_EDGE = 8  # enough to part the quantiles of a normal column
 
 cdef const double MOST_STRETCH = 2.0 ** 500  # whose square is still finite
 
@@ -67,7 +84,7 @@ cdef inline intp slot_of(const Guide* guide, double value) noexcept nogil:
 
 
 cdef int start_guide(Worker* worker, const double[::1] edges, intp n_rows, Guide* guide) except -1:
-    cdef intp n_edges = edges.shape[0], n_slots = min(SLOTS_AN_EDGE * n_edges, n_rows) + 1, i
+    cdef intp n_edges = edges.shape[0], n_slots = min(SLOTS_PER_EDGE * n_edges, n_rows) + 1, i
     cdef double scale = n_slots / (edges[n_edges - 1] - edges[0]) if n_edges else 0
     guide[0] = Guide(
         edges=take_doubles(worker, 2 * n_edges),

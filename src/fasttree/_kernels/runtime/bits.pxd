@@ -15,11 +15,11 @@ cdef extern from * nogil:
     int lowest_bit "ft_lowest_bit"(uint32_t mask)  # its place; the mask is not 0
 
 cdef enum:
-    BITS_A_WORD = 32
+    BITS_PER_WORD = 32
 
 
 cdef inline void add_to_set(uint32_t* words, size_t member, bint is_added) noexcept nogil:
-    words[member // BITS_A_WORD] |= <uint32_t>is_added << (member % BITS_A_WORD)
+    words[member // BITS_PER_WORD] |= <uint32_t>is_added << (member % BITS_PER_WORD)
 
 
 cdef inline int count_bits(uint64_t mask) noexcept nogil:

@@ -14,9 +14,9 @@ cdef enum:
     INSERTION_UP_TO = 12
     FEWEST_DIGIT_BITS = 4  # a key has two digits
     MOST_DIGIT_BITS = 11
-    KEYS_A_VALUE = 64  # so that few values share one
+    KEYS_PER_VALUE = 64  # so that few values share one
     # Whole numbers are their own keys if their range is under both of these.
-    WHOLE_KEYS_A_VALUE = 2
+    WHOLE_KEYS_PER_VALUE = 2
     MOST_WHOLE_KEYS = 1 << 17
 
 
@@ -123,14 +123,14 @@ cdef int sort_by_keys(
         for i in range(n):
             order[i] = i
         return 0
-    while bits < MOST_DIGIT_BITS and (1LL << (2 * bits)) < KEYS_A_VALUE * <int64_t>n:
+    while bits < MOST_DIGIT_BITS and (1LL << (2 * bits)) < KEYS_PER_VALUE * <int64_t>n:
         bits += 1
     cdef int32_t last_key = (1 << (2 * bits)) - 1
     cdef double scale = (last_key - 1) / (high - low)
     cdef Scratch mark = worker.scratch
     cdef int32_t* keys = take_int32s(worker, n)
     if is_first and is_whole(low) and is_whole(high) and is_whole(values[n // 2]) and (
-        high - low < min(WHOLE_KEYS_A_VALUE * n + KEYS_A_VALUE, <intp>MOST_WHOLE_KEYS)
+        high - low < min(WHOLE_KEYS_PER_VALUE * n + KEYS_PER_VALUE, <intp>MOST_WHOLE_KEYS)
     ):
         spread_evenly(values, n, low, 1, high - low + 1, keys)  # likely a key for each value
         count_once(worker, keys, n, <intp>(high - low) + 2, order)

@@ -26,10 +26,10 @@ cdef enum:
 
     # Coding X
     BIN_SAMPLE = 4096  # the most rows from which bins are chosen
-    SAMPLED_ROWS_A_BIN = 8
-    ROWS_A_SAMPLED_ROW = 256
+    SAMPLED_ROWS_PER_BIN = 8
+    ROWS_PER_SAMPLED_ROW = 256
     TILE_ROWS = 256  # few enough that rows of X stay in cache while each column is read
-    TILES_A_JOB = 32
+    TILES_PER_JOB = 32
 
     # Ranks
     RANKS_FROM_UNDRAWN = 3  # features for each one drawn
@@ -37,28 +37,28 @@ cdef enum:
     RANKED_TOGETHER_UP_TO = 16  # columns: a cache line of float32
     CELLS_RANKED_TOGETHER = 1 << 21
     RANKS_CACHED_UP_TO = 5 << 17  # bytes
-    ROWS_A_SCATTERED_ROW = 4  # a node with over one in this many rows reads ranks by column
+    ROWS_PER_SCATTERED_ROW = 4  # a node with over one in this many rows reads ranks by column
     BINS_OVER_RANKS_FROM = 4000  # rows, unless most features have few values
     BINS_OVER_CODED_FROM = 1 << 20  # rows, if most features have few values
     DISTINCT_VALUES_UP_TO = 1 << 12  # a column with no more is read through its ranks
     SUMS_BY_PLACE_UP_TO = 1 << 22  # rows * sums
 
     # Searching bins
-    ROWS_A_TALLY = 1 << 20  # between looks for Ctrl-C
-    ROWS_A_BLOCK = 512  # one block is searched for open bins while X arrives for the last
+    ROWS_PER_TALLY = 1 << 20  # between looks for Ctrl-C
+    ROWS_PER_BLOCK = 512  # one block is searched for open bins while X arrives for the last
     ZOOM_FROM = 192  # opened rows
-    SUMS_A_SORTED_ROW = 16  # summing this many rows costs as much as sorting one
+    SUMS_PER_SORTED_ROW = 16  # summing this many rows costs as much as sorting one
 
     # Searching lists
-    LISTS_A_SORTING_JOB = 16
-    NETWORK_ROWS_A_LANE = 512  # a longer list goes to the radix sort
-    LISTS_A_SPLITTING_JOB = 64
+    LISTS_PER_SORTING_JOB = 16
+    NETWORK_ROWS_PER_LANE = 512  # a longer list goes to the radix sort
+    LISTS_PER_SPLITTING_JOB = 64
     KEPT_LANES = 48  # with more, bounds would crowd the cache: they are computed again if needed
     BALANCE_FROM = 256  # rows, from which rounding would loosen the bounds near a list's ends
     CACHED_ENTRIES = 1 << 16  # in a larger block, a small node's lists lie too far apart
     COPY_LISTS_ABOVE = 16  # rows
     COPY_LISTS_SHRUNK_BY = 6
-    MASKED_ROWS_A_LANE = 3  # masks cost the square of the rows, which only wide vectors repay
+    MASKED_ROWS_PER_LANE = 3  # masks cost the square of the rows, which only wide vectors repay
 
     # Searching levels, and quantiles
     RENUMBER_UP_TO = 3  # rows for each level, up to which those present get numbers of their own
@@ -67,26 +67,26 @@ cdef enum:
     COUNTS_APART_FROM = 8  # rows for each sum, from which counts go to several tables in turn
     SUMS_APART_FROM = 8  # the same for a squared error, in rows for each group
     BANDS_FROM = 3  # features
-    STEPS_A_ROW = 16  # that a walking quantile may take, before a Fenwick tree takes over
+    STEPS_PER_ROW = 16  # that a walking quantile may take, before a Fenwick tree takes over
     CHECKPOINT = 16  # rows between the running sums that subsets are bisected on
 
     # Random cuts
-    CELLS_A_DRAWN_TILE = 1 << 15  # a larger node is read twice
-    ROWS_A_DRAWN_STRIP = 32
+    CELLS_PER_DRAWN_TILE = 1 << 15  # a larger node is read twice
+    ROWS_PER_DRAWN_STRIP = 32
     ROWS_DRAWN_ALONG_FROM = 12  # for each lane that a tile would use
     CELLS_READ_TOGETHER = 1 << 20
 
     # Dense tables that are searched by their unusual cells
     USUAL_FROM = 1 << 14  # cells
     USUAL_SAMPLE = 128  # rows
-    CELLS_AN_ENTRY = 50  # an entry costs as much as this many cells that hold a usual number
-    MISSING_CELLS_AN_ENTRY = 8  # and as this many missing ones, which are screened twice
-    LOGGED_COUNTS_A_ROW = 8  # sparse entropy is screened if the mean whole weight is no higher
+    CELLS_PER_ENTRY = 50  # an entry costs as much as this many cells that hold a usual number
+    MISSING_CELLS_PER_ENTRY = 8  # and as this many missing ones, which are screened twice
+    LOGGED_COUNTS_PER_ROW = 8  # sparse entropy is screened if the mean whole weight is no higher
 
     # Moving rows
     VECTOR_PARTITION_FROM = 48  # rows
-    UPKEEP_OF_A_ROW = 8  # in cells: what a row costs a node besides its features
-    NODES_A_JOB = 1 << 15  # when fragments are joined
+    UPKEEP_PER_ROW = 8  # in cells: what a row costs a node besides its features
+    NODES_PER_JOB = 1 << 15  # when fragments are joined
 
 # The floor starts at this share of a screen's best figure. The share is higher where that figure
 # is nearer the true gain: a list gives only a bound, while a bin's edge is all but exact.

@@ -10,7 +10,8 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.stdlib cimport free
 from libc.string cimport memset
 
-cdef const double SECONDS_A_WAIT = 0.1  # lets Ctrl-C through on Windows, and brings in newer tasks
+# Waiting in short spells lets Ctrl-C through on Windows, and brings in newer tasks.
+cdef const double SECONDS_PER_WAIT = 0.1
 
 
 cdef void dismiss(Worker* worker) noexcept nogil:
@@ -101,7 +102,7 @@ cdef class Team:
         try:
             self.submit(task, arguments)
             while self.tasks:
-                for future in wait(self.tasks[:], SECONDS_A_WAIT, FIRST_EXCEPTION).done:
+                for future in wait(self.tasks[:], SECONDS_PER_WAIT, FIRST_EXCEPTION).done:
                     self.tasks.remove(future)
                     future.result()
         except BaseException:

@@ -1,4 +1,14 @@
 # For tests: scores every cut that a screen has just bounded, and counts those above their bounds.
+#
+# From criteria/losses.pxi: BANDS
+# From criteria/summary.pxi: Summary, tolerance
+# From criteria/scanner.pxi: Gains, Sequence, score_cuts, sequence_for
+# From search/screening.pxi: Screen, can_screen
+# From search/lists.pxi: count_present
+# From search/list_search.pxi: ListBounds, bounds_of_list
+# From search/masks.pxi: lane_of
+# From search/bin_search.pxi: BinBounds, Opening, bin_codes_of, open_bins, zoom
+# From search/columns.pxi: gather_node
 
 from libc.float cimport FLT_MIN
 from libc.math cimport INFINITY
@@ -7,7 +17,7 @@ from libc.stdint cimport int32_t, uint8_t, uint32_t
 from fasttree._kernels.runtime.scratch cimport take_floats, take_int32s
 from fasttree._kernels.runtime.sorting cimport argsort
 from fasttree._kernels.runtime.worker cimport Scratch, Worker, intp
-from fasttree._kernels.vectors.loops cimport BIN_CODES_A_WORD, MaskScreen, Places, row_of
+from fasttree._kernels.vectors.loops cimport BIN_CODES_PER_WORD, MaskScreen, Places, row_of
 
 
 cdef int spread_list_bounds(
@@ -64,7 +74,7 @@ cdef int spread_bin_bounds(
     cdef intp i, code
     open_bins(worker, bounds, candidate, limit, &opening)
     for i in range(summary.n_rows):
-        code = codes[BIN_CODES_A_WORD * i]
+        code = codes[BIN_CODES_PER_WORD * i]
         by_row[i] = opening.bins.bounds[code] if code < opening.bins.n_bins else INFINITY
     if opening.n_rows:
         zoom(worker, &bounds.view, limit, &opening)

@@ -2,6 +2,11 @@
 #
 # This file lays the sums out for the vector screen, with their errors; `vectors/bin_screen.pxi`
 # visits the corners. Everything is for a total weight of one.
+#
+# From criteria/sides.pxi: CHANNELS, WEIGHT
+# From criteria/summary.pxi: Summary, mean_of
+# From search/screening.pxi: Screen, count_channels, screen_unit, screens_deviances
+# From search/histograms.pxi: Drift, bin_width, rows_in, shift_of, weight_in
 
 from libc.math cimport sqrt
 from libc.stdint cimport int32_t

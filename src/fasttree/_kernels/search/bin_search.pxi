@@ -1,4 +1,14 @@
 # The search by BINS: bound the gain within each bin, and sort only those that may hold the best.
+#
+# From criteria/sides.pxi: ANY_SHAPE, CHANNELS, ROWS, WEIGHT, add_row
+# From criteria/summary.pxi: Summary
+# From criteria/groups.pxi: sum_groups
+# From criteria/scanner.pxi: Choice, Sequence, find_cuts, scan, sequence_for
+# From search/cuts.pxi: Cut, set_threshold, takes_lead
+# From search/screening.pxi: Screen
+# From search/histograms.pxi: bin_width, drift_of, rows_in, start_histogram, tally_features,
+#     tally_rows, weight_in
+# From search/bin_bounds.pxi: Bins, HistogramView, Peaks, bound_bins, set_bin_units
 
 from libc.float cimport FLT_MIN
 from libc.math cimport INFINITY, NAN
@@ -14,9 +24,9 @@ from fasttree._kernels.runtime.sorting cimport argsort
 from fasttree._kernels.runtime.worker cimport (
     Scratch, Worker, count_groups, intp, note_work, run_jobs
 )
-from fasttree._kernels.table.prepared cimport MAX_BINS, Feature, bin_codes, is_lone
+from fasttree._kernels.table.prepared cimport MAX_BINS, PreparedFeature, bin_codes, is_lone
 from fasttree._kernels.vectors.loops cimport (
-    BIN_CODES_A_WORD, FEATURES_A_TALLY, PADDING, CodeSet, add_code
+    BIN_CODES_PER_WORD, FEATURES_PER_TALLY, PADDING, CodeSet, add_code
 )
 
 
@@ -51,7 +61,7 @@ cdef int find_sums(
     """Points to some candidates' bins in the node's histogram, or tallies them if it has none."""
     cdef const Summary* summary = bounds.view.summary
     cdef const Histogram* histogram = bounds.view.histogram
-    cdef const Feature* described = summary.problem.table.features
+    cdef const PreparedFeature* described = summary.problem.table.features
     cdef const int32_t* features = bounds.screen.features + first
     cdef intp width = bin_width(&summary.problem.store), i
     for i in range(count):
@@ -67,7 +77,7 @@ cdef int find_sums(
 cdef inline Bins bins_of(
     const BinBounds* bounds, intp candidate, const double* sums
 ) noexcept nogil:
-    cdef const Feature* feature = (
+    cdef const PreparedFeature* feature = (
         bounds.view.summary.problem.table.features + bounds.screen.features[candidate]
     )
     return Bins(
@@ -78,9 +88,9 @@ cdef inline Bins bins_of(
 
 cdef int screen_some_features(Worker* worker, void* context, intp job) except -1 nogil:
     cdef BinBounds* bounds = <BinBounds*>context
-    cdef intp first = FEATURES_A_TALLY * job, i
-    cdef intp count = min(<intp>FEATURES_A_TALLY, bounds.screen.n_features - first)
-    cdef double* sums[FEATURES_A_TALLY]
+    cdef intp first = FEATURES_PER_TALLY * job, i
+    cdef intp count = min(<intp>FEATURES_PER_TALLY, bounds.screen.n_features - first)
+    cdef double* sums[FEATURES_PER_TALLY]
     cdef Bins bins
     cdef Peaks peaks
     find_sums(worker, bounds, first, count, sums)
@@ -108,7 +118,7 @@ cdef int screen_bins(Worker* worker, const Summary* summary, Screen* screen) exc
     bounds.best_edges = take_floats(worker, count)
     screen.bounds = bounds
     set_bin_units(&bounds.view, screen)
-    run_jobs(worker, screen_some_features, bounds, count_groups(count, FEATURES_A_TALLY), work)
+    run_jobs(worker, screen_some_features, bounds, count_groups(count, FEATURES_PER_TALLY), work)
     for candidate in range(count):
         screen.highest = max(screen.highest, screen.ceilings[candidate])
         screen.estimate = max(screen.estimate, FLOOR_UNDER_EDGES * bounds.best_edges[candidate])
@@ -169,12 +179,12 @@ cdef int open_bins(
     while count < n:  # in blocks, so that X arrives from memory while the next block is searched
         first = count
         count += problem.table.loops.find_coded_rows(
-            codes + BIN_CODES_A_WORD * start, min(<intp>ROWS_A_BLOCK, summary.n_rows - start),
+            codes + BIN_CODES_PER_WORD * start, min(<intp>ROWS_PER_BLOCK, summary.n_rows - start),
             &opens, start, rows + count,
         )
-        start += ROWS_A_BLOCK
+        start += ROWS_PER_BLOCK
         for i in range(first, count):
-            opened_ids[i], opening.codes[i] = ids[rows[i]], codes[BIN_CODES_A_WORD * rows[i]]
+            opened_ids[i], opening.codes[i] = ids[rows[i]], codes[BIN_CODES_PER_WORD * rows[i]]
             prefetch_far(column.data + opened_ids[i] * column.stride)
     opening.n_rows, opening.rows, opening.parts = n, rows, NULL
     opening.values = take_doubles(worker, n)
@@ -185,7 +195,7 @@ cdef int open_bins(
 cdef inline bint repays_zoom(const Summary* summary, intp n_opened) noexcept nogil:
     """Zooming spares sorting most opened rows and, if no part is left, summing all rows."""
     cdef intp rows_to_sum = summary.n_rows if summary.values or summary.weights else 0
-    return n_opened > 0 and n_opened + rows_to_sum // SUMS_A_SORTED_ROW > min(
+    return n_opened > 0 and n_opened + rows_to_sum // SUMS_PER_SORTED_ROW > min(
         <intp>ZOOM_FROM, summary.problem.methods.bins_above
     )
 
@@ -230,14 +240,14 @@ cdef int zoom(
             each.scale = 0
     opening.first_part[coarse.n_bins + 1] = n_fine
 
-    cdef uint8_t* tally_codes = take_uint8s(worker, BIN_CODES_A_WORD * n)
+    cdef uint8_t* tally_codes = take_uint8s(worker, BIN_CODES_PER_WORD * n)
     cdef double* tallied = take_doubles(worker, n_tallied * width)
     opening.parts = take_uint16s(worker, n)
     for i in range(n):
         code = opening.codes[i]
         each = opened + code
         count = <intp>((opening.values[i] - each.lowest) * each.scale) if each.scale else 0
-        tally_codes[BIN_CODES_A_WORD * i] = each.first_tallied + count
+        tally_codes[BIN_CODES_PER_WORD * i] = each.first_tallied + count
         opening.parts[i] = opening.first_part[code] + count
     tally_rows(
         worker, view.summary, view.histogram, opening.rows, n, tally_codes, tallied, n_tallied
@@ -289,7 +299,7 @@ cdef inline double* sum_bins(
                 groups[i * width + slot] = counts[summary.class_of_slot[slot]]
         return groups
     sum_groups(
-        summary, bin_codes_of(problem, summary.node, feature), BIN_CODES_A_WORD, n_codes, groups
+        summary, bin_codes_of(problem, summary.node, feature), BIN_CODES_PER_WORD, n_codes, groups
     )
     if opening.parts == NULL:
         return groups
@@ -370,7 +380,7 @@ cdef int scan_bins(
         item, best.locator = sequence.items[choice.position - 1], 0
         if item >= 0:
             best.locator = bin_codes_of(summary.problem, summary.node, feature)[
-                BIN_CODES_A_WORD * item
+                BIN_CODES_PER_WORD * item
             ]
         while opening.first_part[best.locator + 1] <= ~item:
             best.locator += 1
@@ -383,7 +393,7 @@ cdef int mark_by_bins(
     Worker* worker, const Problem* problem, const Node* node, const Cut* cut, uint16_t* branches
 ) except -1 nogil:
     """Bins decide for all rows but those in the bin of the cut, whose values are read."""
-    cdef const Feature* feature = problem.table.features + cut.feature
+    cdef const PreparedFeature* feature = problem.table.features + cut.feature
     cdef const Column* column = problem.table.columns + cut.feature
     cdef const uint8_t* codes = bin_codes_of(problem, node, cut.feature)
     cdef const int32_t* ids = problem.store.ids + node.start

@@ -1,4 +1,10 @@
 # The search by SORTING, straight from X, with each feature as a job of its own.
+#
+# From _splitter.pyx: scan_plainly
+# From criteria/summary.pxi: Summary
+# From search/cuts.pxi: Cut, clear_cut, read_threshold, takes_lead
+# From search/lists.pxi: WORK_PER_SORTED_CELL
+# From search/rank_search.pxi: ranks_for
 
 from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int32_t, uint8_t
@@ -69,7 +75,7 @@ cdef int search_columns(
     )
     cdef Cut* cut
     cdef intp candidate
-    run_jobs(worker, search_column, &search, count, WORK_A_SORTED_CELL * count * summary.n_rows)
+    run_jobs(worker, search_column, &search, count, WORK_PER_SORTED_CELL * count * summary.n_rows)
     for candidate in range(count):
         cut = search.cuts + candidate
         if cut.feature >= 0 and takes_lead(summary, cut.feature, &cut.choice, best):

@@ -1,4 +1,7 @@
 # A node's best cut so far, and the one rule by which another takes its place.
+#
+# From criteria/summary.pxi: Summary, tolerance
+# From criteria/scanner.pxi: Choice
 
 from libc.math cimport INFINITY, NAN
 from libc.stdint cimport UINT64_MAX, int32_t, uint16_t, uint32_t, uint64_t
@@ -10,7 +13,7 @@ from fasttree._kernels.runtime.records cimport LevelRecord
 from fasttree._kernels.runtime.worker cimport intp
 
 cdef enum:
-    FEATURES_A_WORD = 64
+    FEATURES_PER_WORD = 64
 
 
 cdef struct Cut:
@@ -41,7 +44,7 @@ cdef inline void clear_cut(Cut* cut) noexcept nogil:
 
 cdef inline uint64_t bit_of(intp feature) noexcept nogil:
     """A feature's bit in a node's `constant`; 0 if the word has no room for it."""
-    return <uint64_t>(feature < FEATURES_A_WORD) << (<size_t>feature % FEATURES_A_WORD)
+    return <uint64_t>(feature < FEATURES_PER_WORD) << (<size_t>feature % FEATURES_PER_WORD)
 
 
 cdef inline void note_constant(Summary* summary, intp feature, bint is_constant) noexcept nogil:

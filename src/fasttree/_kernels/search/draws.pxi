@@ -3,6 +3,15 @@
 # One pass finds each feature's range, from which its threshold is drawn, and a second adds up both
 # sides of its cut. They go *across* a tile of rows, a feature a lane, where the node is small or a
 # row of X fills vectors. Otherwise they go *along* one feature at a time, a row a lane.
+#
+# From criteria/sides.pxi: ANY_SHAPE, CHANNELS, FIXED_WIDTH, ONE_SQUARED_ERROR, ROWS, Shape,
+#     TWO_CLASSES, WEIGHT, add_row, width_of
+# From criteria/summary.pxi: Summary, deviation_of, weight_of
+# From criteria/scanner.pxi: Choice, NO_GAIN, Sequence, gain_of_sides, no_choice, scan_groups,
+#     sequence_for
+# From search/cuts.pxi: Cut, least_tied, note_constant, priority_of, report_changed_table,
+#     takes_lead
+# From search/columns.pxi: mark_by_values, mark_values, read_values
 
 from libc.math cimport INFINITY, NAN
 from libc.stdint cimport UINT64_MAX, int32_t, uint16_t, uint64_t
@@ -41,7 +50,7 @@ cdef inline int read_features(
     """Reads `n` of the node's rows, a few at a time, whose cache lines serve every feature."""
     cdef const Table* table = &summary.problem.table
     cdef const int32_t* ids = summary.problem.store.ids + summary.node.start + first
-    cdef intp strip = ROWS_A_DRAWN_STRIP if count > 1 else n, start = 0, i, row
+    cdef intp strip = ROWS_PER_DRAWN_STRIP if count > 1 else n, start = 0, i, row
     cdef Column column
     while start < n:
         for i in range(count):
@@ -194,8 +203,8 @@ cdef inline int draw_across(
     """Draws and sums with a feature a lane. A node of several tiles is read twice."""
     cdef const Loops* loops = summary.problem.table.loops
     cdef intp n = summary.n_rows, tile_rows = n, first = 0, lane
-    if n * (draws.stride + summary.width) > CELLS_A_DRAWN_TILE:
-        tile_rows = max(CELLS_A_DRAWN_TILE // (draws.stride + summary.width), 1)
+    if n * (draws.stride + summary.width) > CELLS_PER_DRAWN_TILE:
+        tile_rows = max(CELLS_PER_DRAWN_TILE // (draws.stride + summary.width), 1)
     draws.tile = take_doubles(worker, tile_rows * draws.stride)
     for lane in range(draws.stride):  # spare lanes hold anything, which is never added to a sum
         draws.lowest[lane], draws.highest[lane] = INFINITY, -INFINITY
@@ -232,7 +241,7 @@ cdef int draw_along(
     cdef const Table* table = &summary.problem.table
     cdef intp n = summary.n_rows, length = n + PADDING, n_terms = 0, first = 0, lane
     cdef intp together = 1 if table.is_mostly_coded else max(CELLS_READ_TOGETHER // n, 1)
-    cdef bint keeps_all = together >= count or count * n <= CELLS_A_DRAWN_TILE
+    cdef bint keeps_all = together >= count or count * n <= CELLS_PER_DRAWN_TILE
     cdef double* columns = take_doubles(worker, (count if keeps_all else together) * length)
     cdef Term* terms = <Term*>take(worker, summary.width, sizeof(Term))
     cdef double* values

@@ -3,6 +3,15 @@
 #
 # A child with most of the rows inherits the entries as they are and skips those of other rows.
 # Any other child collects its own, so an entry is sorted at most log2(rows) times.
+#
+# From criteria/sides.pxi: CHANNELS, ONE_SQUARED_ERROR, WEIGHT
+# From criteria/summary.pxi: Summary, deviation_of, weight_of
+# From criteria/scanner.pxi: Choice, Sequence, find_cuts, scan, sequence_for, sum_rows
+# From criteria/quantiles.pxi: plant_trees
+# From search/cuts.pxi: Cut, branch_for, floor_under, set_threshold, takes_lead
+# From search/screening.pxi: can_screen, screens_deviances
+# From search/draws.pxi: draw_threshold
+# From search/audit.pxi: audit_cut
 
 from libc.math cimport INFINITY, isnan
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t

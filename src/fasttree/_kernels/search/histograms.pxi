@@ -1,6 +1,9 @@
 # Sums by bin: tallied for the smaller child, and left over for the larger.
 #
 # Subtraction loses digits, so these sums serve only for bounds, which allow for the loss.
+#
+# From criteria/sides.pxi: WEIGHT
+# From criteria/summary.pxi: Summary
 
 from libc.math cimport sqrt
 from libc.stdint cimport int32_t, uint8_t
@@ -13,18 +16,18 @@ from fasttree._kernels.runtime.scratch cimport (
     CHECKED_SCRATCH, allocate, round_up, take_doubles, take_int32s
 )
 from fasttree._kernels.runtime.worker cimport Worker, count_groups, intp, note_work, run_jobs
-from fasttree._kernels.table.prepared cimport Feature, bin_codes
-from fasttree._kernels.vectors.loops cimport FEATURES_A_TALLY, BinSums, Tally
+from fasttree._kernels.table.prepared cimport PreparedFeature, bin_codes
+from fasttree._kernels.vectors.loops cimport FEATURES_PER_TALLY, BinSums, Tally
 
 cdef enum:
-    SUMS_AN_OUTPUT = 4  # in BinSums
+    SUMS_PER_OUTPUT = 4  # in BinSums
     OTHER_OPERATIONS = 1024  # on a sum besides its rows' additions, such as adding up the bins
 
 # An addition in float64 errs by at most 2^-53 of its result. A row is added to a sum once, and is
 # subtracted at most once, with a child's sum in which it was added too: under four roundings.
-cdef const double ROUNDING_A_ROW = 2.0 ** -51
-# A fresh tally's own noise is about n * ROUNDING_A_ROW, so less than this is not worth one.
-cdef const double FRESH_NOISE_A_ROW = 2.0 ** -47
+cdef const double ROUNDING_PER_ROW = 2.0 ** -51
+# A fresh tally's own noise is about n * ROUNDING_PER_ROW, so less than this is not worth one.
+cdef const double FRESH_NOISE_PER_ROW = 2.0 ** -47
 
 
 cdef struct Drift:
@@ -43,7 +46,7 @@ cdef inline intp bin_width(const RowStore* store) noexcept nogil:
     """A bin's sums: a weight a class and, with weights, the rows; or BinSums for each output."""
     if store.labels:
         return store.n_classes + (store.weights != NULL)
-    return SUMS_AN_OUTPUT * store.n_outputs
+    return SUMS_PER_OUTPUT * store.n_outputs
 
 
 cdef inline double weight_in(const RowStore* store, const double* sums) noexcept nogil:
@@ -95,7 +98,7 @@ cdef Drift drift_of(const Histogram* histogram, const Summary* summary) noexcept
     gets lighter, as its targets close up, and as its mean moves away. Counts have no rounding.
     """
     cdef double weight = summary.totals[WEIGHT] * (histogram.weight_scale / summary.weight_scale)
-    cdef double rounding = (histogram.n_rows + OTHER_OPERATIONS) * ROUNDING_A_ROW
+    cdef double rounding = (histogram.n_rows + OTHER_OPERATIONS) * ROUNDING_PER_ROW
     cdef double of_weight = rounding * histogram.weight / weight, shift = 0, squares
     cdef Drift drift = Drift(
         weight=1 / weight, deviation=summary.scale / histogram.scale, noise=of_weight,
@@ -133,15 +136,15 @@ cdef int tally_features(
     Worker* worker, const Problem* problem, const Node* node, const Histogram* histogram,
     const int32_t* features, intp n_features, double** bins
 ) except -1 nogil:
-    """Sums a node's rows for up to FEATURES_A_TALLY features, in a histogram's units."""
+    """Sums a node's rows for up to FEATURES_PER_TALLY features, in a histogram's units."""
     cdef const RowStore* store = &problem.store
-    cdef const Feature* described = problem.table.features
+    cdef const PreparedFeature* described = problem.table.features
     cdef Tally tally = start_tally(store, histogram, n_features)
     cdef intp start = node.start, end = node.start + node.n_rows, i, output, first
     for i in range(n_features):
         memset(bins[i], 0, (described[features[i]].n_bins + 1) * tally.width * sizeof(double))
     while start < end:
-        tally.n_rows = min(end - start, <intp>ROWS_A_TALLY)
+        tally.n_rows = min(end - start, <intp>ROWS_PER_TALLY)
         tally.weights = store.weights + start if store.weights else NULL
         for output in range(store.n_outputs):
             first = output * store.n_rows + start
@@ -150,7 +153,7 @@ cdef int tally_features(
             tally.centre = histogram.centre[output] if store.values else 0
             for i in range(n_features):
                 tally.codes[i] = bin_codes(&store.codes, described + features[i], start)
-                tally.bins[i] = bins[i] + (SUMS_AN_OUTPUT * output if store.values else 0)
+                tally.bins[i] = bins[i] + (SUMS_PER_OUTPUT * output if store.values else 0)
             problem.table.loops.tally(&tally)
             note_work(worker, tally.n_rows * n_features)
         start += tally.n_rows
@@ -183,7 +186,7 @@ cdef int tally_rows(
             else:
                 values[i] = summary.values[output * summary.stride + rows[i]]
         tally.centre = histogram.centre[output] if values else 0
-        tally.bins[0] = bins + (SUMS_AN_OUTPUT * output if values else 0)
+        tally.bins[0] = bins + (SUMS_PER_OUTPUT * output if values else 0)
         summary.problem.table.loops.tally(&tally)
     finish_tally(store, bins, n_bins)
     return 0
@@ -193,10 +196,10 @@ cdef int tally_some_features(Worker* worker, void* context, intp job) except -1 
     cdef Tallying* tallying = <Tallying*>context
     cdef const Table* table = &tallying.problem.table
     cdef Histogram* histogram = tallying.node.histogram
-    cdef const int32_t* features = table.ordered_then_nominal + FEATURES_A_TALLY * job
-    cdef intp count = min(<intp>FEATURES_A_TALLY, table.n_ordered - FEATURES_A_TALLY * job)
+    cdef const int32_t* features = table.ordered_then_nominal + FEATURES_PER_TALLY * job
+    cdef intp count = min(<intp>FEATURES_PER_TALLY, table.n_ordered - FEATURES_PER_TALLY * job)
     cdef intp width = bin_width(&tallying.problem.store), i, size = 0
-    cdef double* bins[FEATURES_A_TALLY]
+    cdef double* bins[FEATURES_PER_TALLY]
     cdef double* remainder
     for i in range(count):
         bins[i] = histogram.sums + table.features[features[i]].first_bin * width
@@ -216,7 +219,7 @@ cdef int tally_node(
     cdef Tallying tallying = Tallying(problem=problem, node=node, remainder=remainder)
     cdef intp n_ordered = problem.table.n_ordered
     return run_jobs(
-        worker, tally_some_features, &tallying, count_groups(n_ordered, FEATURES_A_TALLY),
+        worker, tally_some_features, &tallying, count_groups(n_ordered, FEATURES_PER_TALLY),
         node.n_rows * n_ordered + problem.table.total_bins * bin_width(&problem.store),
     )
 
@@ -237,7 +240,7 @@ cdef Histogram* new_histogram(const Problem* problem) except NULL nogil:
 
 cdef int refresh_histogram(Worker* worker, const Summary* summary, Node* node) except -1 nogil:
     """Tallies the node's rows unless it has inherited sums that are still accurate enough."""
-    cdef double allowed = max(STALE_NOISE / node.n_rows, node.n_rows * FRESH_NOISE_A_ROW)
+    cdef double allowed = max(STALE_NOISE / node.n_rows, node.n_rows * FRESH_NOISE_PER_ROW)
     if node.histogram == NULL:
         node.histogram = new_histogram(summary.problem)
     elif drift_of(node.histogram, summary).noise < allowed:

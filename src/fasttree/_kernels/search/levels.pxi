@@ -1,14 +1,24 @@
 # Cuts on nominal features: a subset of the levels, or a branch for each.
 #
 # A missing value counts as one more level, the last. `subsets.pxi` chooses among the subsets.
+#
+# From criteria/losses.pxi: entropy_cost
+# From criteria/sides.pxi: ANY_SHAPE, ROWS, WEIGHT, score
+# From criteria/chance.pxi: chance_gain
+# From criteria/summary.pxi: Summary
+# From criteria/groups.pxi: sum_groups
+# From criteria/scanner.pxi: Choice, Sequence, is_large_enough, no_choice, sequence_for
+# From search/cuts.pxi: Cut, floor_under, priority_of, takes_lead
+# From search/screening.pxi: is_ideal
+# From search/subsets.pxi: choose_subset, draw_subset
 
 from libc.stdint cimport int32_t, uint16_t, uint32_t
 
-from fasttree._kernels.runtime.bits cimport BITS_A_WORD, add_to_set, lowest_bit
+from fasttree._kernels.runtime.bits cimport BITS_PER_WORD, add_to_set, lowest_bit
 from fasttree._kernels.runtime.records cimport NO_BRANCH, LevelRecord
 from fasttree._kernels.runtime.scratch cimport take_doubles, take_int32s, take_uint16s, take_zeroed
 from fasttree._kernels.runtime.worker cimport Scratch, Worker, count_groups, intp, note_work
-from fasttree._kernels.table.prepared cimport LEVEL_CODES_A_WORD, level_codes
+from fasttree._kernels.table.prepared cimport LEVEL_CODES_PER_WORD, level_codes
 
 
 cdef struct Levels:
@@ -41,7 +51,7 @@ cdef inline const uint16_t* level_codes_of(
 
 cdef inline int renumber_levels(Worker* worker, intp n, Levels* levels) except -1 nogil:
     """Makes a group of each level that is present, so that the absent ones cost next to nothing."""
-    cdef intp n_words = count_groups(levels.n_groups, BITS_A_WORD), i, count = 0
+    cdef intp n_words = count_groups(levels.n_groups, BITS_PER_WORD), i, count = 0
     cdef uint32_t* is_present = <uint32_t*>take_zeroed(worker, n_words, sizeof(uint32_t))
     cdef uint16_t* group_of_code = take_uint16s(worker, levels.n_groups)
     cdef uint16_t* group_of_row = take_uint16s(worker, n)
@@ -52,7 +62,7 @@ cdef inline int renumber_levels(Worker* worker, intp n, Levels* levels) except -
     for i in range(n_words):
         word = is_present[i]
         while word:
-            levels.codes[count], levels.groups[count] = BITS_A_WORD * i + lowest_bit(word), count
+            levels.codes[count], levels.groups[count] = BITS_PER_WORD * i + lowest_bit(word), count
             group_of_code[levels.codes[count]] = count
             count += 1
             word &= word - 1  # clears the lowest bit
@@ -65,7 +75,7 @@ cdef inline int renumber_levels(Worker* worker, intp n, Levels* levels) except -
 cdef inline bint has_one_level(const Summary* summary, intp feature) noexcept nogil:
     cdef const uint16_t* codes = level_codes_of(summary.problem, summary.node, feature)
     cdef intp row = 1
-    while row < summary.n_rows and codes[LEVEL_CODES_A_WORD * row] == codes[0]:
+    while row < summary.n_rows and codes[LEVEL_CODES_PER_WORD * row] == codes[0]:
         row += 1
     return row == summary.n_rows
 
@@ -76,7 +86,7 @@ cdef inline int find_levels(Worker* worker, const Summary* summary, Levels* leve
     cdef intp missing = summary.problem.table.features[levels.feature].n_levels
     levels.codes = levels.groups = take_int32s(worker, min(n, missing + 1) + 1)
     levels.group_of_row = level_codes_of(summary.problem, summary.node, levels.feature)
-    levels.step, levels.n_groups = LEVEL_CODES_A_WORD, missing + 1
+    levels.step, levels.n_groups = LEVEL_CODES_PER_WORD, missing + 1
     if n <= RENUMBER_UP_TO * missing:
         count = renumber_levels(worker, n, levels)
     levels.sums = take_doubles(worker, levels.n_groups * summary.width)
@@ -166,5 +176,5 @@ cdef int mark_by_levels(
         branch_of[cut.levels[i].code] = cut.levels[i].branch
     branch_of[missing] = cut.choice.missing_branch
     for i in range(node.n_rows):
-        branches[i] = branch_of[codes[LEVEL_CODES_A_WORD * i]]
+        branches[i] = branch_of[codes[LEVEL_CODES_PER_WORD * i]]
     return 0

@@ -3,18 +3,24 @@
 # The screen adds up deviations in 32-bit fixed point, where running sums are exact. The only error
 # in S is then that of rounding each row once, under one *step* a row. Weights are rounded down, and
 # a term falls as a side's weight rises, so they err on the safe side.
+#
+# From criteria/losses.pxi: SQUARED_ERROR, SQUARES
+# From criteria/sides.pxi: CHANNELS, WEIGHT
+# From criteria/summary.pxi: Summary, deviation_of, is_second_class, mean_of, weight_of
+# From search/screening.pxi: Screen, count_channels, screen_unit, screens_deviances
+# From search/lists.pxi: take_table
 
 from libc.math cimport sqrt
 from libc.stdint cimport int32_t
 
 from fasttree._kernels.runtime.scratch cimport take, take_floats
 from fasttree._kernels.runtime.worker cimport Worker, intp
-from fasttree._kernels.vectors.loops cimport OUTPUTS_A_TABLE, OVERRUN, Channel, ListScreen
+from fasttree._kernels.vectors.loops cimport OUTPUTS_PER_TABLE, OVERRUN, Channel, ListScreen
 
 cdef enum:
     FIXED_POINT = 1 << 30  # what a node's absolute deviations, or its weights, add up to at most
     WEIGHT_STEP = FIXED_POINT // 2  # a node's weight is under 2, and whole weights stay exact
-    FACTORS_A_STEP = 4
+    FACTORS_PER_STEP = 4
 
 # A true S is within e of the computed one, and (S + e)^2 <= (1 + 1/k)(S^2 + k e^2) for any k. This
 # k costs a thousandth of the bound, and turns the error into a constant that is added.
@@ -39,9 +45,9 @@ cdef inline const float* find_factors(Worker* worker, const Summary* summary) ex
     cdef float* factors = take_floats(worker, n + 2 * OVERRUN)
     cdef float left, right, divides = summary.criterion.screen == SQUARES and not summary.weights
     cdef float otherwise = 1 - divides + 1e-30  # so that the divisor is never 0
-    for i in range(n // FACTORS_A_STEP + 1):
-        for j in range(FACTORS_A_STEP):  # without branches, to become vector code
-            position = FACTORS_A_STEP * i + j
+    for i in range(n // FACTORS_PER_STEP + 1):
+        for j in range(FACTORS_PER_STEP):  # without branches, to become vector code
+            position = FACTORS_PER_STEP * i + j
             left, right = position, n - position
             factors[position] = <float>((position >= least) & (position <= n - least)) / (
                 divides * left * right + otherwise
@@ -124,7 +130,7 @@ cdef inline int prepare_channels(
     cdef const int32_t* slot_of_class = summary.slot_of_class
     cdef int32_t* table = NULL
     cdef bint shares_tables = summary.criterion.loss == SQUARED_ERROR and summary.n_outputs > 1
-    cdef intp width = OUTPUTS_A_TABLE if shares_tables else 1
+    cdef intp width = OUTPUTS_PER_TABLE if shares_tables else 1
     tables[0] = ListScreen(
         n_rows=n, n_channels=n_channels, is_deviance=screens_deviances(summary),
         shares_tables=shares_tables, channels=channels, weights=NULL, total_weight=n,

@@ -1,4 +1,13 @@
 # The search by LISTS: screen a node's sorted lists all at once, and scan the cuts that might win.
+#
+# From criteria/losses.pxi: BANDS
+# From criteria/summary.pxi: Summary
+# From criteria/scanner.pxi: Choice, Sequence, scan, sequence_for
+# From search/cuts.pxi: Cut, cut_between_rows, takes_lead
+# From search/screening.pxi: Screen, can_screen
+# From search/lists.pxi: MISSING_RANK, count_present, list_of, sort_features
+# From search/list_screen.pxi: find_factors, prepare_channels
+# From search/quantile_screen.pxi: prepare_bands
 
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint32_t
@@ -8,7 +17,7 @@ from fasttree._kernels.runtime.scratch cimport take, take_floats, take_int32s, t
 from fasttree._kernels.runtime.worker cimport (
     Scratch, Worker, count_groups, intp, note_work, run_jobs
 )
-from fasttree._kernels.table.prepared cimport Feature
+from fasttree._kernels.table.prepared cimport PreparedFeature
 from fasttree._kernels.vectors.loops cimport (
     MAX_LANES, OVERRUN, ListScreen, Loops, is_constant, rank_of, row_of
 )
@@ -73,7 +82,7 @@ cdef inline intp assign_lanes(
 ) except -1 nogil:
     """Finds each candidate's list, sorting them if the node keeps none. Counts the lanes."""
     cdef const Node* node = summary.node
-    cdef const Feature* described = summary.problem.table.features
+    cdef const PreparedFeature* described = summary.problem.table.features
     cdef intp n = node.n_rows, count = screen.n_features, candidate, lane = 0
     cdef int32_t* first_lane = take_int32s(worker, count + 1)
     cdef const uint32_t** lists = <const uint32_t**>take(

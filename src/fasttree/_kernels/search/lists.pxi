@@ -1,6 +1,8 @@
 # Sorted lists: each ordered feature is sorted once for a subtree, and kept sorted as it splits.
 #
 # An entry holds a rank above a row within its node. Equal values share a rank.
+#
+# From search/cuts.pxi: Cut
 
 from libc.stdint cimport INT32_MIN, int32_t, uint8_t, uint16_t, uint32_t
 from libc.stdlib cimport free
@@ -10,15 +12,15 @@ from fasttree._kernels.runtime.columns cimport gather
 from fasttree._kernels.runtime.scratch cimport allocate, take_doubles, take_int32s, take_uint32s
 from fasttree._kernels.runtime.sorting cimport argsort
 from fasttree._kernels.runtime.worker cimport Worker, count_groups, intp, note_work, run_jobs
-from fasttree._kernels.table.prepared cimport MAX_BINS, Feature, Table, bin_codes, is_lone
+from fasttree._kernels.table.prepared cimport MAX_BINS, PreparedFeature, Table, bin_codes, is_lone
 from fasttree._kernels.vectors.loops cimport (
-    BIN_CODES_A_WORD, OVERRUN, PADDING, ROW_BITS, ROW_MASK, Loops, rank_of, row_of
+    BIN_CODES_PER_WORD, OVERRUN, PADDING, ROW_BITS, ROW_MASK, Loops, rank_of, row_of
 )
 
 cdef enum:
     MAX_LIST_ROWS = ROW_MASK
     MISSING_RANK = ROW_MASK  # above that of any value
-    WORK_A_SORTED_CELL = 4
+    WORK_PER_SORTED_CELL = 4
 
 
 cdef struct ListSorting:
@@ -60,7 +62,8 @@ cdef inline int32_t* take_table(Worker* worker, const Node* node, intp width) ex
 
 
 cdef inline bint sort_by_codes(
-    const uint8_t* codes, const Feature* feature, intp n, uint32_t* places, uint32_t* entries
+    const uint8_t* codes, const PreparedFeature* feature, intp n, uint32_t* places,
+    uint32_t* entries
 ) noexcept nogil:
     """A counting sort with the bin codes for ranks, unless some row's bin holds several values."""
     cdef uint32_t starts[MAX_BINS]
@@ -68,7 +71,7 @@ cdef inline bint sort_by_codes(
     cdef intp row
     memset(starts, 0, (feature.n_bins + 1) * sizeof(uint32_t))
     for row in range(n):
-        code = codes[BIN_CODES_A_WORD * row]
+        code = codes[BIN_CODES_PER_WORD * row]
         places[row] = starts[code]
         starts[code] = places[row] + 1
     for code in range(feature.n_bins):
@@ -77,7 +80,7 @@ cdef inline bint sort_by_codes(
         starts[code], total = total, total + starts[code]
     starts[feature.n_bins] = total
     for row in range(n):
-        code = codes[BIN_CODES_A_WORD * row]
+        code = codes[BIN_CODES_PER_WORD * row]
         entries[starts[code] + places[row]] = (code << ROW_BITS) | row
     for row in range(total, n):
         entries[row] |= <uint32_t>MISSING_RANK << ROW_BITS
@@ -102,7 +105,7 @@ cdef inline int sort_by_values(
     Worker* worker, const Loops* loops, double* values, intp n, int32_t* room, uint32_t* entries
 ) except -1 nogil:
     cdef intp i, n_present = -1
-    if loops.has_network and n <= NETWORK_ROWS_A_LANE * loops.width:
+    if loops.has_network and n <= NETWORK_ROWS_PER_LANE * loops.width:
         n_present = loops.sort_list(values, n, room, entries)
     if n_present < 0:
         n_present = sort_by_radix(worker, values, n, entries)
@@ -117,12 +120,12 @@ cdef int sort_some_lists(Worker* worker, void* context, intp job) except -1 nogi
     cdef const RowStore* store = &sorting.problem.store
     cdef const Table* table = &sorting.problem.table
     cdef const Node* node = sorting.node
-    cdef intp n = node.n_rows, first = job * LISTS_A_SORTING_JOB, index
+    cdef intp n = node.n_rows, first = job * LISTS_PER_SORTING_JOB, index
     cdef double* values = take_doubles(worker, n + PADDING)
     cdef uint32_t* room = take_uint32s(worker, 2 * (n + PADDING))
-    cdef const Feature* feature
+    cdef const PreparedFeature* feature
     cdef uint32_t* entries
-    for index in range(first, min(first + LISTS_A_SORTING_JOB, sorting.n_features)):
+    for index in range(first, min(first + LISTS_PER_SORTING_JOB, sorting.n_features)):
         entries = sorting.entries + index * sorting.stride
         feature = table.features + sorting.features[index]
         memset(entries + n, 0, OVERRUN * sizeof(uint32_t))
@@ -131,7 +134,7 @@ cdef int sort_some_lists(Worker* worker, void* context, intp job) except -1 nogi
         )):
             gather(table.columns[sorting.features[index]], store.ids + node.start, n, values)
             sort_by_values(worker, table.loops, values, n, <int32_t*>room, entries)
-    return note_work(worker, LISTS_A_SORTING_JOB * n)
+    return note_work(worker, LISTS_PER_SORTING_JOB * n)
 
 
 cdef int sort_features(
@@ -144,8 +147,8 @@ cdef int sort_features(
         stride=node.n_rows + OVERRUN, entries=entries,
     )
     return run_jobs(
-        worker, sort_some_lists, &sorting, count_groups(n_features, LISTS_A_SORTING_JOB),
-        WORK_A_SORTED_CELL * n_features * sorting.stride,
+        worker, sort_some_lists, &sorting, count_groups(n_features, LISTS_PER_SORTING_JOB),
+        WORK_PER_SORTED_CELL * n_features * sorting.stride,
     )
 
 
@@ -205,9 +208,9 @@ cdef inline int split_some_lists(Worker* worker, void* context, intp job) except
     cdef const ListSplitting* splitting = <ListSplitting*>context
     cdef const Table* table = &splitting.problem.table
     cdef const Node* node = splitting.node
-    cdef intp first = job * LISTS_A_SPLITTING_JOB
+    cdef intp first = job * LISTS_PER_SPLITTING_JOB
     table.loops.partition_lists(
-        list_of(node, first), min(<intp>LISTS_A_SPLITTING_JOB, table.n_ordered - first),
+        list_of(node, first), min(<intp>LISTS_PER_SPLITTING_JOB, table.n_ordered - first),
         node.lists.stride, node.n_rows, splitting.n_left, splitting.new_rows,
         take_uint32s(worker, node.n_rows + 2 * OVERRUN),
     )
@@ -230,7 +233,7 @@ cdef inline int hand_down_lists(
         problem=problem, node=node, n_left=node.n_rows - n_right, new_rows=new_rows
     )
     run_jobs(
-        worker, split_some_lists, &splitting, count_groups(n_lists, LISTS_A_SPLITTING_JOB),
+        worker, split_some_lists, &splitting, count_groups(n_lists, LISTS_PER_SPLITTING_JOB),
         n_lists * node.n_rows // 2,
     )
     children[0].lists = children[1].lists = node.lists

@@ -5,6 +5,14 @@
 # one table holds the mask of the rows whose value is no higher. Rows 0, 1 and 2 with the values
 # 5, 3 and 5 have the masks 111, 010 and 111. A cut's left side is then such a mask, less the rows
 # of other nodes, so the table serves the whole subtree and nothing in it ever moves.
+#
+# From criteria/summary.pxi: Summary
+# From criteria/scanner.pxi: Choice, Sequence, is_plain, no_choice, scan, score_division,
+#     sequence_for
+# From search/cuts.pxi: Cut, cut_between_rows, goes_by_index, takes_lead
+# From search/screening.pxi: ROUNDING_OF_A_TERM, Screen, can_screen
+# From search/lists.pxi: MISSING_RANK, count_present, list_of, release_lists
+# From search/list_screen.pxi: prepare_channels
 
 from libc.math cimport INFINITY
 from libc.stdint cimport UINT32_MAX, UINT64_MAX, int32_t, uint16_t, uint32_t, uint64_t

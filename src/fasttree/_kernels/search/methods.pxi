@@ -9,6 +9,26 @@
 #     MASKS    a subtree of a few dozen rows, whose lists they replace
 #     SORTING  none of the above, as for a large node under a criterion without bins
 #     SUMS     the rows lie elsewhere, so `growth/summed.pxi` asks for it by name
+#
+# From criteria/losses.pxi: Criterion, DEVIANCES, SQUARES, read_criterion
+# From criteria/summary.pxi: Summary
+# From search/cuts.pxi: Cut, bit_of
+# From search/screening.pxi: Screen, can_screen, search_screened
+# From search/lists.pxi: MAX_LIST_ROWS, copy_lists, hand_down_lists, mark_by_list, release_lists,
+#     sort_lists
+# From search/list_screen.pxi: WEIGHT_STEP
+# From search/list_search.pxi: scan_list, screen_lists
+# From search/masks.pxi: divides_alike, find_sole_division, hand_down_masks, make_masks,
+#     mark_by_mask, release_masks, scan_masks, screen_masks
+# From search/rank_search.pxi: fetch_ranks, scan_places, screen_ranks
+# From search/histograms.pxi: bin_width, hand_down_histogram, refresh_histogram, release_histogram
+# From search/bin_search.pxi: mark_by_bins, scan_bins, screen_bins
+# From search/columns.pxi: mark_by_values, search_columns
+# From search/draws.pxi: search_draws
+# From search/levels.pxi: mark_by_levels, search_levels
+# From search/entries.pxi: collect_entries, hand_down_entries, mark_by_entries, release_entries,
+#     search_entries
+# From search/sums.pxi: search_sums
 
 from fasttree._core.records import Needs
 
@@ -38,7 +58,8 @@ def find_needs(source, bint is_shared, intp n_rows, intp n_outputs, n_classes, r
     return Needs(
         max_bins=count_bins(source, n_rows, n_channels, rules, paths),
         ranks=ranks and n_outputs == 1,
-        may_thin=paths.thins and (is_shared or 2 * n_rows > source.n_rows),  # thinning reads all rows
+        # Thinning reads every row of the source, which a tree on a few of them would not repay.
+        may_thin=paths.thins and (is_shared or 2 * n_rows > source.n_rows),
     )
 
 
@@ -93,7 +114,7 @@ cdef int choose_methods(Problem* problem, request) except -1:
     paths = request.paths
     methods.screens, methods.sorts_plainly = paths.screens, paths.sorts_plainly
     if paths.screens and screens_sums(&problem.criterion):
-        methods.masks_up_to = MASKED_ROWS_A_LANE * table.loops.width
+        methods.masks_up_to = MASKED_ROWS_PER_LANE * table.loops.width
         if paths.masks_up_to is not None:
             methods.masks_up_to = paths.masks_up_to
         methods.masks_up_to = min(methods.masks_up_to, <intp>MAX_MASK_ROWS)

@@ -8,6 +8,13 @@
 #
 # The sides' surpluses x and T - x add up to the node's, which is never positive. So the larger is
 # |x - T/2| + T/2, which takes one running sum for each band.
+#
+# From criteria/sides.pxi: WEIGHT
+# From criteria/ranking.pxi: ABOVE, Ranked, ranked_rows, ranks_of
+# From criteria/summary.pxi: Summary
+# From search/screening.pxi: ROUNDING_OF_A_TERM, ROUNDING_PER_CHANNEL, Screen
+# From search/lists.pxi: take_table
+# From search/list_screen.pxi: ABOVE_NO_CUT, FIXED_POINT, round_weights
 
 from libc.math cimport fabs, sqrt
 from libc.stdint cimport int32_t
@@ -68,5 +75,5 @@ cdef int prepare_bands(
     )
     for side in range(2):
         tables.n_channels += lay_bands(summary, side, step, tables, bands + tables.n_channels)
-    screen.unit = 2 * (1 + ROUNDING_OF_A_TERM + ROUNDING_A_CHANNEL * tables.n_channels) / step
+    screen.unit = 2 * (1 + ROUNDING_OF_A_TERM + ROUNDING_PER_CHANNEL * tables.n_channels) / step
     return 0

@@ -4,6 +4,14 @@
 # A drawn feature's ranks are read from the table and squeezed into *places*: small numbers in the
 # same order, with missing values first. Ranks of 900, 7, 900 and 52 may become 2, 0, 2 and 1. The
 # rows are then summed by place, and running sums over the places bound every cut.
+#
+# From criteria/sides.pxi: CHANNELS, ROWS
+# From criteria/summary.pxi: Summary
+# From criteria/groups.pxi: sum_groups
+# From criteria/scanner.pxi: Choice, Sequence, scan, sequence_for
+# From search/cuts.pxi: Cut, cut_between_rows, note_constant, takes_lead
+# From search/screening.pxi: Screen
+# From search/list_screen.pxi: prepare_channels
 
 from libc.stdint cimport int32_t
 
@@ -14,7 +22,7 @@ from fasttree._kernels.runtime.scratch cimport (
 from fasttree._kernels.runtime.worker cimport Scratch, Worker, count_groups, intp, note_work
 from fasttree._kernels.table.prepared cimport Table
 from fasttree._kernels.vectors.loops cimport (
-    COPIES_OF_SUMS, PADDING, WORDS_A_PLACED_ROW, ListScreen, Loops, Places, RankColumn, RankScreen
+    COPIES_OF_SUMS, PADDING, WORDS_PER_PLACED_ROW, ListScreen, Loops, Places, RankColumn, RankScreen
 )
 
 
@@ -51,8 +59,8 @@ cdef inline int start_rank_screen(
         n_sums=n_sums, least_rows=least_rows, most_places=most_places,
         counts_rows=least_rows > 1 and summary.weights != NULL,
         ranks=take_int32s(worker, n + PADDING),
-        words=take_uint64s(worker, WORDS_A_PLACED_ROW * n),
-        bits_before=take_int32s(worker, WORDS_A_PLACED_ROW * n),
+        words=take_uint64s(worker, WORDS_PER_PLACED_ROW * n),
+        bits_before=take_int32s(worker, WORDS_PER_PLACED_ROW * n),
         sums=take_int32s(worker, COPIES_OF_SUMS * n_sums * (most_places + PADDING)),
     )
     return 0

@@ -1,4 +1,11 @@
 # What the screens share: their units, and the search that scans only what they leave open.
+#
+# From criteria/losses.pxi: BANDS, DEVIANCES, NO_SCREEN, SQUARES
+# From criteria/sides.pxi: CHANNELS, TWO_CLASSES, WEIGHT
+# From criteria/summary.pxi: Summary, mean_of, tolerance
+# From search/cuts.pxi: Cut, floor_under, priority_of
+# From search/methods.pxi: find_sole_contender, repeats_best, run_screen, scan_candidate
+# From search/audit.pxi: audit_screen
 
 from libc.float cimport FLT_MIN
 from libc.math cimport M_LOG2E
@@ -15,7 +22,7 @@ cdef const double MOST_SCREENED = 1e15
 # logarithm that errs by 2e-6. The first figure covers those five times over, and the second covers
 # the three operations that add each further channel's term.
 cdef const double ROUNDING_OF_A_TERM = 2e-5
-cdef const double ROUNDING_A_CHANNEL = 2e-7
+cdef const double ROUNDING_PER_CHANNEL = 2e-7
 
 
 cdef struct Screen:
@@ -64,7 +71,7 @@ cdef inline intp count_channels(const Summary* summary) noexcept nogil:
 
 cdef inline double screen_unit(const Summary* summary) noexcept nogil:
     """Turns a screen's sum of terms into a gain, with room for its rounding."""
-    cdef double unit = 1 + ROUNDING_OF_A_TERM + ROUNDING_A_CHANNEL * count_channels(summary)
+    cdef double unit = 1 + ROUNDING_OF_A_TERM + ROUNDING_PER_CHANNEL * count_channels(summary)
     if summary.labels and screens_deviances(summary):
         return unit * M_LOG2E
     return 2 * unit if has_twin_channels(summary) else unit

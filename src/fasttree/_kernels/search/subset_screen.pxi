@@ -2,6 +2,14 @@
 #
 # The bins' screen does the work. The subsets of the low levels stand for the edges of bins, and a
 # subset of the high levels is added to all of them, as missing values are to a bin's side.
+#
+# From criteria/losses.pxi: BANDS
+# From criteria/sides.pxi: CHANNELS, WEIGHT
+# From criteria/summary.pxi: Summary, mean_of
+# From search/screening.pxi: can_screen, count_channels, screen_unit, screens_deviances
+# From search/bin_bounds.pxi: ROUNDING_OVER_BINS
+# From search/levels.pxi: Levels, sums_of
+# From search/subsets.pxi: EXHAUSTIVE_UP_TO
 
 from libc.math cimport fabs
 from libc.string cimport memset

@@ -1,4 +1,15 @@
 # The best subset of a nominal feature's levels: by their order, by trying all, or by a knapsack.
+#
+# From criteria/sides.pxi: ANY_SHAPE, CHANNELS, ONE_POISSON, ROWS, TWO_CLASSES, WEIGHT, add_sums,
+#     score
+# From criteria/ranking.pxi: Ranked, lean_of, needs_lean, ranked_rows, ranks_of, slack_at_quantile
+# From criteria/summary.pxi: Summary, tolerance
+# From criteria/scanner.pxi: Choice, Sequence, gain_of_sides, is_large_enough, scan_groups,
+#     unlimited_sequence
+# From criteria/subset_quantiles.pxi: score_subset_quantiles
+# From search/levels.pxi: Levels, sums_of
+# From search/subset_screen.pxi: can_screen_subsets, screen_subsets
+# From search/audit.pxi: audit_cut
 
 from libc.math cimport INFINITY, ceil
 from libc.stdint cimport int32_t, uint16_t, uint64_t

@@ -2,6 +2,11 @@
 #
 # Each feature comes as *cells*: ranges of its values, or its levels, with the sums of their rows.
 # Only the cuts between cells are scored. The caller divides the cells that may hide a better one.
+#
+# From criteria/summary.pxi: Summary
+# From criteria/scanner.pxi: Choice, Sequence, scan, sequence_for
+# From search/cuts.pxi: Cut, set_threshold, takes_lead
+# From search/levels.pxi: Levels, offer_levels
 
 from libc.math cimport NAN
 from libc.stdint cimport int32_t

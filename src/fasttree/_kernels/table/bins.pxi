@@ -13,7 +13,7 @@ from ..vectors.loops cimport GRID_CELLS, PADDING
 cdef enum:
     SMALL_SAMPLE = 63  # values, whose median places the grid
     SPIKE_FROM = 4  # a cell with more than one in this many rows is a spike
-    ROWS_A_PREFETCH = 8
+    ROWS_PER_PREFETCH = 8
 
 # The grid reaches at most this many times the median distance from its centre, so that outliers
 # leave most of its octaves to the bulk.
@@ -34,7 +34,7 @@ cdef struct Binning:
     Grid* grids  # one for each ordered feature
 
 
-cdef inline Feature* ordered_feature(const Table* table, intp index) noexcept nogil:
+cdef inline PreparedFeature* ordered_feature(const Table* table, intp index) noexcept nogil:
     return table.features + table.ordered_then_nominal[index]
 
 
@@ -106,7 +106,7 @@ cdef int choose_bins(Worker* worker, void* context, intp index) except -1 nogil:
     """Makes one feature's grid and bins from the sample."""
     cdef Binning* binning = <Binning*>context
     cdef Table* table = binning.table
-    cdef Feature* feature = ordered_feature(table, index)
+    cdef PreparedFeature* feature = ordered_feature(table, index)
     cdef Grid* grid = binning.grids + index
     cdef intp n = binning.sample_size, i, code
     cdef double* values = take_doubles(worker, n + PADDING)
@@ -132,7 +132,7 @@ cdef int choose_bins(Worker* worker, void* context, intp index) except -1 nogil:
         feature.is_discrete &= code == feature.n_bins or is_lone(feature.lone_value[code])
     for code in range(feature.n_bins):
         grid.has_lone_values |= is_lone(feature.lone_value[code])
-    return note_work(worker, SAMPLED_ROWS_A_BIN * n)
+    return note_work(worker, SAMPLED_ROWS_PER_BIN * n)
 
 
 cdef inline void check_lone_value(double* lone_value, double value) noexcept nogil:
@@ -143,10 +143,10 @@ cdef inline void check_lone_value(double* lone_value, double value) noexcept nog
 cdef inline void prefetch_tile(const Binning* binning, intp feature, intp start) noexcept nogil:
     """Fetches one row in a few: the other rows or columns in a cache line fetch the rest."""
     cdef const Column* column = binning.table.columns + feature
-    cdef const int32_t* rows = binning.rows + start + feature % ROWS_A_PREFETCH
+    cdef const int32_t* rows = binning.rows + start + feature % ROWS_PER_PREFETCH
     cdef intp i
-    for i in range(min(<intp>TILE_ROWS, binning.table.codes.n_rows - start) // ROWS_A_PREFETCH):
-        prefetch_far(column.data + column.stride * rows[ROWS_A_PREFETCH * i])
+    for i in range(min(<intp>TILE_ROWS, binning.table.codes.n_rows - start) // ROWS_PER_PREFETCH):
+        prefetch_far(column.data + column.stride * rows[ROWS_PER_PREFETCH * i])
 
 
 cdef int code_bins(Worker* worker, void* context, intp job) except -1 nogil:
@@ -160,7 +160,7 @@ cdef int code_bins(Worker* worker, void* context, intp job) except -1 nogil:
     cdef uint8_t* codes
     cdef uint8_t code
     cdef double* lone_values
-    for tile in range(job * TILES_A_JOB, (job + 1) * TILES_A_JOB):
+    for tile in range(job * TILES_PER_JOB, (job + 1) * TILES_PER_JOB):
         start = tile * TILE_ROWS
         n = min(<intp>TILE_ROWS, table.codes.n_rows - start)
         if n <= 0:
@@ -173,7 +173,7 @@ cdef int code_bins(Worker* worker, void* context, intp job) except -1 nogil:
             table.loops.find_cells(values, n, grid.centre, grid.scale, cells)
             lone_values = table.features[feature].lone_value if grid.has_lone_values else NULL
             for i in range(n):
-                codes[BIN_CODES_A_WORD * i] = code = grid.bin_of_cell[cells[i]]
+                codes[BIN_CODES_PER_WORD * i] = code = grid.bin_of_cell[cells[i]]
                 if lone_values:
                     check_lone_value(lone_values + code, values[i])
         note_work(worker, n * table.n_ordered)
@@ -186,7 +186,7 @@ cdef int assign_bins(
     """Chooses every ordered feature's bins, and fills the table's `bin_words` for these rows."""
     cdef intp n = table.codes.n_rows, n_ordered = table.n_ordered, i
     cdef intp size = min(
-        n, SAMPLED_ROWS_A_BIN * max_bins + n // ROWS_A_SAMPLED_ROW, <intp>BIN_SAMPLE
+        n, SAMPLED_ROWS_PER_BIN * max_bins + n // ROWS_PER_SAMPLED_ROW, <intp>BIN_SAMPLE
     )
     cdef int32_t* sample = take_int32s(worker, size)
     cdef Binning binning = Binning(
@@ -195,11 +195,11 @@ cdef int assign_bins(
     )
     for i in range(size):  # jittered, so that periodic data cannot hide from it
         sample[i] = rows[<int64_t>i * n // size + <intp>(mix(0, i) % <size_t>(n // size))]
-    run_jobs(worker, choose_bins, &binning, n_ordered, SAMPLED_ROWS_A_BIN * size * n_ordered)
+    run_jobs(worker, choose_bins, &binning, n_ordered, SAMPLED_ROWS_PER_BIN * size * n_ordered)
     for i in range(n_ordered):
         ordered_feature(table, i).first_bin = table.total_bins
         table.total_bins += ordered_feature(table, i).n_bins + 1
         table.has_discrete_feature |= ordered_feature(table, i).is_discrete
     return run_jobs(
-        worker, code_bins, &binning, count_groups(n, TILE_ROWS * TILES_A_JOB), n * n_ordered
+        worker, code_bins, &binning, count_groups(n, TILE_ROWS * TILES_PER_JOB), n * n_ordered
     )

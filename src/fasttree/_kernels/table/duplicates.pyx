@@ -12,10 +12,10 @@ from ..runtime.worker cimport Team, Worker, intp, note_work
 include "../runtime/tuning.pxi"
 
 cdef enum:
-    SLOTS_A_ROW = 4  # at least, so that probes are short
+    SLOTS_PER_ROW = 4  # at least, so that probes are short
 
 
-cdef struct Search:
+cdef struct Matching:
     const Column* columns
     const int32_t* rows  # of X; every `step`-th is looked at
     const Column* tags  # the targets and weights, in the order of `rows`
@@ -28,24 +28,25 @@ cdef struct Search:
     uint64_t* known  # their cells' bits
 
 
-cdef inline intp index_of(Search* search, const uint64_t* row, uint64_t hashed) noexcept nogil:
+cdef inline intp index_of(Matching* matching, const uint64_t* row, uint64_t hashed) noexcept nogil:
     """Adds the row if it is new. Returns -1 if there is no room."""
-    cdef intp slot = mix(hashed, 0) & search.mask, width = search.n_features + search.n_tags, i
+    cdef intp slot = mix(hashed, 0) & matching.mask
+    cdef intp width = matching.n_features + matching.n_tags, i
     cdef const uint64_t* known
     cdef uint64_t difference
-    while search.slots[slot]:
-        known, difference = search.known + (search.slots[slot] - 1) * width, 0
+    while matching.slots[slot]:
+        known, difference = matching.known + (matching.slots[slot] - 1) * width, 0
         for i in range(width):
             difference |= known[i] ^ row[i]
         if difference == 0:
-            return search.slots[slot] - 1
-        slot = (slot + 1) & search.mask
-    if search.count == search.limit:
+            return matching.slots[slot] - 1
+        slot = (slot + 1) & matching.mask
+    if matching.count == matching.limit:
         return -1
-    memcpy(search.known + search.count * width, row, width * sizeof(uint64_t))
-    search.count += 1
-    search.slots[slot] = search.count
-    return search.count - 1
+    memcpy(matching.known + matching.count * width, row, width * sizeof(uint64_t))
+    matching.count += 1
+    matching.slots[slot] = matching.count
+    return matching.count - 1
 
 
 cdef inline void read_bits(
@@ -82,43 +83,44 @@ cdef intp pair_columns(const Column* columns, intp count, Column* paired) noexce
 
 cdef int count_rows(Worker* worker, void* context, intp _) except -1 nogil:
     """Reads X a tile of rows at a time, column by column, and looks each row up."""
-    cdef Search search = (<Search*>context)[0]
-    cdef Column* columns = <Column*>take(worker, search.n_features, sizeof(Column))
-    search.n_features = pair_columns(search.columns, search.n_features, columns)
-    cdef intp width = search.n_features + search.n_tags, step = search.step
+    cdef Matching matching = (<Matching*>context)[0]
+    cdef Column* columns = <Column*>take(worker, matching.n_features, sizeof(Column))
+    matching.n_features = pair_columns(matching.columns, matching.n_features, columns)
+    cdef intp width = matching.n_features + matching.n_tags, step = matching.step
     cdef intp start = 0, n, i, feature, index, ahead
-    while search.mask < SLOTS_A_ROW * search.limit:
-        search.mask = 2 * search.mask + 1
-    search.slots = <int32_t*>take_zeroed(worker, search.mask + 1, sizeof(int32_t))
-    search.known = take_uint64s(worker, search.limit * width)
+    while matching.mask < SLOTS_PER_ROW * matching.limit:
+        matching.mask = 2 * matching.mask + 1
+    matching.slots = <int32_t*>take_zeroed(worker, matching.mask + 1, sizeof(int32_t))
+    matching.known = take_uint64s(worker, matching.limit * width)
     cdef uint64_t* tile = take_uint64s(worker, TILE_ROWS * width)
     cdef uint64_t hashes[TILE_ROWS]
     cdef int32_t rows[TILE_ROWS]
     cdef int32_t places[TILE_ROWS]
-    (<Search*>context).count = -1
-    while start < search.n_rows:
-        n = min(<intp>TILE_ROWS, search.n_rows - start)
+    (<Matching*>context).count = -1
+    while start < matching.n_rows:
+        n = min(<intp>TILE_ROWS, matching.n_rows - start)
         for i in range(n):
             places[i], hashes[i] = (start + i) * step, 0
-            rows[i] = search.rows[places[i]]
-        for feature in range(search.n_features):
+            rows[i] = matching.rows[places[i]]
+        for feature in range(matching.n_features):
             read_bits(columns[feature], rows, n, tile + feature, width, hashes)
-        for feature in range(search.n_tags):
+        for feature in range(matching.n_tags):
             read_bits(
-                search.tags[feature], places, n, tile + search.n_features + feature, width, hashes
+                matching.tags[feature], places, n, tile + matching.n_features + feature, width,
+                hashes
             )
         for i in range(n):
-            ahead = min(start + n + i, search.n_rows - 1) * step  # in the next tile
-            prefetch(columns[0].data + search.rows[ahead] * columns[0].stride)
-            index = index_of(&search, tile + i * width, hashes[i])
+            ahead = min(start + n + i, matching.n_rows - 1) * step  # in the next tile
+            prefetch(columns[0].data + matching.rows[ahead] * columns[0].stride)
+            index = index_of(&matching, tile + i * width, hashes[i])
             if index < 0:
                 return 0
-            if search.counts[index] == 0:
-                search.firsts[index] = places[i]
-            search.counts[index] += 1
+            if matching.counts[index] == 0:
+                matching.firsts[index] = places[i]
+            matching.counts[index] += 1
         start += n
         note_work(worker, n * width)
-    (<Search*>context).count = search.count
+    (<Matching*>context).count = matching.count
     return 0
 
 
@@ -131,11 +133,11 @@ def count_duplicates(
     Returns how many there are, or -1 as soon as they outnumber `firsts`.
     """
     cdef Columns columns = Columns(data), tag_columns = Columns(tags)
-    cdef Search search = Search(
+    cdef Matching matching = Matching(
         columns=columns.columns, rows=&rows[0], tags=tag_columns.columns,
         n_features=columns.n_features, n_tags=len(tags), n_rows=rows.shape[0] // step, step=step,
         firsts=&firsts[0], counts=&counts[0], count=0, limit=firsts.shape[0], mask=0, slots=NULL,
         known=NULL,
     )
-    Team().run_job(count_rows, &search)
-    return search.count
+    Team().run_job(count_rows, &matching)
+    return matching.count

@@ -3,15 +3,15 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint64_t
 
 from ..runtime.columns cimport Column
 from ..runtime.worker cimport Team, Worker, intp
-from ..vectors.loops cimport BIN_CODES_A_WORD, Loops, RankColumn
+from ..vectors.loops cimport BIN_CODES_PER_WORD, Loops, RankColumn
 
 cdef enum:
     MAX_BINS = 256  # of one feature, the last being for missing values
-    LEVEL_CODES_A_WORD = 4
+    LEVEL_CODES_PER_WORD = 4
     DROPPED = -1  # the index of a constant feature that is left out of the ordered ones
 
 
-cdef struct Feature:
+cdef struct PreparedFeature:
     intp n_levels  # negative if ordered. Code `n_levels` is for missing values
     intp index  # among the ordered features, or among the nominal ones
     uint64_t salt  # random bits, for priorities
@@ -50,7 +50,7 @@ cdef struct Table:
     const char* ranks_by_row  # NULL if the table is so small that its columns stay in the cache
     intp row_of_ranks  # in bytes
     bint has_discrete_feature
-    Feature* features
+    PreparedFeature* features
     int32_t* ordered_then_nominal
     Codes codes
     const Loops* loops
@@ -66,28 +66,30 @@ cdef class PreparedTable:
     cdef int rank_features(self, Team team) except -1
 
 
-cdef inline uint8_t* bin_codes(const Codes* codes, const Feature* feature, intp row) noexcept nogil:
-    """A row's code. The next row's is BIN_CODES_A_WORD further on."""
-    cdef size_t word = <size_t>feature.index // BIN_CODES_A_WORD
-    cdef size_t place = <size_t>feature.index % BIN_CODES_A_WORD
+cdef inline uint8_t* bin_codes(
+    const Codes* codes, const PreparedFeature* feature, intp row
+) noexcept nogil:
+    """A row's code. The next row's is BIN_CODES_PER_WORD further on."""
+    cdef size_t word = <size_t>feature.index // BIN_CODES_PER_WORD
+    cdef size_t place = <size_t>feature.index % BIN_CODES_PER_WORD
     return <uint8_t*>(codes.bin_words + word * codes.n_rows + row) + place
 
 
 cdef inline uint16_t* level_codes(
-    const Codes* codes, const Feature* feature, intp row
+    const Codes* codes, const PreparedFeature* feature, intp row
 ) noexcept nogil:
-    """A row's code. The next row's is LEVEL_CODES_A_WORD further on."""
-    cdef size_t word = <size_t>feature.index // LEVEL_CODES_A_WORD
-    cdef size_t place = <size_t>feature.index % LEVEL_CODES_A_WORD
+    """A row's code. The next row's is LEVEL_CODES_PER_WORD further on."""
+    cdef size_t word = <size_t>feature.index // LEVEL_CODES_PER_WORD
+    cdef size_t place = <size_t>feature.index % LEVEL_CODES_PER_WORD
     return <uint16_t*>(codes.level_words + word * codes.n_rows + row) + place
 
 
 cdef inline intp count_bin_words(const Table* table) noexcept nogil:
-    return (table.n_ordered + BIN_CODES_A_WORD - 1) // BIN_CODES_A_WORD
+    return (table.n_ordered + BIN_CODES_PER_WORD - 1) // BIN_CODES_PER_WORD
 
 
 cdef inline intp count_level_words(const Table* table) noexcept nogil:
-    return (table.n_nominal + LEVEL_CODES_A_WORD - 1) // LEVEL_CODES_A_WORD
+    return (table.n_nominal + LEVEL_CODES_PER_WORD - 1) // LEVEL_CODES_PER_WORD
 
 
 cdef inline bint is_lone(double lone_value) noexcept nogil:

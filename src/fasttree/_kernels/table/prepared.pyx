@@ -83,9 +83,11 @@ cdef class PreparedTable:
 
     cdef int describe_features(self, const int32_t[::1] n_levels) except -1:
         cdef Table* table = &self.table
-        cdef Feature* feature
+        cdef PreparedFeature* feature
         cdef intp i, first
-        table.features = <Feature*>take_zeroed(&self.memory, table.n_features, sizeof(Feature))
+        table.features = <PreparedFeature*>take_zeroed(
+            &self.memory, table.n_features, sizeof(PreparedFeature)
+        )
         table.ordered_then_nominal = take_int32s(&self.memory, table.n_features)
         for i in range(table.n_features):
             feature = table.features + i
@@ -102,8 +104,8 @@ cdef class PreparedTable:
 
     cdef int rank_features(self, Team team) except -1:
         cdef const int32_t[::1] rows = np.arange(self.source.n_rows, dtype=np.int32)
-        cdef Ranking ranking = Ranking(
-            table=&self.table, rows=&rows[0], n_rows=rows.shape[0], features_a_job=0,
+        cdef RankingJob ranking = RankingJob(
+            table=&self.table, rows=&rows[0], n_rows=rows.shape[0], features_per_job=0,
             memory=&self.memory,
         )
         return team.run_job(assign_ranks, &ranking)
@@ -148,7 +150,7 @@ cdef int code_levels(Worker* worker, const Coding* coding, intp tile) except -1 
         missing = table.features[feature].n_levels
         gather(table.columns[feature], coding.rows + start, n, values)
         for i in range(n):
-            codes[LEVEL_CODES_A_WORD * i] = <uint16_t>(
+            codes[LEVEL_CODES_PER_WORD * i] = <uint16_t>(
                 values[i] if 0 <= values[i] < missing else missing
             )
     return note_work(worker, n * table.n_nominal)

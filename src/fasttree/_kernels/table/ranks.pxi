@@ -1,5 +1,7 @@
 # Gives each cell of an ordered feature its rank among the column's distinct values, from 1. A
 # missing value gets 0. Sorting every column repays itself only over many trees.
+#
+# From table/bins.pxi: ordered_feature
 
 from libc.stdint cimport UINT8_MAX, UINT16_MAX, int32_t, uint8_t, uint16_t, uint32_t
 
@@ -8,10 +10,10 @@ from ..runtime.sorting cimport argsort
 from ..vectors.loops cimport RankColumn, rank_at
 
 
-cdef struct Ranking:
+cdef struct RankingJob:
     Table* table
     const int32_t* rows  # all of them, in order
-    intp n_rows, features_a_job
+    intp n_rows, features_per_job
     Worker* memory  # of the table
 
 
@@ -27,7 +29,7 @@ cdef inline void write_ranks(const uint32_t* ranks, intp n, RankColumn column) n
 
 
 cdef int rank_column(
-    Worker* worker, const double* values, intp n, Feature* feature
+    Worker* worker, const double* values, intp n, PreparedFeature* feature
 ) except -1 nogil:
     """Gives the feature a column of ranks, as narrow as will hold them."""
     cdef Scratch mark = worker.scratch
@@ -55,10 +57,10 @@ cdef int rank_column(
 
 cdef int rank_some_columns(Worker* worker, void* context, intp job) except -1 nogil:
     """Reads a few columns together, since a cache line of X may hold a cell of each."""
-    cdef Ranking* ranking = <Ranking*>context
+    cdef RankingJob* ranking = <RankingJob*>context
     cdef const Table* table = ranking.table
-    cdef intp n = ranking.n_rows, first = job * ranking.features_a_job, start = 0, i
-    cdef intp count = min(ranking.features_a_job, table.n_ordered - first)
+    cdef intp n = ranking.n_rows, first = job * ranking.features_per_job, start = 0, i
+    cdef intp count = min(ranking.features_per_job, table.n_ordered - first)
     cdef double* values = take_doubles(worker, count * n)
     while start < n:
         for i in range(count):
@@ -75,11 +77,11 @@ cdef int rank_some_columns(Worker* worker, void* context, intp job) except -1 no
 
 cdef int copy_ranks_by_row(Worker* worker, void* context, intp job) except -1 nogil:
     """Copies some tiles of rows from each feature's own column into the row-major table."""
-    cdef Ranking* ranking = <Ranking*>context
+    cdef RankingJob* ranking = <RankingJob*>context
     cdef uint32_t ranks[TILE_ROWS]
     cdef intp tile, start, n, index, row
     cdef RankColumn source, target
-    for tile in range(job * TILES_A_JOB, (job + 1) * TILES_A_JOB):
+    for tile in range(job * TILES_PER_JOB, (job + 1) * TILES_PER_JOB):
         start = tile * TILE_ROWS
         n = min(<intp>TILE_ROWS, ranking.n_rows - start)
         if n <= 0:
@@ -97,15 +99,15 @@ cdef int copy_ranks_by_row(Worker* worker, void* context, intp job) except -1 no
 
 cdef int assign_ranks(Worker* worker, void* context, intp _) except -1 nogil:
     """Ranks every ordered feature. A table too large for the cache gets a row-major copy too."""
-    cdef Ranking* ranking = <Ranking*>context
+    cdef RankingJob* ranking = <RankingJob*>context
     cdef Table* table = ranking.table
     cdef intp n = ranking.n_rows, n_ordered = table.n_ordered, index, size = 1, row_bytes = 0
-    ranking.features_a_job = min(max(CELLS_RANKED_TOGETHER // n, 1), <intp>RANKED_TOGETHER_UP_TO)
+    ranking.features_per_job = min(max(CELLS_RANKED_TOGETHER // n, 1), <intp>RANKED_TOGETHER_UP_TO)
     run_jobs(
-        worker, rank_some_columns, context, count_groups(n_ordered, ranking.features_a_job),
+        worker, rank_some_columns, context, count_groups(n_ordered, ranking.features_per_job),
         n * n_ordered,
     )
-    cdef Feature* feature
+    cdef PreparedFeature* feature
     cdef intp n_coded = 0
     for index in range(n_ordered):
         feature = ordered_feature(table, index)
@@ -115,7 +117,7 @@ cdef int assign_ranks(Worker* worker, void* context, intp _) except -1 nogil:
         table.most_ranks = max(table.most_ranks, feature.n_ranks)
     table.is_mostly_coded = 2 * n_coded > n_ordered
     table.ranks_by_row_up_to = min(
-        n // ROWS_A_SCATTERED_ROW, RANKS_CACHED_UP_TO // (size * n_ordered)
+        n // ROWS_PER_SCATTERED_ROW, RANKS_CACHED_UP_TO // (size * n_ordered)
     )
     if n * row_bytes <= RANKS_CACHED_UP_TO:
         return 0
@@ -125,6 +127,5 @@ cdef int assign_ranks(Worker* worker, void* context, intp _) except -1 nogil:
         ordered_feature(table, index).ranks_by_row = RankColumn(
             data=by_row + index * size, size=size, step=n_ordered
         )
-    return run_jobs(
-        worker, copy_ranks_by_row, context, count_groups(n, TILE_ROWS * TILES_A_JOB), n * n_ordered
-    )
+    cdef intp n_jobs = count_groups(n, TILE_ROWS * TILES_PER_JOB)
+    return run_jobs(worker, copy_ranks_by_row, context, n_jobs, n * n_ordered)

@@ -36,7 +36,7 @@ cdef bint is_mostly_usual(const Table* table, intp n_rows, double* usual) noexce
         for i in range(USUAL_SAMPLE):
             n_unusual += not is_usual(values[i], usual[feature])
         left_to_spend -= n_unusual * (
-            CELLS_AN_ENTRY if usual[feature] == usual[feature] else MISSING_CELLS_AN_ENTRY
+            CELLS_PER_ENTRY if usual[feature] == usual[feature] else MISSING_CELLS_PER_ENTRY
         )
         if left_to_spend < 0:
             return False
@@ -78,7 +78,7 @@ cdef int list_unusual_cells(Worker* worker, void* context, intp _) except -1 nog
     cdef double* usual = take_doubles(listing.memory, n_features)
     if not is_mostly_usual(table, listing.n_rows, usual):
         return 0
-    cdef int64_t count = 0, most = listing.n_rows * n_features // (MISSING_CELLS_AN_ENTRY - 1)
+    cdef int64_t count = 0, most = listing.n_rows * n_features // (MISSING_CELLS_PER_ENTRY - 1)
     cdef int64_t* starts = take_int64s(listing.memory, listing.n_rows + 1)
     cdef int32_t* features = take_int32s(listing.memory, most + n_features)
     cdef double* values = take_doubles(listing.memory, most + n_features)

@@ -1,6 +1,8 @@
 # Bounds the cuts within bins, a bin a lane. A channel's term is convex in (S, left weight), so it
 # peaks at a corner of the region that those two can reach while a cut moves through the bin.
 # docs/method.md draws the regions.
+#
+# From vectors/deviance.pxi: deviance
 
 # S is narrowed to float32 and goes through a few more operations on its way to a corner. Each
 # loses at most 6e-8 of the values involved, and there are under seven.

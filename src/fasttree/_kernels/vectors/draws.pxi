@@ -1,5 +1,7 @@
 # The passes of the random splitter over a node, in float64: across a tile of rows with a feature a
 # lane, or along one feature with a row a lane.
+#
+# From vectors/totals.pxi: find_extremes, total_of
 
 cdef enum:
     ROWS_AHEAD = 12  # how far ahead rows of X are prefetched

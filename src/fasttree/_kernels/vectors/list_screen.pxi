@@ -1,5 +1,8 @@
 # Bounds every cut of sorted lists, a list a lane. `search/list_screen.pxi` prepares the tables,
 # and accounts for their rounding.
+#
+# From vectors/deviance.pxi: deviance
+# From vectors/quantile_screen.pxi: walk_bands
 
 # Keeps a division finite where a side's weights have all rounded down to zero. The screen's
 # `rounding` is at least 1000, so that bound is far above 1, which stands for the whole weight.

@@ -2,10 +2,12 @@
 #
 # A *key* is a value, scaled to a whole number, above its row. Sorting the keys orders all but the
 # few values that the scaling could not tell apart, and those are mended one by one.
+#
+# From vectors/totals.pxi: find_extremes, find_range_along, run_on
 
 cdef enum:
     KEY_BITS = 31
-    MENDING_STEPS_A_ROW = 1  # with more, as under heavy tails, another sort is quicker
+    MENDING_STEPS_PER_ROW = 1  # with more, as under heavy tails, another sort is quicker
 
 cdef const double ROUNDS_TO_WHOLE = 2.0 ** 52  # a sum with it has no bits left for a fraction
 
@@ -94,7 +96,7 @@ cdef inline bint mend_list(
     const double* values, uint32_t* entries, const int32_t* suspects, intp n_suspects, intp n
 ) noexcept nogil:
     """Orders and ranks the entries that shared a key with the one before. Says if it could."""
-    cdef intp steps_left = MENDING_STEPS_A_ROW * n, place, hole
+    cdef intp steps_left = MENDING_STEPS_PER_ROW * n, place, hole
     cdef int32_t row
     for place in suspects[:n_suspects]:
         row, hole = row_of(entries[place]), place

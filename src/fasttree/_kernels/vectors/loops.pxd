@@ -13,13 +13,13 @@ cdef extern from *:
         PADDING "(4 * FT_MAX_LANES)"  # values that vectors may touch past the end of an array
 
 cdef enum:
-    OUTPUTS_A_TABLE = 4  # FT_BLOCK in `vectors.h`
-    FEATURES_A_TALLY = 4  # their bins together fit in the fastest cache
-    BIN_CODES_A_WORD = 8  # a row's codes lie together, so that one move partitions several
+    OUTPUTS_PER_TABLE = 4  # FT_BLOCK in `vectors.h`
+    FEATURES_PER_TALLY = 4  # their bins together fit in the fastest cache
+    BIN_CODES_PER_WORD = 8  # a row's codes lie together, so that one move partitions several
 
     MAX_MASK_ROWS = 32  # a bit each, in one lane
     COPIES_OF_SUMS = 4
-    WORDS_A_PLACED_ROW = 3  # the most bit words that are worth going over to save a digit
+    WORDS_PER_PLACED_ROW = 3  # the most bit words that are worth going over to save a digit
 
     # An entry of a sorted list holds a value's rank above its row within the node.
     ROW_BITS = 16  # as FT_ROW and FT_RANK_MASK in `vectors.h` have it
@@ -51,7 +51,7 @@ cdef struct ListScreen:
     # A node's targets and weights in fixed point, as tables that are looked up by row.
     intp n_rows, n_channels
     bint is_deviance
-    bint shares_tables  # each OUTPUTS_A_TABLE outputs lie side by side in one table
+    bint shares_tables  # each OUTPUTS_PER_TABLE outputs lie side by side in one table
     const Channel* channels
     const int32_t* weights  # rounded down, or NULL if all are equal
     int32_t total_weight
@@ -137,10 +137,10 @@ cdef struct BinSums:  # of one real output in one bin
 
 cdef struct Tally:
     # Rows to add to some features' bins. A bin has `width` sums, and a row's code is at
-    # `BIN_CODES_A_WORD * row`.
+    # `BIN_CODES_PER_WORD * row`.
     intp n_rows, n_features, width
-    const uint8_t* codes[FEATURES_A_TALLY]
-    double* bins[FEATURES_A_TALLY]
+    const uint8_t* codes[FEATURES_PER_TALLY]
+    double* bins[FEATURES_PER_TALLY]
     const int32_t* labels
     const double* values
     const double* weights

@@ -1,5 +1,7 @@
 # Bounds every cut of a node that is a mask of rows, a feature a lane. The tables and the terms are
 # those of the lists' screen. Only the running sums differ: here each cut adds up its own rows.
+#
+# From vectors/list_screen.pxi: LEAST_WEIGHT_PRODUCT, has_rows_enough, term_of
 
 
 cdef float screen_masks(const ListScreen* tables, MaskScreen* screen) noexcept nogil:
@@ -85,7 +87,7 @@ cdef inline void bound_sides(
     bint is_deviance, bint is_weighted, bint is_single
 ) noexcept nogil:
     """Bounds BLOCK cuts in each lane, given their left sides."""
-    cdef intp n = tables.n_rows, step = OUTPUTS_A_TABLE if tables.shares_tables else 1, j, k
+    cdef intp n = tables.n_rows, step = OUTPUTS_PER_TABLE if tables.shares_tables else 1, j, k
     cdef ints counts[BLOCK]
     cdef ints sums[BLOCK]
     cdef ints parts[BLOCK]

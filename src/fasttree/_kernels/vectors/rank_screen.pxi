@@ -1,12 +1,15 @@
 # Bounds every cut of one feature from its ranks, a *place* a lane. `search/rank_search.pxi` gives
 # the idea. The tables and the terms are those of the lists' screen.
+#
+# From vectors/totals.pxi: run_on
+# From vectors/list_screen.pxi: LEAST_WEIGHT_PRODUCT, has_rows_enough, term_of
 
 cdef enum:
     DIGIT_BITS = 6  # a word of 64 bits has one for each value of a digit
     DIGIT_MASK = (1 << DIGIT_BITS) - 1
     COMPARED_VECTORS_UP_TO = 12  # of rows: with more, comparing all pairs is the slower way
     COMPARED_CUTS_UP_TO = 24
-    ROWS_A_COPIED_SUM = 2
+    ROWS_PER_COPIED_SUM = 2
     NO_PLACE = -1  # in the lanes after the last row
 
 
@@ -49,7 +52,7 @@ cdef inline intp number_distinct_ranks(
     cdef intp shift = 0, count, row, i, total
     cdef int32_t digit
     cdef uint64_t up_to_digit
-    while (span >> (shift + DIGIT_BITS)) >= WORDS_A_PLACED_ROW * n:
+    while (span >> (shift + DIGIT_BITS)) >= WORDS_PER_PLACED_ROW * n:
         shift += DIGIT_BITS
     for row in range(n):
         places[row] = (ranks[row] - lowest) >> (shift + DIGIT_BITS)
@@ -145,7 +148,7 @@ cdef inline void tally_places(
     """
     cdef int32_t* sums = screen.sums
     cdef intp size = screen.n_sums * stride, i = 0, copy, row
-    cdef intp apart = size if tables.n_rows >= ROWS_A_COPIED_SUM * size else 0
+    cdef intp apart = size if tables.n_rows >= ROWS_PER_COPIED_SUM * size else 0
     cdef ints total
     while i < size + (COPIES_OF_SUMS - 1) * apart:
         store_ints(sums + i, splat_int(0))

@@ -11,15 +11,15 @@ cdef const float JUST_UNDER_ONE = 0.9999
 cdef void tally(const Tally* rows) noexcept nogil:
     """Adds each row to its bin of each feature: to its class's count or weight, or to BinSums."""
     cdef intp feature
-    if rows.n_features == FEATURES_A_TALLY:
-        tally_features(rows[0], 0, FEATURES_A_TALLY)
+    if rows.n_features == FEATURES_PER_TALLY:
+        tally_features(rows[0], 0, FEATURES_PER_TALLY)
     else:
         for feature in range(rows.n_features):
             tally_features(rows[0], feature, feature + 1)
 
 
 cdef inline double* bin_of(const Tally* rows, intp feature, intp row) noexcept nogil:
-    return rows.bins[feature] + rows.codes[feature][BIN_CODES_A_WORD * row] * rows.width
+    return rows.bins[feature] + rows.codes[feature][BIN_CODES_PER_WORD * row] * rows.width
 
 
 cdef inline void tally_features(Tally rows, intp first, intp end) noexcept nogil:
@@ -78,12 +78,12 @@ cdef intp find_coded_rows(
     while TESTS_CODES and row + LANES <= n:
         count += store_selected(
             rows + count, plus(lane_numbers(), splat_int(first_row + row)),
-            are_coded(codes + BIN_CODES_A_WORD * row, wanted.bits),
+            are_coded(codes + BIN_CODES_PER_WORD * row, wanted.bits),
         )
         row += LANES
     for row in range(row, n):
         rows[count] = first_row + row
-        count += wanted.has[codes[BIN_CODES_A_WORD * row]]
+        count += wanted.has[codes[BIN_CODES_PER_WORD * row]]
     return count
 
 
@@ -93,10 +93,10 @@ cdef void mark_coded_rows(
     """Marks each row with 1 if its bin code is in a set, and otherwise with 0."""
     cdef intp row = 0
     while TESTS_CODES and row + LANES <= n:
-        store_narrow(marks + row, -are_coded(codes + BIN_CODES_A_WORD * row, wanted.bits))
+        store_narrow(marks + row, -are_coded(codes + BIN_CODES_PER_WORD * row, wanted.bits))
         row += LANES
     for row in range(row, n):
-        marks[row] = wanted.has[codes[BIN_CODES_A_WORD * row]]
+        marks[row] = wanted.has[codes[BIN_CODES_PER_WORD * row]]
 
 
 cdef void partition_column(

@@ -102,9 +102,8 @@ class _Translation:
         self.added: list[Entry] = []
         self.owners: list[int] = []  # the node for which each was added
         self.own = _plain_entries(tree, self.nodes)
-        level_starts = np.searchsorted(tree.levels["node"], np.arange(tree.node_count + 1))
         for node in np.flatnonzero(np.isnan(self.nodes["threshold"])).tolist():
-            levels = tree.levels[level_starts[node] : level_starts[node + 1]]
+            levels = tree.levels[tree.level_starts[node] : tree.level_starts[node + 1]]
             self.own[node] = self._on_levels(node, levels)
             self.owners += [node] * (len(self.added) - len(self.owners))
 
