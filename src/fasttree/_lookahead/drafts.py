@@ -58,7 +58,7 @@ class Room(NamedTuple):
     @property
     def is_rationed(self) -> bool:
         """Whether the leaves can run out before the depth does."""
-        return self.leaves < 2**self.depth
+        return self.leaves < (1 << self.depth)
 
 
 def leaf_draft(leaf: LeafFigures, price: float) -> Draft:
