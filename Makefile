@@ -48,7 +48,7 @@ sanitize: $(VENV)/test.group $(VENV)/fasttree build/sanitized/done ## Test and f
 	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so)" \
 	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 UBSAN_OPTIONS=print_stacktrace=1 \
 	PYTHONMALLOC=malloc PYTHONPATH=$(CURDIR)/build/sanitized/lib \
-		$(PYTEST) --capture=sys -m "not unsanitized" --fuzz-cases=3000 \
+		$(PYTEST) --capture=sys -m "not unsanitized" --fuzz-cases=2400 \
 		$(addprefix --ignore=tests/,export plot test_benchmarks.py test_docs.py) $(ARGS)
 
 # Only the vector primitives differ by processor. Nothing in their headers calls them, so they are

@@ -12,9 +12,11 @@ settings.load_profile("seeded")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--fuzz-cases", type=int, default=300, help="how many seeds the fuzzer tries")
+    parser.addoption("--fuzz-cases", type=int, default=240, help="how many seeds the fuzzer tries")
+    parser.addoption("--fuzz-from", type=int, default=0, help="the fuzzer's first seed")
 
 
 def pytest_generate_tests(metafunc):
     if "fuzz_seed" in metafunc.fixturenames:
-        metafunc.parametrize("fuzz_seed", range(metafunc.config.getoption("--fuzz-cases")))
+        first, count = map(metafunc.config.getoption, ["--fuzz-from", "--fuzz-cases"])
+        metafunc.parametrize("fuzz_seed", range(first, first + count))

@@ -1,9 +1,11 @@
 """Random tables under random options, on every engine path.
 
 `make sanitize` runs thousands of these. To repeat seed 1234 alone:
-pytest "tests/kernels/test_fuzz.py::test_random_fit[1234]" --fuzz-cases=1235
+pytest tests/kernels/test_fuzz.py --fuzz-from=1234 --fuzz-cases=1
 """
 
+import copy
+import math
 import pickle
 
 import numpy as np
@@ -12,18 +14,42 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone, is_classifier
 
-from fasttree import DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
+from fasttree import (
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    ExtraTreesClassifier,
+    ExtraTreesRegressor,
+    ID3Classifier,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
 from fasttree._kernels.vectors import RUNNABLE
 from fasttree._tree.paths import forced
+
+from oracle import NO_BRANCH, Oracle, assert_same_splits
+from problems import QUANTILE_CRITERIA
 
 pytestmark = pytest.mark.filterwarnings("ignore:The number of unique classes")
 
 # Sizes on both sides of vector widths, block lengths and the number of bins.
 ROW_COUNTS = [1, 2, 3, 7, 8, 9, 15, 16, 17, 31, 32, 33, 63, 64, 65, 127, 255, 256, 257, 700, 2_500]
+CLASS_CRITERIA = "gini", "entropy"
+VALUE_CRITERIA = "squared_error", "squared_error", "poisson", "absolute_error", "quantile"
+# The oracle scores every cut of every node in exact arithmetic, so it judges only the small trees.
+MOST_JUDGED_CUTS = 1_000
+ROWS_ROUTED_BY_HAND = 8
 
 
 def pick(rng, *options):
     return options[rng.integers(len(options))]
+
+
+def is_forest(model):
+    return hasattr(model, "n_estimators")
+
+
+def trees_of(model):
+    return model.estimators_ if is_forest(model) else [model]
 
 
 def random_column(rng, n, dtype):
@@ -51,7 +77,7 @@ def random_table(rng, n):
     X = np.column_stack([random_column(rng, n, dtype) for _ in range(n_columns)])
     if n_columns > 1 and rng.random() < 0.2:
         X[:, -1] = X[:, 0]
-    nominal = rng.random(n_columns) < pick(rng, 0, 0, 0.4)
+    nominal = rng.random(n_columns) < pick(rng, 0, 0.4)
     for feature in np.flatnonzero(nominal):
         X[:, feature] = rng.integers(pick(rng, 1, 2, 5, 9, 16, 300), size=n)
     if rng.random() < 0.4:
@@ -85,13 +111,14 @@ def random_weights(rng, n):
 def random_model(rng, nominal):
     kind, criteria = pick(
         rng,
-        (DecisionTreeClassifier, ("gini", "entropy")),
-        (DecisionTreeClassifier, ("gini", "entropy")),
-        (DecisionTreeRegressor, ("squared_error", "squared_error", "poisson", "absolute_error")),
-        (DecisionTreeRegressor, ("squared_error", "squared_error", "poisson", "absolute_error")),
+        *[(DecisionTreeClassifier, CLASS_CRITERIA)] * 3,
+        *[(DecisionTreeRegressor, VALUE_CRITERIA)] * 3,
         (ID3Classifier, ("information_gain", "gain_ratio")),
+        (pick(rng, RandomForestClassifier, ExtraTreesClassifier), CLASS_CRITERIA),
+        (pick(rng, RandomForestRegressor, ExtraTreesRegressor), VALUE_CRITERIA),
     )
     model = kind(criterion=pick(rng, *criteria), categorical_features=nominal, n_jobs=1)
+    known = model.get_params()
     options = {
         "max_depth": pick(rng, 1, 3, 8),
         "min_samples_split": pick(rng, 3, 20, 0.3),
@@ -103,12 +130,21 @@ def random_model(rng, nominal):
         "class_weight": "balanced",
         "max_features": pick(rng, 1, 0.5, "sqrt"),
         "splitter": "random",
+        "smoothing": pick(rng, 0.5, 20, 1e6),
     }
-    known = model.get_params()
-    model.set_params(**{k: v for k, v in options.items() if k in known and rng.random() < 0.15})
-    if "random_state" in known:
-        model.set_params(random_state=int(rng.integers(100)))
-    return model
+    chosen = {name: value for name, value in options.items() if rng.random() < 0.15}
+    chosen["level_penalty"] = pick(rng, 1.25, 1.25, 0, 0.3, 20)
+    chosen["unseen_levels"] = pick(rng, "missing", "average")
+    chosen["random_state"] = int(rng.integers(100))
+    if model.criterion == "quantile":
+        chosen["quantile"] = pick(rng, 0.5, 0.25, 0.7, 0.9, 1 / 3, 0.001, rng.uniform(0.01, 0.99))
+    if is_forest(model):
+        chosen |= {"n_estimators": pick(rng, 1, 2, 3), "bootstrap": pick(rng, True, True, False)}
+        if chosen["bootstrap"]:
+            chosen["max_samples"] = pick(rng, None, None, 5, 100)
+        if "class_weight" in chosen:
+            chosen["class_weight"] = pick(rng, "balanced", "balanced_subsample")
+    return model.set_params(**{name: value for name, value in chosen.items() if name in known})
 
 
 def random_case(rng):
@@ -144,17 +180,43 @@ def random_path(rng):
     }
 
 
+def balanced(y, weights=None):
+    """For each row, the factor that gives every class of every output the same total weight."""
+    factors = np.ones(len(y))
+    for labels in y.reshape(len(y), -1).T:
+        totals = np.bincount(labels, weights)
+        with np.errstate(divide="ignore"):
+            shares = totals.sum() / (np.count_nonzero(totals) * totals)
+        factors *= np.where(totals > 0, shares, 0)[labels]
+    return factors
+
+
+def weights_of_each_tree(model, y, sample_weight):
+    """What each tree was to be grown on, by docs/estimators.md and docs/forests.md."""
+    weights = np.ones(len(y)) if sample_weight is None else sample_weight.astype(float)
+    class_weight = getattr(model, "class_weight", None)
+    if not is_forest(model):
+        return [weights * balanced(y) if class_weight else weights]
+    if not model.bootstrap:
+        return [weights * balanced(y, weights) if class_weight else weights] * len(model)
+    draws = [np.bincount(rows, minlength=len(y)) for rows in model.estimators_samples_]
+    for counts in draws:
+        assert counts.sum() == (model.max_samples or len(y))
+        assert not counts[weights == 0].any()
+    if class_weight == "balanced_subsample":
+        return [counts * balanced(y, counts) for counts in draws]
+    return draws
+
+
 def assert_same_tree(tree, expected):
-    for field in "parent", "feature", "threshold", "n_rows", "missing_branch":
-        assert_array_equal(tree.nodes[field], expected.nodes[field], err_msg=field)
-    assert_array_equal(tree.levels, expected.levels)
+    fields = "parent", "feature", "threshold", "n_rows", "missing_branch", "stops_unseen"
+    assert_same_splits(tree, expected, fields)
     assert_allclose(tree.value, expected.value, 1e-9, 1e-9 * np.abs(expected.value).max())
 
 
 def assert_describes_its_rows(model, X, weights):
     tree = model.tree_
-    counted = X if weights is None else X[weights > 0]
-    visits = np.asarray(model.decision_path(counted).sum(axis=0)).ravel()
+    visits = np.asarray(model.decision_path(X[weights > 0]).sum(axis=0)).ravel()
     assert_array_equal(visits, tree.n_node_samples)
     assert tree.max_depth <= (model.max_depth or np.inf)
     assert tree.n_leaves <= (model.max_leaf_nodes or np.inf)
@@ -165,24 +227,138 @@ def assert_describes_its_rows(model, X, weights):
         assert_allclose(tree.value.sum(axis=2), 1)
 
 
+def assert_each_step_is_shrunk(tree, smoothing):
+    """The definition of smoothing in docs/decisions.md."""
+    own, parents = tree.unsmoothed.value, tree.parents[1:]
+    divisors = 1 + smoothing / tree.n_node_samples[parents, None, None]
+    expected = tree.value[parents] + (own[1:] - own[parents]) / divisors
+    assert_array_equal(tree.value[0], own[0])
+    assert_allclose(tree.value[1:], expected, rtol=0, atol=1e-14 * np.abs(own).max())
+
+
+def assert_unseen_levels_stop_in_small_nodes(model):
+    """The rule in docs/forests.md. ID3 stops them at every split on levels."""
+    nodes, on_levels = model.tree_.nodes, model.tree_.split_kind == 1
+    if isinstance(model, ID3Classifier):
+        assert_array_equal(nodes["stops_unseen"], on_levels)
+        return
+    is_small = nodes["n_rows"] < min(128, nodes["n_rows"][0] / 8)
+    stops = on_levels & is_small & (model.unseen_levels == "average")
+    assert_array_equal(nodes["stops_unseen"], stops)
+    stops_gaps = model.tree_.is_leaf | (stops & (nodes["saw_missing"] == 0))
+    assert_array_equal(nodes["missing_branch"] == NO_BRANCH, stops_gaps)
+
+
+def can_be_judged(model, X, weights):
+    """Whether the oracle knows this tree's rules, and can score all its cuts quickly."""
+    tree, nominal = model.tree_, model.categorical_features
+    if model.ccp_alpha:
+        return False
+    # Where a weight vanishes in the sum of the others, rounding decides the quantiles.
+    has_vanishing_weights = weights[weights > 0].min() < 1e-12 * weights.max()
+    if model.criterion in QUANTILE_CRITERIA and has_vanishing_weights:
+        return False
+    n_thresholds = int(tree.n_node_samples.sum()) * int(np.count_nonzero(~nominal))
+    n_subsets = sum(2 ** len(np.unique(column)) for column in X[weights > 0][:, nominal].T)
+    return n_thresholds + n_subsets * int(tree.max_depth + 1) <= MOST_JUDGED_CUTS
+
+
+def assert_oracle_agrees(model, X, y, weights):
+    """The oracle reads counts of rows, indices of columns, and values before smoothing."""
+    plain = copy.copy(model)
+    plain.tree_ = model.tree_.unsmoothed
+    plain.categorical_features = np.flatnonzero(model.categorical_features).tolist()
+    for name in "min_samples_split", "min_samples_leaf":
+        if isinstance(share := getattr(model, name), float):
+            setattr(plain, name, math.ceil(share * len(X)))
+    Oracle(plain, X, y, weights).check()
+
+
+def assert_members_have_its_parameters(forest, n_rows):
+    expected = forest.get_params() | {"class_weight": None, "verbose": False}
+    is_extra = isinstance(forest, ExtraTreesClassifier | ExtraTreesRegressor)
+    expected["splitter"] = "random" if is_extra else "best"
+    if forest.criterion == "quantile":
+        least = round(min(4 / (forest.quantile * (1 - forest.quantile)), n_rows))
+        asked = forest.min_samples_leaf
+        asked = math.ceil(asked * n_rows) if isinstance(asked, float) else asked
+        expected["min_samples_leaf"] = max(asked, least)
+    for member in forest:
+        for name, value in member.get_params().items():
+            assert name == "random_state" or np.array_equal(value, expected[name]), name
+
+
+def assert_is_the_tree_of_its_weights(member, X, y, weights):
+    # A single tree refuses counts that are all zero, though a member may draw such rows.
+    if member.criterion != "poisson" or y[weights > 0].any(axis=0).all():
+        assert_same_tree(member.tree_, clone(member).fit(X, y, weights).tree_)
+
+
+def stop_of(model, row):
+    """The node at which a row stops, by the steps in docs/file-format.md."""
+    tree, node = model.tree_, 0
+    while not tree.is_leaf[node]:
+        record = tree.nodes[node]
+        cell, branch = float(row[record["feature"]]), record["missing_branch"]
+        if not math.isnan(cell) and tree.split_kind[node] == 0:
+            branch = int(cell > record["threshold"])
+        elif not math.isnan(cell):
+            levels = model.schema_.features[record["feature"]].levels
+            records = tree.levels[tree.levels["node"] == node].tolist()
+            listed = {levels[code]: side for _, code, side in records}
+            branch = listed.get(cell, NO_BRANCH if record["stops_unseen"] else branch)
+        if branch == NO_BRANCH:
+            break
+        node = tree.children(node)[branch]
+    return node
+
+
+def assert_predicts_from_its_records(model, X):
+    """A prediction is the mean, over the trees, of the value at which the row stops."""
+    trees = trees_of(model)
+    stops = np.array([[stop_of(each, row) for row in X] for each in trees])
+    assert_array_equal(model.apply(X).reshape(len(X), -1), stops.T)
+    values = [each.tree_.value[nodes] for each, nodes in zip(trees, stops, strict=True)]
+    expected = sum(values) / len(trees)
+    if not is_classifier(model):
+        found = model.predict(X).reshape(expected.shape)
+        assert_allclose(found, expected, rtol=0, atol=1e-15 * np.abs(values).max())
+        return
+    shares = model.predict_proba(X)
+    for output, found in enumerate(shares if model.n_outputs_ > 1 else [shares]):
+        assert_allclose(found, expected[:, output, : found.shape[1]], rtol=1e-15)
+
+
 def test_random_fit(fuzz_seed):
     rng = np.random.default_rng(fuzz_seed)
     model, X, y, weights = random_case(rng)
     original = pickle.dumps((X, y, weights))
     with forced(sorts_plainly=True, vectors="portable"):
         model.fit(X, y, weights)
-    assert_describes_its_rows(model, X, weights)
+    if is_forest(model):
+        assert_members_have_its_parameters(model, len(X))
+    for each, own in zip(trees_of(model), weights_of_each_tree(model, y, weights), strict=True):
+        assert_describes_its_rows(each, X, own)
+        assert_each_step_is_shrunk(each.tree_, model.smoothing)
+        assert_unseen_levels_stop_in_small_nodes(each)
+        if is_forest(model):
+            assert_is_the_tree_of_its_weights(each, X, y, own)
+        if can_be_judged(each, X, own):
+            assert_oracle_agrees(each, X, y, own)
 
     # Loading checks every node. Shuffled cells make rows and levels that the tree has not seen.
     loaded, unseen = pickle.loads(pickle.dumps(model)), rng.permuted(X, axis=0)
     unseen[:, model.categorical_features] += rng.integers(2, size=(len(X), 1))
     assert_array_equal(loaded.apply(another_layout(rng, unseen, model)), model.apply(unseen))
+    assert_predicts_from_its_records(model, unseen[:ROWS_ROUTED_BY_HAND])
 
     for _ in range(3):
         path, other = random_path(rng), another_layout(rng, X, model)
-        print(model, path, type(other), other.shape, other.dtype)  # shown on failure
+        refit = clone(model).set_params(n_jobs=pick(rng, 1, 2, 3))
+        print(vars(refit), path, type(other), other.shape, other.dtype)  # shown on failure
         with forced(**path) as census:
-            refit = clone(model).set_params(n_jobs=pick(rng, 1, 2, 3)).fit(other, y, weights)
-        assert_same_tree(refit.tree_, model.tree_)
+            refit.fit(other, y, weights)
+        for found, expected in zip(trees_of(refit), trees_of(model), strict=True):
+            assert_same_tree(found.tree_, expected.tree_)
         assert census.cuts["above their bounds"] == 0
     assert pickle.dumps((X, y, weights)) == original

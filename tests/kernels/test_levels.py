@@ -6,7 +6,8 @@ from sklearn.base import clone
 
 from fasttree import DecisionTreeClassifier, DecisionTreeRegressor, best_split
 
-from oracle import assert_same_splits, check_fit
+from exact import Sample
+from oracle import Oracle, assert_same_splits, check_fit
 from problems import CART_CRITERIA, CLASS_CRITERIA, estimator
 
 DEFAULT_PENALTY = DecisionTreeRegressor().level_penalty
@@ -59,6 +60,30 @@ def test_the_penalty_is_the_documented_one(seed):
     for factor, winner in (0.999, 0), (1.001, 1):
         model = stump("squared_error", [0], level_penalty=factor * balance)
         assert model.fit(X, y, weights).tree_.feature[0] == winner
+
+
+@pytest.mark.parametrize("criterion", [*CART_CRITERIA, "quantile"])
+@pytest.mark.parametrize("n_outputs", [1, 2])
+def test_the_oracle_knows_the_penalty_of_every_criterion(criterion, n_outputs):
+    rng, n, n_levels = np.random.default_rng(0), 60, 5
+    level, weights = rng.integers(n_levels, size=n), rng.random(n)
+    X = np.column_stack([level, rng.normal(size=n)])
+    y = targets_from(rng, np.column_stack([level * 3 % n_levels] * n_outputs), criterion, 3)
+    if criterion not in CLASS_CRITERIA:
+        y[weights.argmin()] = 99  # an outlier, whose size a quantile's penalty caps
+    options = {"quantile": 0.8} if criterion == "quantile" else {}
+    gains = [
+        stump(criterion, nominal, **options).fit(X[:, [column]], y, weights).tree_.nodes["gain"][0]
+        for column, nominal in [(0, [0]), (1, None)]
+    ]
+    sample = Sample(criterion, y, weights, **options)
+    chance = sample.chance_gain([np.flatnonzero(level == each) for each in range(n_levels)])
+    balance = (gains[0] - gains[1]) / float(chance / sample.cost(np.arange(n)))
+    for factor, winner in (1 - 1e-6, 0), (1 + 1e-6, 1):
+        model = stump(criterion, [0], level_penalty=factor * balance, **options)
+        assert check_fit(model, X, y, weights).tree_.feature[0] == winner
+        with pytest.raises(AssertionError, match="beat"):
+            Oracle(model.set_params(level_penalty=balance / factor), X, y, weights).check()
 
 
 @pytest.mark.parametrize("criterion", CART_CRITERIA)

@@ -14,6 +14,9 @@ from itertools import accumulate
 import numpy as np
 
 LN_2 = Decimal(2).ln()
+PRIOR_ROWS = 5
+OUTLIER_FROM = 8  # times the median deviation
+NEARLY_PURE = Fraction(1, 10**6)  # under this Gini impurity, the classes vary along one axis
 
 
 def as_integers(array):
@@ -57,6 +60,7 @@ class Sample:
         self.has_quantiles = criterion in ("absolute_error", "quantile")
         self.quantile = as_meant(quantile if criterion == "quantile" else 0.5)
         self.y = np.asarray(y).reshape(len(y), -1)
+        self.float_weights = np.asarray(weights)
         self.weights, self.weight_unit = as_integers(weights)
         if criterion in ("gini", "entropy"):
             indicators = [column[:, None] == np.unique(column) for column in self.y.T]
@@ -123,6 +127,80 @@ class Sample:
             share += lean * max(min(share, 1 - share) / 10**12, share / 2**52)
         columns = self.channels[rows].T
         return [Decimal(sum(self._quantiles(c, rows, share))) / (2 * self.unit) for c in columns]
+
+    def signs(self, rows):
+        """Each target's side of these rows' quantile, times the loss's slope on that side."""
+        errors, quantile = self._deviations(rows), float(self.quantile)
+        slopes = 2 * np.sign(errors) * np.where(errors > 0, quantile, 1 - quantile)
+        return Sample("squared_error", slopes, self.float_weights)
+
+    def chance_gain(self, levels):
+        """What `level_penalty` multiplies, by docs/method.md. `levels` has each level's rows."""
+        rows, n_levels = np.concatenate(levels), len(levels)
+        n = Decimal(self.weights[rows].sum()) ** 2 / (self.weights[rows] ** 2).sum()
+        if self.has_quantiles:
+            squares = self.signs(rows)
+        else:
+            squares = self._under("gini" if self.n_classes else "squared_error")
+        within = sum(map(squares.cost, levels)) / squares.cost(rows)
+        noise = (n * within + PRIOR_ROWS) / (max(n - n_levels, 0) + PRIOR_ROWS)
+
+        if self.n_classes:
+            outputs = [self._class_unit(rows, output) for output in range(len(self.n_classes))]
+        else:
+            outputs = [(self._value_unit(rows, n_levels / n), Decimal(1))]
+        root = Decimal(n_levels - 1).sqrt()
+        gains = [
+            unit * (n_levels - 2 + 2 * (axes.sqrt() - 1) * (root - 1)) for unit, axes in outputs
+        ]
+        return noise / n * sum(gains) / len(gains)
+
+    def _under(self, criterion, outputs=slice(None)):
+        return Sample(criterion, self.y[:, outputs], self.float_weights)
+
+    def _deviations(self, rows):
+        return self.y - np.array(self.values(rows), float)
+
+    def _class_unit(self, rows, output):
+        """One output's unit of chance, and the number of axes along which its classes vary."""
+        alone = self._under(self.criterion, output)
+        weight, *counts = alone.total(rows)
+        shares = np.array([Fraction(count, weight) for count in counts])
+        covariance = np.diag(shares) - np.outer(shares, shares)
+        gini, axes = covariance.trace(), Decimal(1)
+        if gini > NEARLY_PURE:
+            axes = Decimal(float(gini**2 / (covariance**2).sum()))
+        if self.criterion == "gini" or not gini:
+            return alone.cost(rows) / axes, axes
+        one_bit, half_a_nat = self.weight(rows), self.weight(rows) / 2 / LN_2
+        return max(half_a_nat, min(alone.cost(rows), one_bit)), axes
+
+    def _value_unit(self, rows, levels_per_row):
+        """The unit of chance in regression, averaged over the outputs."""
+        if self.criterion == "squared_error":
+            return self.cost(rows)
+        if self.criterion == "poisson":
+            dispersions = [
+                self._under("squared_error", output).cost(rows) / (2 * mean)
+                for output, mean in enumerate(self.values(rows))
+                if mean
+            ]
+            return max(self.cost(rows), sum(dispersions) / self.y.shape[1])
+        quantile = float(self.quantile)
+        tail = max(4 * quantile * (1 - quantile), min(float(levels_per_row), 1))
+        return Decimal(math.pi / 4 * tail ** (-2 / 3)) * self._cost_without_outliers(rows)
+
+    def _cost_without_outliers(self, rows):
+        quantile, cost = Decimal(float(self.quantile)), Decimal(0)
+        for errors in self._deviations(rows)[rows].T:
+            sizes, weights = abs(errors[errors != 0]), self.weights[rows][errors != 0]
+            if not len(sizes):
+                continue
+            median, _ = self._quantiles(sizes, rows[errors != 0], Fraction(1, 2))
+            capped = np.minimum(sizes, OUTLIER_FROM * median)
+            slopes = np.where(errors[errors != 0] > 0, quantile, 1 - quantile)
+            cost += (weights * slopes * [*map(Decimal, capped)]).sum()
+        return cost * self.quantile.denominator * self.unit / self.cost_unit
 
     def _quantiles(self, column, rows, share):
         """The lowest and the highest value that have this share of the weight below them."""

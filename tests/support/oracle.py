@@ -65,7 +65,7 @@ class Oracle:
         self.model, self.tree, self.nodes = model, model.tree_, model.tree_.nodes
         self.X = np.asarray(X, np.float64)
         self.is_id3 = isinstance(model, ID3Classifier)
-        self.weights = weights = np.ones(len(y)) if sample_weight is None else sample_weight
+        weights = np.ones(len(y)) if sample_weight is None else sample_weight
         criterion = "entropy" if self.is_id3 else model.criterion
         self.sample = Sample(criterion, y, weights, getattr(model, "quantile", None))
         self.rows = np.flatnonzero(weights)
@@ -78,6 +78,8 @@ class Oracle:
         self.signs = np.zeros(self.X.shape[1], int) if signs is None else signs
         self.is_random = getattr(model, "splitter", "best") == "random"
         self.n_drawn = getattr(model, "max_features_", self.X.shape[1])
+        self.level_penalty = Decimal(0 if self.is_id3 or self.is_random else model.level_penalty)
+        self.averages_unseen = getattr(model, "unseen_levels", None) == "average"
         self.offers = {}  # the gain of each node that was split or might have been
 
     def check(self):
@@ -161,7 +163,7 @@ class Oracle:
         assert record["saw_missing"] == missing.any()
         if self.is_id3 and feature in self.nominal:
             assert record["missing_branch"] == (len(parts) - 1 if missing.any() else NO_BRANCH)
-        elif not missing.any():
+        elif not missing.any() and not (self.averages_unseen and feature in self.nominal):
             assert record["missing_branch"] == (len(parts[0]) <= len(parts[1]))
         below = None if feature in self.nominal else record["below"]
         missing_left = missing.any() and record["missing_branch"] == 0
@@ -208,9 +210,13 @@ class Oracle:
                 parts = [order[: shift + end], order[shift + end :]]
                 yield parts, [left, running[-1] - left], x[end - 1], shift > 0
 
+    def levels(self, rows, feature):
+        """Each row's level, and each level's rows. NaN is a level too."""
+        codes = np.unique(self.X[rows, feature], return_inverse=True)[1]
+        return codes, [rows[codes == code] for code in range(codes.max() + 1)]
+
     def level_cuts(self, rows, feature):
-        codes = np.unique(self.X[rows, feature], return_inverse=True)[1]  # NaN is a level too
-        groups = [rows[codes == code] for code in range(codes.max() + 1)]
+        codes, groups = self.levels(rows, feature)
         totals = np.array([self.sample.total(group) for group in groups])
         n_levels = len(groups)
         if self.is_id3:
@@ -272,6 +278,16 @@ class Oracle:
                 best[feature] = [cut for cut in cuts if cut.gain >= top * (1 - EQUAL)]
         return best
 
+    def penalty(self, rows, feature):
+        """What is taken from a feature's gain when it competes with the others."""
+        if not self.level_penalty or feature not in self.nominal:
+            return 0
+        _, groups = self.levels(rows, feature)
+        return self.level_penalty * self.sample.chance_gain(groups) if len(groups) > 2 else 0
+
+    def merits(self, rows, best):
+        return {each: cuts[0].gain - self.penalty(rows, each) for each, cuts in best.items()}
+
     # Verdicts
 
     def check_leaf(self, node, rows, depth, bounds):
@@ -283,6 +299,12 @@ class Oracle:
         gains = [cuts[0].gain for cuts in best.values()]
         sees_best = self.n_drawn >= self.X.shape[1] and self.model.criterion != "gain_ratio"
         gain = max(gains) if sees_best else min(gains)
+        if sees_best and self.level_penalty:
+            # The limits on gain see the plain gain of the winner, or of any that ties with it.
+            merits = self.merits(rows, best)
+            top = max(merits.values())
+            tied = top - EQUAL * abs(top) - NOISE * self.sample.cost(rows)
+            gain = min(best[each][0].gain for each, merit in merits.items() if merit >= tied)
         if gain >= self.least_gain * (1 - EQUAL):
             assert self.model.max_leaf_nodes, f"a leaf could gain {gain:.6g}"
             self.offers[node] = gain
@@ -304,9 +326,12 @@ class Oracle:
             return
 
         best = self.best_cuts(rows, bounds)
+        merits, penalty = self.merits(rows, best), self.penalty(rows, cut.feature)
+        merit = cut.gain - penalty
+        as_good = [feature for feature in best if merits[feature] >= merit]
         leans = self.sample.has_quantiles and self.nodes["gain"][node] == 0
         if leans:
-            self.check_lean(node, rows, cut, best)
+            self.check_lean(rows, cut, {feature: best[feature] for feature in as_good})
         for rival in best.get(cut.feature, ()):
             assert rival.gain <= cut.gain + slack, f"{rival} beats {cut}"
             if cut.below is not None and not leans and rival.missing_left == cut.missing_left:
@@ -314,18 +339,16 @@ class Oracle:
         if self.model.criterion == "gain_ratio":
             self.check_gain_ratio(cut, best, slack)
             return
-        better = [cuts[0] for cuts in best.values() if cuts[0].gain > cut.gain + slack]
+        slack += RELATIVE * penalty
+        better = [best[feature][0] for feature in best if merits[feature] > merit + slack]
         n_undrawn = max(self.X.shape[1] - self.n_drawn, 0)
         assert len(better) <= n_undrawn, f"{better} beat {cut}"
         if not (n_undrawn or leans) and (node == 0 or self.is_id3):
-            tied = [cuts[0].feature for cuts in best.values() if cuts[0].gain >= cut.gain]
-            assert cut.feature <= min(tied, default=cut.feature), f"features {tied} are as good"
+            assert all(cut.feature <= each for each in as_good), f"features {as_good} are as good"
 
-    def check_lean(self, node, rows, cut, best):
+    def check_lean(self, rows, cut, best):
         """A gainless cut under a quantile loss is the best for the signs of the deviations."""
-        errors, quantile = self.sample.y - self.tree.value[node, :, 0], float(self.sample.quantile)
-        slopes = 2 * np.sign(errors) * np.where(errors > 0, quantile, 1 - quantile)
-        signs = Sample("squared_error", slopes, self.weights)
+        signs = self.sample.signs(rows)
         slack = Decimal("1e-8") * signs.weight(rows)
         features = best if self.n_drawn >= self.X.shape[1] else {cut.feature} & best.keys()
         for rival in (rival for feature in features for rival in best[feature]):
