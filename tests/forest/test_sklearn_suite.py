@@ -11,30 +11,27 @@ from swap_plugin import run_swapped
 
 MODULES = ["sklearn.ensemble.tests.test_forest", "sklearn.tree.tests.test_monotonic_tree"]
 
-# docs/differences.md gives the reason for each.
-FAILING_ON_1_9 = ["test_oob_not_computed_twice", "test_mse_criterion_object_segfault_smoke_test"]
-FAILING_ON_1_10 = [
-    *FAILING_ON_1_9,
-    "test_categorical_absolute_error_unsupported",
-    "test_extratrees_high_cardinality_categorical",
-    "test_warm_start_with_categorical_features_raises",
-    "test_invalid_categorical",
-    "test_no_sparse_with_categorical",
-    "test_fit_categorical_raw_labels_are_reencoded",
-    "test_categorical_from_dtype_propagated_to_trees",
-    "test_fit_categorical_missing_and_unknown_values[RandomForestRegressor]",
-]
-# For each release, the tests that must fail and the summary of the run.
-EXPECTED = {
-    "1.9": (FAILING_ON_1_9, "380 passed, 170 deselected, 6 xfailed"),
-    "1.10": (FAILING_ON_1_10, "383 passed, 170 deselected, 47 xfailed"),
+# By the release from which they fail. docs/differences.md gives the reason for each.
+KNOWN_FAILURES = {
+    (1, 9): ["test_oob_not_computed_twice", "test_mse_criterion_object_segfault_smoke_test"],
+    (1, 10): [
+        "test_categorical_absolute_error_unsupported",
+        "test_extratrees_high_cardinality_categorical",
+        "test_warm_start_with_categorical_features_raises",
+        "test_invalid_categorical",
+        "test_no_sparse_with_categorical",
+        "test_fit_categorical_raw_labels_are_reencoded",
+        "test_categorical_from_dtype_propagated_to_trees",
+        "test_fit_categorical_missing_and_unknown_values[RandomForestRegressor]",
+    ],
 }
+# Well below the count of any release, and far above that of a run in which the swap went wrong.
+FEWEST_PASSES = 300
 
 
 @pytest.mark.unsanitized
 def test_scikit_learns_forest_tests_pass(tmp_path):
-    failing, summary = EXPECTED[".".join(sklearn.__version__.split(".")[:2])]
-    assert summary in run_swapped(MODULES, failing, tmp_path, forests=True)
+    assert run_swapped(MODULES, KNOWN_FAILURES, tmp_path, forests=True) >= FEWEST_PASSES
 
 
 def checks_that_must_fail(forest):

@@ -1,20 +1,16 @@
-r"""Run scikit-learn's own tests of trees or forests against another implementation.
+"""Runs scikit-learn's own tests of trees or forests on fasttree's.
 
-    SWAP_MODULE=fasttree python -m pytest -p swap_plugin --pyargs \
-        sklearn.tree.tests.test_tree sklearn.tree.tests.test_export \
-        sklearn.tree.tests.test_monotonic_tree sklearn.tree.tests.test_split
+`run_swapped` starts a second pytest, which loads this module as a plugin and reads these variables:
 
-SWAP_MODULE   module providing DecisionTreeClassifier and DecisionTreeRegressor
-SWAP_FORESTS  if set, the module's four forests are swapped in instead, for
-              sklearn.ensemble.tests.test_forest and sklearn.tree.tests.test_monotonic_tree
-SWAP_XFAIL    comma-separated test functions expected to fail (strictly); `name[flag]` stands
-              for the cases in which the parameter `flag` is true, and `name[id]` for one case
+SWAP_FORESTS  if set, the four forests are swapped in instead of the two trees
+SWAP_XFAIL    comma-separated test functions that are expected to fail. `name[flag]` stands for the
+              cases in which the parameter `flag` is true, and `name[id]` for one case
+SWAP_STRICT   if set, each of those must exist and fail
 
-The names below are those of scikit-learn 1.9 and 1.10.
+The names of tests below are those of scikit-learn 1.9 and 1.10.
 """
 
 import functools
-import importlib
 import os
 import subprocess
 import sys
@@ -22,6 +18,15 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+import sklearn.ensemble
+import sklearn.inspection
+import sklearn.tree
+
+# These imports all come before the swap, so that each keeps its references to the real classes.
+import fasttree
+
+INSTALLED = tuple(map(int, sklearn.__version__.split(".")[:2]))
+COUNT_FILE = "passes.txt"
 
 TREES = ("DecisionTreeClassifier", "DecisionTreeRegressor")
 FORESTS = (
@@ -65,20 +70,28 @@ if SWAPS_FORESTS:
 
 _patch = pytest.MonkeyPatch()
 _dropped = Counter()
+_fitted_ours = set()  # the ids of the tests that did
+_passed = set()
 
 
-def run_swapped(modules, failing, folder, *, forests=False):
-    """Run scikit-learn's test modules on fasttree, and return the output if all went as expected.
+def run_swapped(modules, known_failures, folder, *, forests=False):
+    """Run scikit-learn's test modules, and count the tests that fit our estimators and pass.
+
+    `known_failures` lists tests under the release from which they fail. No other test may fail.
+    A release that is newer than all of those may have changed them, so there they need not fail.
 
     It takes another process, since the plugin rebinds scikit-learn's classes, and another folder,
     since this project's pytest settings are not scikit-learn's.
     """
+    failing = [
+        name for release, names in known_failures.items() if release <= INSTALLED for name in names
+    ]
     search_path = [str(Path(__file__).parent), *filter(None, [os.environ.get("PYTHONPATH")])]
     environment = os.environ | {
         "PYTHONPATH": os.pathsep.join(search_path),
-        "SWAP_MODULE": "fasttree",
-        "SWAP_FORESTS": "1" * forests,
+        "SWAP_FORESTS": "yes" if forests else "",
         "SWAP_XFAIL": ",".join(failing),
+        "SWAP_STRICT": "yes" if INSTALLED in known_failures else "",
     }
     command = [sys.executable, "-m", "pytest", "-q", "-p", "swap_plugin", "-p", "no:cacheprovider"]
     command += ["--pyargs", *modules]
@@ -86,29 +99,17 @@ def run_swapped(modules, failing, folder, *, forests=False):
         command, cwd=folder, env=environment, capture_output=True, text=True, check=False
     )
     assert run.returncode == 0, run.stdout + run.stderr
-    return run.stdout
+    return int((folder / COUNT_FILE).read_text(encoding="utf-8"))
 
 
 def pytest_configure(config):
-    name = os.environ.get("SWAP_MODULE")
-    if not name:
-        raise pytest.UsageError("swap_plugin needs SWAP_MODULE=<module name>")
-
-    # Import first, patch second: the ensembles and the module under test must
-    # keep their references to the real classes.
-    import sklearn.ensemble
-    import sklearn.inspection
-    import sklearn.tree
-
-    module = importlib.import_module(name)
     home = sklearn.ensemble if SWAPS_FORESTS else sklearn.tree
-    for attr in CLASSES:
-        new = getattr(module, attr, None)
-        if new is None or new is getattr(home, attr):
-            raise pytest.UsageError(f"{name} has no {attr} of its own")
-        _patch.setattr(home, attr, new)
+    for name in CLASSES:
+        ours = getattr(fasttree, name)
+        _patch.setattr(home, name, ours)
+        _patch.setattr(ours, "fit", _noting_the_test(ours.fit))
         if not SWAPS_FORESTS:
-            _patch.setattr(new, "fit", _with_split_details(new.fit))
+            _patch.setattr(ours, "fit", _with_split_details(ours.fit))
 
 
 def pytest_unconfigure(config):
@@ -130,6 +131,16 @@ def _names(item):
     """The names by which SWAP_XFAIL may list a test."""
     flags = [name for name, value in _parameters(item).items() if isinstance(value, int) and value]
     return {item.name, item.originalname, *(f"{item.originalname}[{flag}]" for flag in flags)}
+
+
+def _noting_the_test(fit):
+    @functools.wraps(fit)
+    def noting_fit(model, *arguments, **options):
+        test_id, _, _phase = os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" ")
+        _fitted_ours.add(test_id)
+        return fit(model, *arguments, **options)
+
+    return noting_fit
 
 
 def _with_split_details(fit):
@@ -163,10 +174,9 @@ def _reason_to_drop(item):
 
 def _prepare(test_module):
     """Check that the swap took, and trim the tables that tests loop over."""
-    swapped = importlib.import_module(os.environ["SWAP_MODULE"])
-    for attr in CLASSES:
-        ours = getattr(swapped, attr)
-        if getattr(test_module, attr, ours) is not ours:
+    for name in CLASSES:
+        ours = getattr(fasttree, name)
+        if getattr(test_module, name, ours) is not ours:
             raise pytest.UsageError(f"{test_module.__name__} was imported too early")
     for table_name in ("ALL_TREES", "CLF_TREES", "REG_TREES"):
         table = getattr(test_module, table_name, {})
@@ -175,7 +185,8 @@ def _prepare(test_module):
 
 
 def pytest_collection_modifyitems(config, items):
-    xfail = {name.strip() for name in os.environ.get("SWAP_XFAIL", "").split(",")}
+    xfail = set(os.environ.get("SWAP_XFAIL", "").split(","))
+    is_strict = bool(os.environ.get("SWAP_STRICT"))
     kept, dropped, modules = [], [], set()
     for item in items:
         module = getattr(item, "module", None)
@@ -189,15 +200,21 @@ def pytest_collection_modifyitems(config, items):
             dropped.append(item)
             continue
         if xfail & _names(item):
-            item.add_marker(pytest.mark.xfail(reason="SWAP_XFAIL", strict=True))
+            item.add_marker(pytest.mark.xfail(reason="SWAP_XFAIL", strict=is_strict))
         kept.append(item)
+    if is_strict and (unknown := xfail.difference(*map(_names, kept))):
+        raise pytest.UsageError(f"These known failures are not among the tests: {unknown}")
     for module in modules:
         _prepare(module)
     config.hook.pytest_deselected(items=dropped)
     items[:] = kept
 
 
+def pytest_runtest_logreport(report):
+    if report.when == "call" and report.passed:
+        _passed.add(report.nodeid)
+
+
 def pytest_terminal_summary(terminalreporter):
-    terminalreporter.write_line(
-        f"swapped in {os.environ['SWAP_MODULE']}; deselected {dict(_dropped)}"
-    )
+    terminalreporter.write_line(f"deselected: {dict(_dropped)}")
+    Path(COUNT_FILE).write_text(str(len(_passed & _fitted_ours)), encoding="utf-8")
