@@ -1,7 +1,8 @@
-"""Kinds of fault that users have reported in decision trees, each as a tiny input of our own.
+"""Kinds of fault that are known in decision trees, each as a tiny input of our own.
 
-Every test asserts the right answer; scikit-learn 1.9.1 fails about half.
-"Variant": the report's kind of fault on a harsher input. "Policy": a choice that users asked for.
+Every test asserts the right answer, and scikit-learn 1.9.1 fails many: docs/differences.md lists
+those. A link is to a user's report. "Variant" marks the report's kind of fault on a harsher input,
+and "Policy" a choice that users asked for.
 """
 
 import pickle
@@ -10,6 +11,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
+import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
@@ -29,16 +31,23 @@ def ramp(n):
 # ---- precision and overflow in X
 
 
-def test_small_feature_values_are_distinct():
-    # https://github.com/scikit-learn/scikit-learn/issues/27782
-    X, y = column(2e-9, 4e-9, 6e-9, 8e-9), [0, 0, 1, 1]
-    assert_array_equal(DecisionTreeClassifier().fit(X, y).predict(X), y)
-
-
-def test_float64_timestamps_are_distinct():
-    # Variant of https://github.com/scikit-learn/scikit-learn/issues/27782
-    X, y = 1_800_000_000 + ramp(4), [0, 0, 1, 1]
-    assert_array_equal(DecisionTreeClassifier().fit(X, y).predict(X), y)
+@pytest.mark.parametrize(
+    ("X", "threshold"),
+    [
+        (column(2e-9, 4e-9, 6e-9, 8e-9), pytest.approx(5e-9, rel=1e-12, abs=0)),
+        (ramp(1000) * 5e-8, pytest.approx(499.5 * 5e-8, rel=1e-12, abs=0)),
+        (1.7e9 + ramp(60), 1700000029.5),
+        (1.8e9 + ramp(4), 1800000001.5),
+        (2**24 + ramp(2), 2**24 + 0.5),
+    ],
+    ids=["small values", "small gaps", "timestamps", "few timestamps", "large ids"],
+)
+def test_close_values_are_told_apart(X, threshold):
+    # https://github.com/scikit-learn/scikit-learn/issues/27782, and variants of it
+    y = np.arange(len(X)) >= len(X) // 2
+    model = DecisionTreeClassifier().fit(X, y)
+    assert_array_equal(model.predict(X), y)
+    assert model.tree_.threshold[0] == threshold
 
 
 def test_midpoint_of_huge_values_does_not_overflow():
@@ -58,16 +67,53 @@ def test_infinite_values_can_be_predicted():
 # ---- precision in y and in the weights
 
 
-def test_small_targets_are_fitted():
+@pytest.mark.parametrize("y", [[1e-9, 1e-9, 5e-9, 5e-9], [0, 0, 1e-8, 1e-8]])
+def test_small_targets_do_not_pass_for_pure(y):
     # https://github.com/scikit-learn/scikit-learn/issues/29922
-    X, y = ramp(4), [1e-9, 1e-9, 5e-9, 5e-9]
-    assert_allclose(DecisionTreeRegressor().fit(X, y).predict(X), y, rtol=1e-12)
+    assert_array_equal(DecisionTreeRegressor().fit(ramp(4), y).predict(ramp(4)), y)
 
 
-def test_constant_target_gives_one_leaf():
+@pytest.mark.parametrize(("n_rows", "value"), [(10, 7.3), (100, 1234.567)])
+def test_a_constant_target_is_not_split_on_rounding_noise(n_rows, value):
     # https://github.com/grf-labs/grf/issues/539
-    model = DecisionTreeRegressor().fit(ramp(10), np.full(10, 7.3))
+    model = DecisionTreeRegressor().fit(ramp(n_rows), np.full(n_rows, value))
     assert model.get_n_leaves() == 1
+    assert_array_equal(model.feature_importances_, [0])
+
+
+@pytest.mark.parametrize(("offset", "n_low", "n_high"), [(1e9, 50, 50), (1e8, 4, 2)])
+def test_an_offset_in_y_changes_neither_the_variance_nor_the_split(offset, n_low, n_high):
+    X, step = ramp(n_low + n_high), np.repeat([0.0, 1.0], [n_low, n_high])
+    model = DecisionTreeRegressor().fit(X, offset + step)
+    assert_allclose(model.tree_.impurity, [step.var(), 0, 0])
+    assert model.tree_.threshold[0] == n_low - 0.5
+    assert_array_equal(model.predict(X), offset + step)
+
+
+def test_huge_targets_do_not_overflow_the_search():
+    model = DecisionTreeRegressor().fit(ramp(4), [0, 0, 0, 1e160])
+    assert model.get_n_leaves() == 2
+    assert_array_equal(model.feature_importances_, [1])
+
+
+def test_fractional_weights_leave_a_pure_node_pure():
+    model = DecisionTreeClassifier(class_weight="balanced")
+    assert model.fit(ramp(100), np.arange(100) >= 63).get_n_leaves() == 2
+
+
+def test_negative_weights_are_refused():
+    with pytest.raises(ValueError, match=r"(?i)negative"):
+        DecisionTreeClassifier().fit(column(0, 1, 2), [0, 1, 0], sample_weight=[2, -1, 2])
+
+
+def test_class_weights_that_are_all_zero_are_refused():
+    with pytest.raises(ValueError, match="zero"):
+        DecisionTreeClassifier(class_weight={0: 0, 1: 0}).fit([[0], [1]], [0, 1])
+
+
+def test_class_weights_find_labels_that_look_like_numbers():
+    model = DecisionTreeClassifier(class_weight={"1": 3, "2": 1}).fit([[0], [0]], ["1", "2"])
+    assert_allclose(model.predict_proba([[0]]), [[0.75, 0.25]])
 
 
 def test_scaling_all_weights_keeps_the_tree():
@@ -125,11 +171,45 @@ def test_max_depth_holds_with_max_leaf_nodes():
     assert (model.get_depth(), model.get_n_leaves()) == (2, 4)
 
 
-def test_default_fit_is_repeatable_with_tied_features():
+def test_ties_are_settled_alike_in_every_fit():
     # Policy. https://github.com/scikit-learn/scikit-learn/issues/8443
-    X, y = np.tile(ramp(4), 5), [0, 0, 1, 1]
-    roots = {DecisionTreeClassifier().fit(X, y).tree_.feature[0] for _ in range(20)}
-    assert len(roots) == 1
+    fits = [DecisionTreeClassifier().fit(np.tile(ramp(4), 5), [0, 0, 1, 1]) for _ in range(40)]
+    assert {model.tree_.feature[0] for model in fits} == {0}
+    assert {model.predict([[0, 3, 3, 3, 3]])[0] for model in fits} == {0}
+
+
+def test_xor_is_learnt_whatever_its_two_values():
+    X, y = [[0, 0], [0, 1], [1, 0], [1, 1]], [1.1, 11.7, 11.7, 1.1]
+    assert DecisionTreeRegressor().fit(X, y).get_n_leaves() == 4
+
+
+def test_drawing_goes_on_until_a_feature_has_a_valid_split():
+    X, y = np.column_stack([[0, 0, 0, 1], [0, 0, 1, 1]]), [0, 0, 1, 1]
+    for seed in range(10):
+        model = DecisionTreeClassifier(max_features=1, min_samples_leaf=2, random_state=seed)
+        assert model.fit(X, y).tree_.feature[0] == 1
+
+
+def test_poisson_makes_no_leaf_of_zeros():
+    """The rule is scikit-learn's too."""
+    X = ramp(4)
+    model = DecisionTreeRegressor(criterion="poisson").fit(X, [0, 0, 4, 4])
+    assert_allclose(model.predict(X), [4 / 3, 4 / 3, 4 / 3, 4])
+
+
+def test_refits_see_the_same_constraint():
+    X, y = ramp(4), [0, 0, 1, 1]
+    constraint = np.array([1], dtype=np.int8)
+    model = DecisionTreeClassifier(monotonic_cst=constraint)
+    for _ in range(3):
+        assert_array_equal(model.fit(X, y).predict(X), y)
+        assert model.get_n_leaves() == 2
+        assert constraint[0] == 1
+
+
+def test_a_constraint_on_a_single_class_is_harmless():
+    model = DecisionTreeClassifier(monotonic_cst=[1]).fit(ramp(4), [7, 7, 7, 7])
+    assert_array_equal(model.predict_proba([[0]]), [[1]])
 
 
 # ---- missing values
@@ -160,6 +240,13 @@ def test_child_impurities_when_nan_goes_left():
         assert_allclose(model.tree_.impurity, [root, 0, 0], atol=1e-12)
 
 
+def test_a_first_nan_follows_the_rows_and_not_the_weight():
+    """The rule is scikit-learn's too: ordinary results depend on it."""
+    model = DecisionTreeClassifier()
+    model.fit(column(0, 0, 0, 1), [0, 0, 0, 1], sample_weight=[1, 1, 1, 100])
+    assert model.predict([[np.nan]]) == [0]
+
+
 def test_decision_path_routes_nan_like_apply():
     # https://github.com/scikit-learn/scikit-learn/pull/32280
     X = column(1, 8, nan, 9, 2)
@@ -182,6 +269,14 @@ def test_read_only_and_strided_arrays():
     model = DecisionTreeRegressor().fit(X, y, sample_weight=weight)
     assert_array_equal(model.predict(X), y)
     assert model.decision_path(X).shape == (4, 3)
+
+
+def test_read_only_array_with_nan():
+    # Variant of https://github.com/scikit-learn/scikit-learn/issues/15851
+    # pandas 3 hands over such an array for a one-column Int64 or float32 frame with a gap.
+    X, y = column(1, 2, nan, 9).astype(np.float32), [3, 3, 7, 7]
+    X.flags.writeable = False
+    assert_array_equal(DecisionTreeClassifier().fit(X, y).predict(X), y)
 
 
 def test_read_only_sparse_matrix():
@@ -228,16 +323,11 @@ def test_equal_fits_give_equal_pickles():
 # ---- exports
 
 
-def assert_dot_quotes_balance(class_name):
-    model = DecisionTreeClassifier().fit(ramp(2), [0, 1])
-    dot = export_graphviz(model, class_names=[class_name, "other"])
-    for line in dot.splitlines():
-        assert '"' not in re.sub(r'"(?:\\.|[^"\\])*"', "", line), line
-
-
 def test_dot_escapes_double_quotes():
     # https://github.com/scikit-learn/scikit-learn/pull/17575
-    assert_dot_quotes_balance('12" pipe')
+    model = DecisionTreeClassifier().fit(ramp(2), [0, 1])
+    for line in export_graphviz(model, class_names=['12" pipe', "other"]).splitlines():
+        assert '"' not in re.sub(r'"(?:\\.|[^"\\])*"', "", line), line
 
 
 def test_dot_html_labels_are_well_formed():
@@ -252,31 +342,3 @@ def test_text_names_the_missing_value_split():
     # Policy. https://github.com/scikit-learn/scikit-learn/issues/26887
     model = DecisionTreeClassifier().fit(column(1, 2, nan, nan), [0, 0, 1, 1])
     assert re.search(r"missing|nan|null", export_text(model), re.IGNORECASE)
-
-
-# ---- found while probing; no public report seen
-
-
-def test_offset_targets_are_fitted():
-    # No report seen. Adding a constant to y must not change the splits.
-    X, step = ramp(6), np.array([0.0, 0, 0, 0, 1, 1])
-    model = DecisionTreeRegressor().fit(X, 1e8 + step)
-    assert_allclose(model.predict(X) - 1e8, step, atol=1e-6)
-
-
-def test_fit_leaves_monotonic_cst_alone():
-    # No report seen. A second fit must see the same constraint as the first.
-    X, y = ramp(4), [0, 0, 1, 1]
-    constraint = np.array([1], dtype=np.int8)
-    model = DecisionTreeClassifier(monotonic_cst=constraint)
-    for _ in range(2):
-        assert_array_equal(model.fit(X, y).predict(X), y)
-    assert constraint[0] == 1
-
-
-def test_read_only_array_with_nan():
-    # No report seen; a relative of https://github.com/scikit-learn/scikit-learn/issues/15851
-    # pandas 3 hands over such an array for a one-column Int64 or float32 frame with a gap.
-    X, y = column(1, 2, nan, 9).astype(np.float32), [3, 3, 7, 7]
-    X.flags.writeable = False
-    assert_array_equal(DecisionTreeClassifier().fit(X, y).predict(X), y)
