@@ -14,17 +14,17 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from benchmarks import beyond_memory, lookahead, report, targets
+from benchmarks import beyond_memory, lookahead, readme, report, targets
 from benchmarks.measure import isolated
-from benchmarks.options import add_workload_options, budget, chosen
+from benchmarks.options import REPOSITORY, add_workload_options, budget, chosen
 from benchmarks.peers import Peer, all_peers
 from benchmarks.results import Results, this_machine
 from benchmarks.workloads import Workload, catalogue, matches
 from fasttree._kernels.vectors import RUNNABLE
 from fasttree._tree.paths import current_paths
 
-PUBLISHED = Path(__file__).parents[1] / "docs" / "results"
-SCRATCH = Path(__file__).parents[1] / "build" / "benchmark"
+PUBLISHED = REPOSITORY / "docs" / "results"
+SCRATCH = REPOSITORY / "build" / "benchmark"
 # These have peers of their own, so choosing others leaves them out unless they are named.
 OWN_PARTS = lookahead.NAME, beyond_memory.NAME
 
@@ -35,7 +35,7 @@ def parser() -> argparse.ArgumentParser:
     add = command.add_argument
     add("--peers", nargs="+", metavar="NAME", help="names or wildcard patterns")
     add("--output", type=Path, default=SCRATCH, metavar="DIR", help="default: build/benchmark")
-    add("--publish", action="store_true", help="at the end of a whole run, write docs/results too")
+    add("--publish", action="store_true", help="also write docs/results and the README's figures")
     add("--contree", action="store_true", help="time ConTree on the whole UCI tables: minutes")
     add("--list", action="store_true", help="show what would be timed")
     add("--report", action="store_true", help="write the tables and chart again, timing nothing")
@@ -67,13 +67,22 @@ def take_measurements(
         sys.stdout.flush()
 
 
+def write_report(results: Results, folder: Path) -> None:
+    report.write(results, folder)
+    if folder.resolve() == PUBLISHED:
+        page = REPOSITORY / "README.md"
+        page.write_text(readme.with_figures(page.read_text("utf-8"), results), "utf-8")
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     options = parser().parse_args(arguments)
     is_part = options.workloads or options.peers or options.shrink > 1 or options.report
     if options.publish and (is_part or not options.data):
         parser().error("--publish takes one whole run at full size, with --data")
+    if options.publish and not beyond_memory.has_spark():
+        parser().error("--publish needs pyspark and Java, since the README quotes Spark's time")
     if options.report:
-        report.write(Results.load(options.output), options.output)
+        write_report(Results.load(options.output), options.output)
         return 0
 
     vectors = current_paths().vectors
@@ -110,8 +119,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         results.dask = beyond_memory.measure(options.shrink)
     for folder in [options.output, PUBLISHED] if options.publish else [options.output]:
         results.save(folder)
-        report.write(results, folder)
-    print(f"\n{report.targets_table(results)}\n", *targets.faults(results), sep="\n")
+        write_report(results, folder)
+    print(
+        f"\n{report.targets_table(targets.checks(results))}\n", *targets.faults(results), sep="\n"
+    )
     print(f"The full tables are in {folder}.")
     return 0 if targets.passed(results) else 1
 

@@ -41,14 +41,17 @@ PATIENCE = 2.0
 LIMIT = 1800.0
 
 
+def has_spark() -> bool:
+    return bool(find_spec("pyspark") and shutil.which("java"))
+
+
 def measure(shrink: int) -> dict[str, Measurement]:
     """Each fit by name, on one in `shrink` of the rows."""
     found = {}
     with _table(RACE_ROWS // shrink, RACE_FILE_ROWS, np.float32) as files:
         for name, fit in RACERS.items():
-            if name == "spark" and not (find_spec("pyspark") and shutil.which("java")):
-                continue
-            found[name] = isolated(partial(fit, files, {"max_depth": RACE_DEPTH}), LIMIT)
+            if name != "spark" or has_spark():
+                found[name] = isolated(partial(fit, files, {"max_depth": RACE_DEPTH}), LIMIT)
     with _table(HUGE_ROWS // shrink, HUGE_FILE_ROWS, np.float64) as files:
         small_workers = partial(_on_cluster, worker_bytes=SMALL_WORKER_BYTES, patience=0)
         for name, limits in HUGE_LIMITS.items():
@@ -73,36 +76,23 @@ def _table(n_rows: int, file_rows: int, dtype: Any) -> Iterator[list[str]]:
         yield files
 
 
-def _fit(model: Any, table: Any) -> None:
-    model.fit(table.drop(columns=TARGET), table[TARGET])
-
-
 def _measured(model: Any, read: Callable[[], Any], patience: float) -> Measurement:
     def fit() -> None:
-        _fit(model, read())
+        table = read()
+        model.fit(table.drop(columns=TARGET), table[TARGET])
 
-    seconds, tree = best_time(fit, timed(fit), patience), model.tree_
+    seconds, tree = best_time(fit, patience), model.tree_
     right = tree.value[tree.is_leaf, 0].max(axis=1) @ tree.n_node_samples[tree.is_leaf]
     n_rows = int(tree.n_node_samples[0])
     return Measurement(fit=seconds, shape=(n_rows, N_COLUMNS), error=1 - float(right) / n_rows)
 
 
-def _in_memory(files: list[str], limits: dict[str, Any]) -> Measurement:
-    model = DecisionTreeClassifier(**limits, n_jobs=N_WORKERS)
-    return _measured(model, partial(pd.read_parquet, files), PATIENCE)
-
-
-def _on_threads(files: list[str], limits: dict[str, Any]) -> Measurement:
+def _on_threads(library: str, files: list[str], limits: dict[str, Any]) -> Measurement:
     import dask
-    import dask.dataframe as dd
 
     with dask.config.set(num_workers=N_WORKERS):
         model = DecisionTreeClassifier(**limits, n_jobs=N_WORKERS)
-        return _measured(model, partial(dd.read_parquet, files), PATIENCE)
-
-
-def _import_libraries() -> None:
-    import_module("fasttree._distributed.fitting")
+        return _measured(model, partial(import_module(library).read_parquet, files), PATIENCE)
 
 
 def _on_cluster(
@@ -137,7 +127,7 @@ def _on_cluster(
         patch.object(_Fit, "_report", autospec=True) as after_round,
     ):
         client.wait_for_workers(N_WORKERS)
-        client.run(_import_libraries)
+        client.run(lambda: import_module(_Fit.__module__).__name__)  # or the fit would pay for it
         workers, model = set(client.nthreads()), DecisionTreeClassifier(**limits)
         resident = proc_bytes("self/status", "VmRSS")
         received.clear()
@@ -182,7 +172,7 @@ def _on_spark(files: list[str], limits: dict[str, Any]) -> Measurement:
 RACERS: dict[str, Callable[[list[str], dict[str, Any]], Measurement]] = {
     "cluster": _on_cluster,
     "tight-cluster": partial(_on_cluster, worker_bytes=TIGHT_WORKER_BYTES),
-    "threads": _on_threads,
-    "memory": _in_memory,
+    "threads": partial(_on_threads, "dask.dataframe"),
+    "memory": partial(_on_threads, "pandas"),
     "spark": _on_spark,
 }

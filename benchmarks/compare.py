@@ -17,16 +17,15 @@ from statistics import geometric_mean
 from typing import NamedTuple
 
 from benchmarks.measure import Budget, Measurement, isolated
-from benchmarks.options import add_workload_options, budget, chosen
+from benchmarks.options import REPOSITORY, add_workload_options, budget, chosen
 from benchmarks.peers import FASTTREE
 from benchmarks.report import duration
-from benchmarks.targets import HEADLINE_GAIN_OVER
 from benchmarks.workloads import Workload, catalogue
 
-REPOSITORY = Path(__file__).parents[1]
 ROUNDS = 3
 # Best times on an idle machine differ by up to about half of this margin.
 CLEARLY_SLOWER = 1.1
+HEADLINE_GAIN_OVER = {"c18da1e": 1.5}  # by base commit
 
 
 class Comparison(NamedTuple):

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.datasets import load_diabetes, load_iris
 
 Array = NDArray[Any]
 
@@ -74,14 +73,6 @@ def memory_map(n_rows: int) -> Data:
     seeded().standard_normal(dtype=np.float32, out=X)
     X.flush()
     return Data(X, signal(X))
-
-
-def iris() -> Data:
-    return Data(*load_iris(return_X_y=True))
-
-
-def diabetes() -> Data:
-    return Data(*load_diabetes(return_X_y=True))
 
 
 def categories(n_rows: int) -> Data:

@@ -5,9 +5,9 @@
 
 import sys
 import timeit
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,27 +15,11 @@ import shap
 
 import fasttree
 from benchmarks.datasets import seeded
+from benchmarks.report import duration, targets_table
+from benchmarks.results import Figure
+from benchmarks.targets import Checks, at_least, at_most
 
-LEAST_SHAP_SPEEDUP = 2
-MOST_FOR_A_DICT = 10  # times the cost of one numeric row
-MOST_FOR_A_FRAME = 20
 SHAP_TOLERANCE = 1e-9
-
-
-class Comparison(NamedTuple):
-    task: str
-    seconds: float
-    baseline: str
-    baseline_seconds: float
-    most: float  # that the ratio of the two may be
-
-    @property
-    def ratio(self) -> float:
-        return self.seconds / self.baseline_seconds
-
-    @property
-    def is_met(self) -> bool:
-        return self.ratio <= self.most
 
 
 def best_times(*calls: Callable[[], object], number: int, rounds: int) -> list[float]:
@@ -44,7 +28,7 @@ def best_times(*calls: Callable[[], object], number: int, rounds: int) -> list[f
     return [min(each) / number for each in zip(*times, strict=True)]
 
 
-def shap_comparisons() -> Iterator[Comparison]:
+def shap_checks() -> Checks:
     """On one thread, as shap runs, and without the time that it takes to read the model."""
     rng = seeded()
     X = rng.normal(size=(100_000, 20)).astype(np.float32)  # to which shap would round
@@ -64,13 +48,12 @@ def shap_comparisons() -> Iterator[Comparison]:
         theirs = partial(explainer.shap_values, X[:n_rows], check_additivity=False)
         np.testing.assert_allclose(ours(), theirs(), rtol=0, atol=SHAP_TOLERANCE, err_msg=name)
         seconds, baseline = best_times(ours, theirs, number=1, rounds=3)
-        task = f"`shap_values`, {name}, {n_rows:,} rows"
-        yield Comparison(
-            task, seconds, f"shap {shap.__version__}", baseline, 1 / LEAST_SHAP_SPEEDUP
-        )
+        task = f"`shap_values`, {name}, {n_rows:,} rows: {duration(seconds)}"
+        peer = f"{duration(baseline)} in shap {shap.__version__}"
+        yield at_least(2, f"{task}, beside {peer}", Figure(baseline / seconds))
 
 
-def row_comparisons() -> Iterator[Comparison]:
+def row_checks() -> Checks:
     """One row of 20 columns. The mixed table has six of levels and one of dates."""
     rng, n_rows = seeded(), 5_000
     matrix, y = rng.normal(size=(n_rows, 20)), rng.integers(2, size=n_rows)
@@ -86,32 +69,18 @@ def row_comparisons() -> Iterator[Comparison]:
     for kind, table in {"numeric": numeric, "mixed": mixed}.items():
         model, frame = new_tree().fit(table, y), table[:1]
         dicts = frame.to_dict("records")
-        for form, row, most in [
-            ("dict", dicts[0], MOST_FOR_A_DICT),
-            ("list of one dict", dicts, MOST_FOR_A_DICT),
-            ("one-row pandas frame", frame, MOST_FOR_A_FRAME),
-        ]:
-            seconds, baseline = best_times(
-                partial(model.predict, row), numeric_row, number=500, rounds=15
-            )
-            yield Comparison(f"`predict`, {kind} {form}", seconds, "numeric row", baseline, most)
-
-
-def duration(seconds: float) -> str:
-    return f"{seconds * 1e6:.1f} µs" if seconds < 1e-3 else f"{seconds * 1e3:,.0f} ms"
+        forms = ("dict", dicts[0], 10), ("list of one dict", dicts, 10), ("pandas frame", frame, 20)
+        for form, row, target in forms:
+            predict = partial(model.predict, row)
+            seconds, baseline = best_times(predict, numeric_row, number=500, rounds=15)
+            what = f"`predict`, {kind} {form}: {duration(seconds)}, over {duration(baseline)}"
+            yield at_most(target, f"{what} for a row of an array", Figure(seconds / baseline))
 
 
 def main() -> int:
-    comparisons = [*shap_comparisons(), *row_comparisons()]
-    print("| Task | Time | Baseline | Its time | Ratio | At most | Met |")
-    print("|---|--:|---|--:|--:|--:|---|")
-    for each in comparisons:
-        print(
-            f"| {each.task} | {duration(each.seconds)} | {each.baseline} "
-            f"| {duration(each.baseline_seconds)} | {each.ratio:.2f} | {each.most:g} "
-            f"| {'yes' if each.is_met else 'NO'} |"
-        )
-    return 0 if all(each.is_met for each in comparisons) else 1
+    checks = [check for check in (*shap_checks(), *row_checks()) if check]
+    print(targets_table(checks))
+    return 0 if all(check.met for check in checks) else 1
 
 
 if __name__ == "__main__":

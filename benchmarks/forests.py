@@ -19,13 +19,8 @@ SCORED_ROWS = 4_000  # to fit, and as many to test
 class _Heap(ctypes.Structure):
     """glibc's `struct mallinfo2`."""
 
-    _fields_ = tuple(
-        (name, ctypes.c_size_t)
-        for name in (
-            *("arena", "ordblks", "smblks", "hblks", "hblkhd"),
-            *("usmblks", "fsmblks", "uordblks", "fordblks", "keepcost"),
-        )
-    )
+    _fields_ = (("counts", ctypes.c_size_t * 10),)
+    HBLKHD, UORDBLKS = 4, 7  # the places of the bytes in mappings, and of those in the heaps
 
 
 def _bytes_in_use() -> int:
@@ -34,7 +29,7 @@ def _bytes_in_use() -> int:
     mallinfo2 = ctypes.CDLL(None).mallinfo2
     mallinfo2.restype = _Heap
     heap = mallinfo2()
-    return int(heap.uordblks + heap.hblkhd)
+    return int(heap.counts[_Heap.UORDBLKS] + heap.counts[_Heap.HBLKHD])
 
 
 def memory(forest: Any, X: Any) -> dict[str, int]:

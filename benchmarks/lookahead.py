@@ -16,7 +16,7 @@ from sklearn.model_selection import ShuffleSplit, cross_val_score
 
 from benchmarks import datasets, real_tables
 from benchmarks.datasets import Data
-from benchmarks.measure import best_time, timed
+from benchmarks.measure import best_time
 from benchmarks.results import Accuracies, Findings
 from fasttree import DecisionTreeClassifier, LookaheadTreeClassifier
 
@@ -72,8 +72,7 @@ def _sample_of(data: Data) -> Data:
 
 def _fit(model: Any, data: Data, patience: float = 0) -> tuple[float, float]:
     """The training accuracy, and the seconds."""
-    fit = partial(model.fit, data.X, data.y)
-    seconds = best_time(fit, timed(fit), patience)
+    seconds = best_time(partial(model.fit, data.X, data.y), patience)
     return float(np.mean(model.predict(data.X) == data.y)), seconds
 
 

@@ -13,6 +13,7 @@ from time import perf_counter
 from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
+from joblib import wrap_non_picklable_objects
 
 from benchmarks import forests
 from benchmarks.datasets import Data
@@ -40,7 +41,7 @@ class Measurement(TypedDict, total=False):
     predict: float
     predict_one: float
     error: float
-    bytes_a_cell: float
+    bytes_per_cell: float
     row_levels: int
     shape: tuple[int, int]
     choice: str
@@ -72,9 +73,10 @@ def timed(call: Callable[[], object]) -> float:
     return perf_counter() - start
 
 
-def best_time(call: Callable[[], object], first: float, patience: float) -> float:
+def best_time(call: Callable[[], object], patience: float, first: float | None = None) -> float:
     """Repeats a call for `patience` seconds, or up to three times that to get three runs."""
-    best, spent, runs = first, first, 1
+    best = spent = first or timed(call)
+    runs = 1
     while spent < patience or (runs < 3 and spent < 3 * patience):
         seconds = timed(call)
         best, spent, runs = min(best, seconds), spent + seconds, runs + 1
@@ -85,7 +87,9 @@ def training_error(predicted: Any, data: Data, *, classify: bool) -> float:
     """The share of wrong labels, or of unexplained variance."""
     predicted, y = np.asarray(predicted), np.asarray(data.y)
     if classify:
-        return float(np.mean(predicted != y))
+        # Some peers fit two classes by squared error on 0 and 1, which is Gini, and predict shares.
+        labels = predicted.round() if predicted.dtype.kind == "f" else predicted
+        return float(np.mean(labels != y))
     return float(np.mean((predicted - y) ** 2) / np.var(y))
 
 
@@ -99,9 +103,7 @@ def measure_model(
     data = workload.load()
     method = model.cost_complexity_pruning_path if workload.job == "pruning_path" else model.fit
     weights = {} if data.weights is None else {"sample_weight": data.weights}
-
-    def fit() -> None:
-        method(data.X, data.y, **weights)
+    fit = partial(method, data.X, data.y, **weights)
 
     resident = proc_bytes("self/status", "VmRSS")
     # With no handler, the alarm ends this process even in the middle of compiled code.
@@ -109,7 +111,7 @@ def measure_model(
     first = timed(fit)
     signal.setitimer(signal.ITIMER_REAL, 0)
     growth = proc_bytes("self/status", "VmHWM") - resident
-    result = Measurement(fit=best_time(fit, first, budget.patience), shape=data.X.shape)
+    result = Measurement(fit=best_time(fit, budget.patience, first), shape=data.X.shape)
 
     if workload.job == "saving":
         return result | _time_saving(model, budget.patience)
@@ -117,12 +119,12 @@ def measure_model(
         result["n_trees"] = workload.params["n_estimators"]
         return result | _compare_forest(model, data, budget) if is_compared else result
     if workload.section == "scale":
-        result["bytes_a_cell"] = growth / data.X.size
+        result["bytes_per_cell"] = growth / data.X.size
     if workload.section in {"headline", "scale"} and hasattr(model, "tree_"):
         result["row_levels"] = int(model.tree_.n_node_samples[model.tree_.feature >= 0].sum())
     if workload.section == "headline":
-        result["predict"] = _time_predict(model, data.X, budget.patience / 4)
-        result["predict_one"] = _time_predict(model, data.X[:1], budget.patience / 10)
+        result["predict"] = best_time(partial(model.predict, data.X), budget.patience / 4)
+        result["predict_one"] = best_time(partial(model.predict, data.X[:1]), budget.patience / 10)
     if workload.job in {"fit", "id3"} and workload.compare_errors:
         result["error"] = training_error(model.predict(data.X), data, classify=workload.classify)
     if data.held_out:
@@ -135,9 +137,10 @@ def _compare_forest(model: Any, data: Data, budget: Budget) -> Measurement:
     result = Measurement(scores=forests.held_out_scores(model, data))
     twin = pickle.loads(pickle.dumps(model))  # predicting would spoil the first figure of memory
     result["memory"] = forests.memory(model, data.X)
-    result["predict"] = _time_predict(twin, data.X[:MOST_ROWS_PREDICTED], budget.patience / 2)
+    many_rows = data.X[:MOST_ROWS_PREDICTED]
+    result["predict"] = best_time(partial(twin.predict, many_rows), budget.patience / 2)
     if len(twin) == USUAL_TREES:
-        result["predict_one"] = _time_predict(twin, data.X[:1], budget.patience / 10)
+        result["predict_one"] = best_time(partial(twin.predict, data.X[:1]), budget.patience / 10)
     return result
 
 
@@ -147,16 +150,7 @@ def _time_saving(model: Any, patience: float) -> Measurement:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "forest.npz")
         save, load = partial(fasttree.save, model, path), partial(fasttree.load, path)
-        return Measurement(
-            save=best_time(save, timed(save), patience), load=best_time(load, timed(load), patience)
-        )
-
-
-def _time_predict(model: Any, X: Any, patience: float) -> float:
-    def predict() -> None:
-        model.predict(X)
-
-    return best_time(predict, timed(predict), patience)
+        return Measurement(save=best_time(save, patience), load=best_time(load, patience))
 
 
 def isolated(measure: Callable[[], Measurement], limit: float) -> Measurement:
@@ -165,7 +159,9 @@ def isolated(measure: Callable[[], Measurement], limit: float) -> Measurement:
     # Not fasttree: each process chooses its copy and its instruction set before importing it.
     context.set_forkserver_preload([__name__, "sklearn.compose", "sklearn.ensemble"])
     receiver, sender = context.Pipe(duplex=False)
-    process = context.Process(target=_send_result, args=(measure, sender))
+    process = context.Process(
+        target=_send_result, args=(wrap_non_picklable_objects(measure), sender)
+    )
     with sender:
         process.start()
     with receiver:

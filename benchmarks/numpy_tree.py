@@ -15,7 +15,7 @@ LEFT, RIGHT, SETTLED = range(3)
 
 
 class NumpyTree:
-    """A Gini or squared-error tree on dense numbers, with weights and several outputs.
+    """A Gini or squared-error tree on dense numbers, for one output and without weights.
 
     Missing values always go right, which is half the search that the other libraries make.
     """
@@ -24,10 +24,9 @@ class NumpyTree:
         self.classify = classify
         self.max_depth = max_depth
 
-    def fit(self, X: Array, y: Array, sample_weight: Array | None = None) -> Self:
+    def fit(self, X: Array, y: Array) -> Self:
         columns, channels = X.T.copy(), self._channels(y)
         columns[np.isnan(columns)] = np.inf
-        weights = np.ones(len(X)) if sample_weight is None else sample_weight
         # Every order lists a level's rows node by node, and by its column's value within a node.
         orders = [np.argsort(column) for column in columns]
         rows, sizes = orders[0], np.array([len(X)])
@@ -36,8 +35,8 @@ class NumpyTree:
         levels: list[tuple[Array, Array, Array, Array]] = []
         n_nodes = 0
         while len(sizes):
-            starts, targets, weight = _starts(sizes), channels[:, rows], weights[rows]
-            means = np.add.reduceat(targets * weight, starts, 1) / np.add.reduceat(weight, starts)
+            starts, targets = _starts(sizes), channels[:, rows]
+            means = np.add.reduceat(targets, starts, 1) / sizes
             highest = np.maximum.reduceat(targets, starts, 1)
             pure = (highest == np.minimum.reduceat(targets, starts, 1)).all(axis=0)
             nodes = np.flatnonzero(~pure)
@@ -48,11 +47,11 @@ class NumpyTree:
             if not len(nodes) or len(levels) - 1 == self.max_depth:
                 break
 
-            deviations[:, rows] = (targets - np.repeat(means, sizes, axis=1)) * weight
+            deviations[:, rows] = targets - np.repeat(means, sizes, axis=1)
             side[rows[np.repeat(pure, sizes)]] = SETTLED
             orders, sizes = [_partition(order, side) for order in orders], sizes[nodes]
             feature[nodes], threshold[nodes], n_left = _best_cuts(
-                columns, orders, sizes, deviations, sample_weight
+                columns, orders, sizes, deviations
             )
 
             rows, cut = orders[0], feature[nodes] >= 0
@@ -76,13 +75,13 @@ class NumpyTree:
             node[rows] = self.children[at, goes_right.view(np.int8)]
         value: Array = self.value[node]
         if not self.classify:
-            return value[:, 0] if value.shape[1] == 1 else value
+            return value[:, 0]
         best = (value[:, 0] > 0.5).view(np.int8) if value.shape[1] == 1 else value.argmax(axis=1)
         return self.classes.take(best)
 
     def _channels(self, y: Array) -> Array:
         if not self.classify:
-            return np.ascontiguousarray(y.reshape(len(y), -1).T, dtype=np.float64)
+            return np.asarray(y[np.newaxis], dtype=np.float64)
         self.classes: Array = np.unique(y)
         # With two classes, the first one's indicator adds nothing to the second's.
         counted = self.classes[1:] if len(self.classes) == 2 else self.classes
@@ -99,26 +98,16 @@ def _partition(order: Array, side: Array) -> Array:
     return np.concatenate([order.compress(sides == LEFT), order.compress(sides == RIGHT)])
 
 
-def _balance(weights: Array, sizes: Array) -> Array:
-    """1 / (left weight * right weight) for a cut after each position; 0 at a node's end."""
-    running = np.cumsum(weights)
-    at_end = running[np.cumsum(sizes) - 1]
-    left = running - np.repeat(np.append(0, at_end[:-1]), sizes)
-    right = np.repeat(at_end, sizes) - running
-    balance: Array = np.divide(1, left * right, out=np.zeros(len(left)), where=right > 0)
-    return balance
-
-
 def _best_cuts(
-    columns: Array, orders: list[Array], sizes: Array, deviations: Array, weights: Array | None
+    columns: Array, orders: list[Array], sizes: Array, deviations: Array
 ) -> tuple[Array, Array, Array]:
     """Each node's best feature (-1 if its rows are alike), threshold and count of left rows."""
     n_rows, starts = len(orders[0]), _starts(sizes)
-    balance = _balance(np.ones(n_rows), sizes)
+    n_left = np.arange(1, n_rows + 1) - np.repeat(starts, sizes)  # of a cut after each position
+    n_right = np.repeat(sizes, sizes) - n_left
+    balance = np.divide(1, n_left * n_right, out=np.zeros(n_rows), where=n_right > 0)
     best, best_feature = np.full(n_rows, -1.0), np.full(n_rows, -1)
     for feature, (column, order) in enumerate(zip(columns, orders, strict=True)):
-        if weights is not None:
-            balance = _balance(weights.take(order), sizes)
         score = np.zeros(n_rows)
         for channel in deviations:
             # A node's deviations sum to zero, so the running sum starts afresh in the next.
@@ -138,4 +127,4 @@ def _best_cuts(
         low, high = columns[feature][orders[feature][[position[nodes], position[nodes] + 1]]]
         middle = low / 2 + high / 2
         thresholds[nodes] = np.where(middle < high, middle, low)
-    return features, thresholds, position - starts + 1
+    return features, thresholds, n_left[position]

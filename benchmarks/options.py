@@ -6,6 +6,7 @@ from pathlib import Path
 from benchmarks.measure import Budget
 from benchmarks.workloads import SECTIONS, Workload, matches
 
+REPOSITORY = Path(__file__).resolve().parents[1]
 QUICK_SHRINK = 50
 QUICK_PATIENCE = 0.02
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from importlib import metadata
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from benchmarks.textbook_id3 import TextbookID3
 from benchmarks.workloads import FOREST_SECTIONS, SECTIONS, Workload
 
 GRID = {"max_depth": range(2, 15), "min_samples_leaf": range(3, 20)}
+FOREST_FAMILIES = {"forest": "RandomForest", "saving": "RandomForest", "extra_trees": "ExtraTrees"}
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,9 @@ class Peer:
 
 class ScikitLearn(Peer):
     """Nominal shapes compare the trees alone, so their columns are one-hot before the timing."""
+
+    def can_run(self, workload: Workload) -> bool:
+        return super().can_run(workload) and workload.job not in {"id3", "path_search"}
 
     def measure(self, workload: Workload, budget: Budget) -> Measurement:
         if "nominal" in workload.traits:
@@ -94,30 +98,25 @@ def _rpart_sizes(workload: Workload) -> tuple[int, int]:
     return workload.params.get("min_samples_split", 2), workload.params.get("min_samples_leaf", 1)
 
 
-def _tree(library: Any, workload: Workload, **settings: Any) -> Any:
-    kind = library.DecisionTreeClassifier if workload.classify else library.DecisionTreeRegressor
+def _model(library: Any, workload: Workload, **settings: Any) -> Any:
+    """The workload's tree or forest, from a module that has scikit-learn's names."""
+    task = "Classifier" if workload.classify else "Regressor"
+    kind = getattr(library, FOREST_FAMILIES.get(workload.job, "DecisionTree") + task)
     return kind(random_state=0, **workload.params, **settings)
 
 
-def _forest(library: Any, workload: Workload, **settings: Any) -> Any:
-    family = "ExtraTrees" if workload.job == "extra_trees" else "RandomForest"
-    kind = getattr(library, family + ("Classifier" if workload.classify else "Regressor"))
-    return kind(random_state=0, **workload.params, **settings)
-
-
-def _fasttree_tree(workload: Workload, n_jobs: int = 1, **settings: Any) -> Any:
+def _fasttree_model(workload: Workload, n_jobs: int = 1, **settings: Any) -> Any:
     import fasttree
 
     if workload.job == "id3":
         return fasttree.ID3Classifier(n_jobs=n_jobs)
-    make = _forest if "n_estimators" in workload.params else _tree
-    return make(fasttree, workload, n_jobs=n_jobs, **settings)
+    return _model(fasttree, workload, n_jobs=n_jobs, **settings)
 
 
 def _fasttree(workload: Workload) -> Any:
     import fasttree
 
-    tree = _fasttree_tree(workload)
+    tree = _fasttree_model(workload)
     if workload.job == "grid_search":
         return fasttree.TreeSearchCV(tree, GRID, cv=5, n_jobs=1)
     return fasttree.TreeSearchCV(tree, cv=5, n_jobs=1) if workload.job == "path_search" else tree
@@ -129,20 +128,15 @@ def _fasttree_with(vectors: str, workload: Workload) -> Any:
 
     if current_paths().vectors != vectors:
         raise RuntimeError(f"fasttree was imported before {vectors} could be chosen.")
-    return _fasttree_tree(workload)
-
-
-def _fasttree_reading(workload: Workload) -> Any:
-    """No table has enough rows for this tree to split, so its fit is all but the growing."""
-    return _fasttree_tree(workload, min_samples_split=2**30)
+    return _fasttree_model(workload)
 
 
 def _scikit_learn(workload: Workload) -> Any:
     from sklearn import compose, ensemble, model_selection, pipeline, preprocessing, tree
 
     if workload.section in FOREST_SECTIONS:
-        return _forest(ensemble, workload, n_jobs=1)
-    model = _tree(tree, workload)
+        return _model(ensemble, workload, n_jobs=1)
+    model = _model(tree, workload)
     if workload.job == "grid_search":
         return model_selection.GridSearchCV(model, GRID, cv=5)
     if "frame" not in workload.traits:
@@ -158,46 +152,27 @@ def _snap_ml(workload: Workload) -> Any:
     import snapml
 
     if workload.job != "forest":
-        return _tree(snapml, workload, use_histograms=False, n_jobs=1)
+        return _model(snapml, workload, use_histograms=False, n_jobs=1)
     max_features = "sqrt" if workload.classify else None  # scikit-learn's defaults
-    return _forest(snapml, workload, use_histograms=False, max_features=max_features, n_jobs=1)
+    return _model(snapml, workload, use_histograms=False, max_features=max_features, n_jobs=1)
 
 
 def _one_dal(workload: Workload) -> Any:
     from sklearnex import ensemble
 
-    return _forest(ensemble, workload, n_jobs=1)
+    return _model(ensemble, workload, n_jobs=1)
 
 
 def _numpy(workload: Workload) -> Any:
     return NumpyTree(classify=workload.classify, **workload.params)
 
 
-def _textbook_id3(workload: Workload) -> Any:
-    return TextbookID3()
-
-
-@dataclass
-class _ThroughRegression:
-    """Squared error on labels 0 and 1 is Gini, which these libraries do not offer by name."""
-
-    regressor: Any
-    classify: bool
-
-    def fit(self, X: Any, y: Any, **weights: Any) -> Self:
-        self.regressor.fit(X, y, **weights)
-        return self
-
-    def predict(self, X: Any) -> Any:
-        values = self.regressor.predict(X)
-        return values > 0.5 if self.classify else values
-
-
 class _YdfRegressor:
-    def __init__(self, max_depth: int | None = None) -> None:
+    def __init__(self, workload: Workload) -> None:
         import ydf
 
         ydf.verbose(0)
+        max_depth = workload.params.get("max_depth")
         self.learner = partial(
             ydf.CartLearner,
             label="y",
@@ -219,10 +194,6 @@ class _YdfRegressor:
         return self.model.predict({"x": X}, num_threads=1)
 
 
-def _ydf(workload: Workload) -> Any:
-    return _ThroughRegression(_YdfRegressor(**workload.params), workload.classify)
-
-
 ONE_PLAIN_TREE: dict[str, Any] = {
     "n_estimators": 1,
     "learning_rate": 1,
@@ -237,15 +208,14 @@ def _xgboost(workload: Workload) -> Any:
 
     # The exact method demands a depth limit.
     max_depth = workload.params.get("max_depth", 2**20)
-    regressor = XGBRegressor(tree_method="exact", max_depth=max_depth, **ONE_PLAIN_TREE)
-    return _ThroughRegression(regressor, workload.classify)
+    return XGBRegressor(tree_method="exact", max_depth=max_depth, **ONE_PLAIN_TREE)
 
 
 def _lightgbm(workload: Workload) -> Any:
     from lightgbm import LGBMRegressor
 
     max_depth = workload.params.get("max_depth", -1)
-    regressor = LGBMRegressor(
+    return LGBMRegressor(
         max_depth=max_depth,
         num_leaves=workload.params.get("max_leaf_nodes", 2**max_depth),
         min_child_samples=1,
@@ -253,59 +223,36 @@ def _lightgbm(workload: Workload) -> Any:
         verbose=-1,
         **ONE_PLAIN_TREE,
     )
-    return _ThroughRegression(regressor, workload.classify)
-
-
-def _on_threads(n_jobs: int) -> Peer:
-    build = partial(_fasttree_tree, n_jobs=n_jobs)
-    name, title = f"fasttree-{n_jobs}-threads", f"fasttree, {n_jobs} threads"
-    return Peer(name, title, build, sections=["headline", "forests"])
-
-
-def _with_vectors(name: str) -> Peer:
-    build = partial(_fasttree_with, name)
-    return Peer(f"fasttree-{name}", f"fasttree, {name}", build, sections=["headline"])
 
 
 LIMITED = ("fit", "max_depth", "weights")
 PLAIN = (*LIMITED, "full_tree")
 FOREST = ("forest", "n_estimators", "full_tree", "many_classes")
-SCIKIT_LEARN = (
-    *PLAIN,
-    *(*FOREST, "extra_trees"),
-    *("many_classes", "outputs", "nan", "sparse", "frame", "pruning_path", "grid_search"),
-    *("entropy", "poisson", "absolute_error", "max_features", "max_leaf_nodes"),
-    *("nominal", "splitter", "class_weight", "min_samples_leaf"),
-)
 SNAP_ML = (*PLAIN, *FOREST, "max_features", "min_samples_leaf")
-NUMPY = (*PLAIN, "many_classes", "outputs", "nan")
+NUMPY = ("fit", "max_depth", "full_tree", "many_classes", "nan")
 PATH_SEARCH = ("path_search", "full_tree", "min_samples_split", "min_samples_leaf")
 optional = partial(Peer, by_default=False)
 
 FASTTREE = Peer("fasttree", "fasttree", _fasttree, sections=tuple(SECTIONS), is_compared=True)
 OTHERS = [
-    Peer("fasttree-one-fit", "fasttree, one fit", _fasttree_tree, PATH_SEARCH),
+    Peer("fasttree-one-fit", "fasttree, one fit", _fasttree_model, PATH_SEARCH),
     Peer(
         "fasttree-reading",
         "fasttree, reading alone",
-        _fasttree_reading,
+        # No table has enough rows for this tree to split, so its fit does all but the growing.
+        partial(_fasttree_model, min_samples_split=2**30),
         (*PLAIN, "frame"),
         sections=["frames"],
         exact=False,
     ),
     ScikitLearn(
-        "scikit-learn",
-        "scikit-learn",
-        _scikit_learn,
-        SCIKIT_LEARN,
-        "scikit-learn",
-        is_compared=True,
+        "scikit-learn", "scikit-learn", _scikit_learn, None, "scikit-learn", is_compared=True
     ),
     OneDal("onedal", "oneDAL (binned)", _one_dal, FOREST, "scikit-learn-intelex", exact=False),
     Peer("snapml", "Snap ML exact", _snap_ml, SNAP_ML, "snapml"),
     Peer("numpy", "pure NumPy", _numpy, NUMPY, "numpy", sections=["headline", "tables"]),
-    Peer("textbook-id3", "textbook ID3", _textbook_id3, ("id3", "full_tree")),
-    optional("ydf", "YDF CART", _ydf, PLAIN, "ydf"),
+    Peer("textbook-id3", "textbook ID3", lambda _: TextbookID3(), ("id3", "full_tree")),
+    optional("ydf", "YDF CART", _YdfRegressor, PLAIN, "ydf"),
     optional("xgboost", "XGBoost exact", _xgboost, (*PLAIN, "nan"), "xgboost-cpu"),
     optional(
         "lightgbm",
@@ -321,6 +268,11 @@ OTHERS = [
 
 def all_peers(other_vectors: Sequence[str]) -> list[Peer]:
     """Every peer, with fasttree on each of these instruction sets besides its usual one."""
-    n_cores = len(os.sched_getaffinity(0))
-    threaded = [_on_threads(n) for n in (2, 4, 8, 16) if n <= n_cores]
-    return [FASTTREE, *threaded, *map(_with_vectors, other_vectors), *OTHERS]
+    peers, n_cores = [FASTTREE], len(os.sched_getaffinity(0))
+    for n in (n for n in (2, 4, 8, 16) if n <= n_cores):
+        build, sections = partial(_fasttree_model, n_jobs=n), ["headline", "forests"]
+        peers += [Peer(f"fasttree-{n}-threads", f"fasttree, {n} threads", build, sections=sections)]
+    for name in other_vectors:
+        build = partial(_fasttree_with, name)
+        peers += [Peer(f"fasttree-{name}", f"fasttree, {name}", build, sections=["headline"])]
+    return peers + OTHERS

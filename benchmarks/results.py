@@ -89,17 +89,22 @@ class Results:
         )
         self.rows.setdefault(workload.name, row)["peers"][peer.name] = measurement
 
-    def names(self, section: str) -> list[str]:
-        return [name for name, row in self.rows.items() if row["section"] == section]
+    def title(self, peer: str) -> str:
+        return self.peers[peer]["title"] if peer in self.peers else peer
 
-    def get(self, name: str, peer: str) -> Measurement:
+    def names(self, *sections: str) -> list[str]:
+        return [name for name, row in self.rows.items() if row["section"] in sections]
+
+    def get(self, name: str, peer: str = "fasttree") -> Measurement:
         return self.rows[name]["peers"].get(peer, {}) if name in self.rows else {}
 
     def seconds(self, name: str, peer: str, step: str = "fit") -> float | None:
         seconds = self.get(name, peer).get(step)
         return seconds if isinstance(seconds, int | float) else None
 
-    def ratio(self, name: str, slow: str, fast: str, step: str = "fit") -> Figure | None:
+    def ratio(
+        self, name: str, slow: str, fast: str = "fasttree", step: str = "fit"
+    ) -> Figure | None:
         """How many times longer `slow` took than `fast`, if that is known."""
         longer, shorter = self.seconds(name, slow, step), self.seconds(name, fast, step)
         if longer is None or shorter is None or "timed_out" in self.get(name, fast):
@@ -115,9 +120,13 @@ class Results:
             return None
         return Figure(geometric_mean(r.value for r in ratios), any(r.or_more for r in ratios))
 
+    def dask_ratio(self, slow: str, fast: str) -> Figure | None:
+        longer, shorter = (self.dask.get(name, {}).get("fit") for name in (slow, fast))
+        return Figure(longer / shorter) if longer and shorter else None
+
     def excess_error(self, name: str, peer: str) -> float:
         """How far fasttree's training error is above an exact peer's; 0 if close or unknown."""
-        ours, theirs = self.get(name, "fasttree").get("error"), self.get(name, peer).get("error")
+        ours, theirs = self.get(name).get("error"), self.get(name, peer).get("error")
         if ours is None or theirs is None or not self.peers[peer]["exact"]:
             return 0
         return 0 if abs(ours - theirs) <= ERROR_TOLERANCE else ours - theirs

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from sklearn.datasets import load_diabetes, load_iris
 
 from benchmarks import datasets, real_tables, shapes
 from benchmarks.datasets import Data
@@ -31,6 +32,7 @@ SECTIONS = {
     "scale": Section("Memory and scale"),
 }
 FOREST_SECTIONS = ("forests", "extra")
+Load = Callable[[], Data]
 Job = Literal[
     "fit", "id3", "pruning_path", "grid_search", "path_search", "forest", "extra_trees", "saving"
 ]
@@ -51,7 +53,7 @@ FEW_TREES_ABOVE_CELLS = 1_000_000
 class Workload:
     section: str
     name: str
-    load: Callable[[], Data]
+    load: Load
     floor: float | None = None  # the least speed-up over the reference peer
     params: dict[str, Any] = field(default_factory=dict)  # in scikit-learn's names
     traits: tuple[Trait, ...] = ()
@@ -74,8 +76,8 @@ class Workload:
     def with_classes(self, n_classes: int = 2) -> "Workload":
         """The same fit as a classification, with the target cut into classes."""
         many: tuple[Trait, ...] = ("many_classes",) if n_classes > 2 else ()
-        load = partial(_transformed, self.load, datasets.cut, n_classes)
-        return replace(self, load=load, classify=True, traits=self.traits + many)
+        classes = replace(self, classify=True, traits=self.traits + many)
+        return replace(classes, load=lambda: datasets.cut(self.load(), n_classes))
 
     def for_both_tasks(self, classes_floor: float | None = None) -> Iterator["Workload"]:
         """The fit with two classes, which may have a floor of its own, and then as it is."""
@@ -98,17 +100,12 @@ def catalogue(shrink: int, folder: Path | None, *, huge: bool = False) -> list[W
     return [workload for workload in found if huge or not workload.huge]
 
 
-def _transformed(load: Callable[[], Data], change: Callable[..., Data], *arguments: Any) -> Data:
-    """Loads are sent to other processes, so they are partials of this and not closures."""
-    return change(load(), *arguments)
+def _weighted(load: Load) -> Load:
+    return lambda: datasets.with_weights(load())
 
 
-def _weighted(load: Callable[[], Data]) -> Callable[[], Data]:
-    return partial(_transformed, load, datasets.with_weights)
-
-
-def _counted(load: Callable[[], Data], typical: float) -> Callable[[], Data]:
-    return partial(_transformed, load, datasets.with_counts, typical)
+def _counted(load: Load, typical: float) -> Load:
+    return lambda: datasets.with_counts(load(), typical)
 
 
 def _headline(shrink: int) -> Iterator[Workload]:
@@ -142,15 +139,16 @@ def _variants(shrink: int) -> Iterator[Workload]:
         case("sparse-full", small, ANY_SHAPE_FLOOR, traits=("sparse",)),
     ):
         yield from workload.for_both_tasks()
-    yield case("iris", datasets.iris, ANY_SHAPE_FLOOR, traits=("many_classes",), classify=True)
-    yield case("diabetes", datasets.diabetes, ANY_SHAPE_FLOOR)
+    iris = case("iris", lambda: Data(*load_iris(return_X_y=True)), ANY_SHAPE_FLOOR)
+    yield replace(iris, traits=("many_classes",), classify=True)
+    yield case("diabetes", lambda: Data(*load_diabetes(return_X_y=True)), ANY_SHAPE_FLOOR)
 
 
-def _shape(name: str, load: Callable[[], Data], *traits: Trait, **params: Any) -> Workload:
+def _shape(name: str, load: Load, *traits: Trait, **params: Any) -> Workload:
     return Workload("shapes", name, load, ANY_SHAPE_FLOOR, params, traits)
 
 
-def _poisson_on_small_counts(name: str, load: Callable[[], Data], *traits: Trait) -> Workload:
+def _poisson_on_small_counts(name: str, load: Load, *traits: Trait) -> Workload:
     """No leaf may hold only zeros, so ties decide how closely a full tree fits."""
     workload = _shape(name, _counted(load, 1), *traits, criterion="poisson")
     return replace(workload, compare_errors=False)

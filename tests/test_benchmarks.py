@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -13,8 +14,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import tree
 
 import fasttree
-from benchmarks import compare, datasets, lookahead, report, shapes, targets
-from benchmarks.__main__ import main
+from benchmarks import compare, datasets, lookahead, readme, report, shapes, targets
+from benchmarks.__main__ import PUBLISHED, main
+from benchmarks.measure import training_error
 from benchmarks.numpy_tree import NumpyTree
 from benchmarks.results import Results, Row
 from benchmarks.textbook_id3 import TextbookID3
@@ -31,17 +33,15 @@ linux_only = pytest.mark.skipif(sys.platform != "linux", reason="the benchmark r
     [
         (datasets.cut(datasets.regression(2_000)), True),
         (datasets.cut(datasets.regression(2_000), 5), True),
-        (datasets.with_weights(datasets.cut(datasets.regression(2_000))), True),
         (datasets.regression(2_000), False),
-        (datasets.four_outputs(2_000), False),
         (datasets.cut(shapes.mostly_one_value(2_000)), True),
     ],
 )
 @pytest.mark.parametrize("max_depth", [3, None])
 def test_the_numpy_tree_predicts_as_scikit_learn_does(data, classify, max_depth):
     kind = tree.DecisionTreeClassifier if classify else tree.DecisionTreeRegressor
-    expected = kind(max_depth=max_depth, random_state=0).fit(data.X, data.y, data.weights)
-    model = NumpyTree(classify=classify, max_depth=max_depth).fit(data.X, data.y, data.weights)
+    expected = kind(max_depth=max_depth, random_state=0).fit(data.X, data.y)
+    model = NumpyTree(classify=classify, max_depth=max_depth).fit(data.X, data.y)
     assert_allclose(model.predict(data.X), expected.predict(data.X), atol=1e-7)
 
 
@@ -132,7 +132,7 @@ def test_a_real_table_is_timed_as_an_array_and_as_a_frame(tmp_path):
         "shop-frame": peers,
     }
     written = (tmp_path / "results.md").read_text(encoding="utf-8")
-    assert "Real tables, geometric mean" in written
+    assert "| Geometric mean |" in written
     assert "reading's share of the fit" in written
 
 
@@ -194,6 +194,28 @@ def test_only_a_whole_run_is_published(part, tmp_path, capsys):
     assert "one whole run" in capsys.readouterr().err
 
 
+def test_the_published_pages_are_those_that_the_published_results_give(tmp_path):
+    """`python -m benchmarks --report --output docs/results` writes them again."""
+    results = Results.load(PUBLISHED)
+    page = (REPOSITORY / "README.md").read_text(encoding="utf-8")
+    assert [name for _, name, _ in readme.MARKED_PASSAGE.findall(page)] == ["opening", "speed"]
+    assert readme.with_figures(page, results) == page
+    prose = readme.MARKED_PASSAGE.sub("", page)
+    assert not re.findall(r"\d(?: times|x| m?s)\b", prose), "a figure was written by hand"
+    report.write(results, tmp_path)
+    assert (tmp_path / "results.md").read_bytes() == (PUBLISHED / "results.md").read_bytes()
+
+
+def test_the_readme_takes_no_figures_from_a_part_of_a_run():
+    with pytest.raises(ValueError, match="whole run"):
+        readme.with_figures("", results_of("headline", took(100)))
+
+
+def test_a_share_counts_as_the_nearer_of_two_classes():
+    data = datasets.Data(None, [0, 1, 1, 0])
+    assert training_error([0.2, 0.9, 0.4, 0.5], data, classify=True) == 0.25
+
+
 def results_of(section, *rows, name="fit", floor=None, vectors="avx2", shrink=1):
     """Each row holds some peers' measurements. By default fasttree takes one second."""
     results = Results("a machine", vectors, shrink, {section: len(rows)})
@@ -212,7 +234,7 @@ def took(seconds, peer="scikit-learn", **details):
 
 def test_the_report_marks_misses_and_disagreements():
     results = results_of("variants", took(10, error=0.1), took(9, error=0.2), floor=10)
-    assert report.targets_table(results).splitlines()[2:] == [
+    assert report.targets_table(targets.checks(results)).splitlines()[2:] == [
         "| `0-fit` beside scikit-learn | 10.0x | at least 10x | met |",
         "| `1-fit` beside scikit-learn | 9.00x | at least 10x | **missed** |",
     ]
@@ -220,10 +242,10 @@ def test_the_report_marks_misses_and_disagreements():
     assert report.cell(results, "1-fit", "scikit-learn") == "9.00 s (9.00x), error 0.2000"
 
 
-def test_the_summary_has_a_mean_only_for_a_peer_that_ran_every_table():
+def test_a_table_has_a_mean_only_for_a_peer_that_ran_every_workload():
     results = results_of("tables", took(10) | took(3, "snapml"), took(40))
-    last = report.summary_table(results).splitlines()[-1]
-    assert last == "| **Real tables, geometric mean** |  | 1.00x |  | 20.0x |"
+    rows = report.time_rows(results, "tables", readme.PEERS, mean_title="Mean")
+    assert report.table(rows).splitlines()[-1] == "| Mean |  |  | 1.00x |  | 20.0x |"
 
 
 SMALL_FIT = took(1, "fasttree", shape=(3_999, 5))
@@ -286,11 +308,11 @@ VERDICTS = {
     "cheap reading": (results_of("frames", took(0.4, "fasttree-reading")), True),
     "dear reading": (results_of("frames", took(0.6, "fasttree-reading")), False),
     "little memory": (
-        results_of("scale", took(1, "fasttree", bytes_a_cell=3.4), name="memory"),
+        results_of("scale", took(1, "fasttree", bytes_per_cell=3.4), name="memory"),
         True,
     ),
     "much memory": (
-        results_of("scale", took(1, "fasttree", bytes_a_cell=3.6), name="memory"),
+        results_of("scale", took(1, "fasttree", bytes_per_cell=3.6), name="memory"),
         False,
     ),
     "a worse tree": (results_of("shapes", took(9, error=0.09), shrink=50), False),
