@@ -25,7 +25,7 @@ from fasttree._tree.paths import current_paths
 
 PUBLISHED = REPOSITORY / "docs" / "results"
 SCRATCH = REPOSITORY / "build" / "benchmark"
-# These have peers of their own, so choosing others leaves them out unless they are named.
+# These parts have peers of their own, so `--peers` leaves them out unless they are named.
 OWN_PARTS = lookahead.NAME, beyond_memory.NAME
 
 

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
+from math import ceil
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -23,7 +24,7 @@ from benchmarks.measure import Measurement, Traffic, best_time, isolated, proc_b
 from fasttree import DecisionTreeClassifier
 
 NAME = "dask"
-N_WORKERS = 2  # of one thread each; the others get as many threads
+N_WORKERS = 2  # of one thread each; the fits without a cluster get as many threads
 N_COLUMNS = 20
 TARGET = "target"
 
@@ -56,7 +57,7 @@ def measure(shrink: int) -> dict[str, Measurement]:
         small_workers = partial(_on_cluster, worker_bytes=SMALL_WORKER_BYTES, patience=0)
         for name, limits in HUGE_LIMITS.items():
             found[name] = isolated(partial(small_workers, files, limits), LIMIT)
-        tenth = files[: -(-len(files) // 10)]
+        tenth = files[: ceil(len(files) / 10)]
         found["tenth"] = isolated(partial(small_workers, tenth, HUGE_LIMITS["depth-12"]), LIMIT)
     return found
 
@@ -66,7 +67,7 @@ def _table(n_rows: int, file_rows: int, dtype: Any) -> Iterator[list[str]]:
     """The files of a table like the headline's, with two classes."""
     with tempfile.TemporaryDirectory() as folder:
         files = []
-        for index in range(-(-n_rows // file_rows)):
+        for index in range(ceil(n_rows / file_rows)):
             shape = min(file_rows, n_rows), N_COLUMNS
             X = datasets.seeded(index + 2).standard_normal(shape, dtype=dtype)
             y = datasets.signal(X)
@@ -98,7 +99,7 @@ def _on_threads(library: str, files: list[str], limits: dict[str, Any]) -> Measu
 def _on_cluster(
     files: list[str], limits: dict[str, Any], worker_bytes: Any = "auto", patience: float = PATIENCE
 ) -> Measurement:
-    """Its traffic and memory are those of the first fit."""
+    """The time is the best of a few fits, but the traffic and memory are the first fit's."""
     import dask.dataframe as dd
     from distributed import Client, SubprocessCluster
     from distributed.comm import tcp
@@ -127,7 +128,7 @@ def _on_cluster(
         patch.object(_Fit, "_report", autospec=True) as after_round,
     ):
         client.wait_for_workers(N_WORKERS)
-        client.run(lambda: import_module(_Fit.__module__).__name__)  # or the fit would pay for it
+        client.run(lambda: import_module(_Fit.__module__).__name__)  # import before timing
         workers, model = set(client.nthreads()), DecisionTreeClassifier(**limits)
         resident = proc_bytes("self/status", "VmRSS")
         received.clear()

@@ -31,7 +31,7 @@ def best_times(*calls: Callable[[], object], number: int, rounds: int) -> list[f
 def shap_checks() -> Checks:
     """On one thread, as shap runs, and without the time that it takes to read the model."""
     rng = seeded()
-    X = rng.normal(size=(100_000, 20)).astype(np.float32)  # to which shap would round
+    X = rng.normal(size=(100_000, 20)).astype(np.float32)  # shap would round float64 to this
     y = X[:, :5].sum(axis=1) + X[:, 5] * X[:, 6] + rng.normal(size=len(X))
     ten_classes = np.digitize(y, np.quantile(y, np.arange(1, 10) / 10))
     forest = fasttree.RandomForestClassifier(50, max_depth=10, random_state=0)

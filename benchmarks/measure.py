@@ -74,7 +74,7 @@ def timed(call: Callable[[], object]) -> float:
 
 
 def best_time(call: Callable[[], object], patience: float, first: float | None = None) -> float:
-    """Repeats a call for `patience` seconds, or up to three times that to get three runs."""
+    """Repeats a call for `patience` seconds, or for up to three times that to get three runs."""
     best = spent = first or timed(call)
     runs = 1
     while spent < patience or (runs < 3 and spent < 3 * patience):
@@ -135,7 +135,7 @@ def measure_model(
 
 def _compare_forest(model: Any, data: Data, budget: Budget) -> Measurement:
     result = Measurement(scores=forests.held_out_scores(model, data))
-    twin = pickle.loads(pickle.dumps(model))  # predicting would spoil the first figure of memory
+    twin = pickle.loads(pickle.dumps(model))  # `model` must not predict before it is weighed
     result["memory"] = forests.memory(model, data.X)
     many_rows = data.X[:MOST_ROWS_PREDICTED]
     result["predict"] = best_time(partial(twin.predict, many_rows), budget.patience / 2)
@@ -156,7 +156,7 @@ def _time_saving(model: Any, patience: float) -> Measurement:
 def isolated(measure: Callable[[], Measurement], limit: float) -> Measurement:
     """Runs a measurement in a new process, so that no peer inherits another's heap or threads."""
     context = multiprocessing.get_context("forkserver")
-    # Not fasttree: each process chooses its copy and its instruction set before importing it.
+    # fasttree is not preloaded, since a process may first choose its copy and its instruction set.
     context.set_forkserver_preload([__name__, "sklearn.compose", "sklearn.ensemble"])
     receiver, sender = context.Pipe(duplex=False)
     process = context.Process(

@@ -35,7 +35,7 @@ class Peer:
     sections: Collection[str] = tuple(section for section in SECTIONS if section != "scale")
     exact: bool = True  # its training error should agree with fasttree's
     by_default: bool = True
-    is_compared: bool = False  # on a forest's predictions, memory and scores
+    is_compared: bool = False  # its forests' predictions, memory and scores are measured too
 
     def can_run(self, workload: Workload) -> bool:
         capable = self.handles is None or workload.needs <= set(self.handles)
@@ -83,7 +83,7 @@ class Rpart(Peer):
         with tempfile.NamedTemporaryFile(suffix=".csv") as file:
             X.assign(target=y).to_csv(file.name, index=False)
             script = Path(__file__).with_name("rpart.R")
-            # The second on top of the limit is for R to start.
+            # R gets one second more than the limit, in which to start.
             timeout = budget.limit + 1
             seconds = self._run(script, file.name, *self.build(workload), timeout=timeout)
         return Measurement(fit=float(seconds))
@@ -141,7 +141,7 @@ def _scikit_learn(workload: Workload) -> Any:
         return model_selection.GridSearchCV(model, GRID, cv=5)
     if "frame" not in workload.traits:
         return model
-    # Dense, because its trees refuse NaN in sparse input.
+    # The encoding is dense, because scikit-learn's trees refuse NaN in sparse input.
     one_hot = preprocessing.OneHotEncoder(sparse_output=False, dtype=np.float32)
     text = compose.make_column_selector(dtype_exclude=["number", "bool"])
     encoder = compose.make_column_transformer((one_hot, text), remainder="passthrough")
@@ -219,7 +219,7 @@ def _lightgbm(workload: Workload) -> Any:
         max_depth=max_depth,
         num_leaves=workload.params.get("max_leaf_nodes", 2**max_depth),
         min_child_samples=1,
-        force_col_wise=True,  # or it first times both of its layouts
+        force_col_wise=True,  # otherwise it first tries both of its layouts
         verbose=-1,
         **ONE_PLAIN_TREE,
     )

@@ -52,7 +52,7 @@ def duration(seconds: float) -> str:
 
 
 def figure_text(figure: Figure, unit: str = "x") -> str:
-    return f"{'over ' * figure.or_more}{number(figure.value)}{unit}"
+    return f"{'over ' if figure.or_more else ''}{number(figure.value)}{unit}"
 
 
 def cell(results: Results, name: str, peer: str, step: str = "fit") -> str:

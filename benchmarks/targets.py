@@ -9,7 +9,7 @@ from benchmarks.results import Accuracies, Figure, Results
 from benchmarks.workloads import FOREST_SECTIONS, SECTIONS
 
 SMALL_TABLE_ROWS = 4_000
-# Two means of five seeds differ by 0.63 deviations or so, which makes this three standard errors.
+# For two means of five seeds, this many standard deviations is about three standard errors.
 SEED_DEVIATIONS = 2
 
 

@@ -41,10 +41,10 @@ Trait = Literal["frame", "many_classes", "nan", "nominal", "outputs", "sparse", 
 ANY_SHAPE_FLOOR = 5
 REAL_TABLE_FLOOR = 12
 HIGHER_FLOORS = {"flights": 25, "fashion_mnist": 25, "flights-frame": 10, "adult-frame": 10}
-# Smaller real tables time little but the call, and larger ones keep the peers busy for minutes.
+# On a smaller real table the call's overhead dominates, and a larger one takes the peers minutes.
 FEWEST_REAL_ROWS = 2_000
 MOST_USUAL_CELLS = 10_000_000
-# A forest has the default 100 trees, or on a table so large that the peers need minutes, fewer.
+# A forest has the default 100 trees. It has fewer where the peers would otherwise take minutes.
 USUAL_TREES, FEW_TREES = 100, 10
 FEW_TREES_ABOVE_CELLS = 1_000_000
 
@@ -258,7 +258,7 @@ def _made_up_forests(shrink: int) -> Iterator[Workload]:
     for name, n_rows in ("classes", 200_000), ("regression", 100_000):
         table = Workload("forests", name, partial(datasets.regression, n_rows // shrink))
         yield from _forests(table.with_classes() if name == "classes" else table, 20 * n_rows)
-    # A tree has two nodes for each of the 63% of the rows that it draws.
+    # Each tree draws 63% of the rows, and has two nodes for each, which makes two million in all.
     load, params = partial(datasets.regression, 16_000 // shrink), {"n_estimators": USUAL_TREES}
     yield Workload("scale", "two-million-nodes", load, params=params, job="saving")
 

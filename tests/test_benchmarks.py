@@ -47,7 +47,7 @@ def test_the_numpy_tree_predicts_as_scikit_learn_does(data, classify, max_depth)
 
 def test_the_numpy_tree_fits_a_table_with_gaps_and_leaves_it_alone():
     X, y, *_ = datasets.gaps(500, 0.3)
-    X = np.asfortranarray(X)  # whose transpose would need no copy
+    X = np.asfortranarray(X)  # the tree could transpose this without making a copy
     before = X.copy()
     assert_allclose(NumpyTree(classify=False).fit(X, y).predict(X), y)
     assert_array_equal(X, before)
@@ -151,7 +151,7 @@ def test_a_forest_is_timed_scored_weighed_and_saved(tmp_path):
     ours, theirs = rows["extra-classes"]["peers"].values()
     assert ours["n_trees"] == theirs["n_trees"] == 10
     assert np.mean(ours["scores"]) == pytest.approx(np.mean(theirs["scores"]), abs=0.03)
-    # scikit-learn's forest is its arrays, in memory and in a pickle alike.
+    # scikit-learn's forest holds little but arrays, so it is about as large as its pickle.
     assert theirs["memory"]["used"] == pytest.approx(theirs["memory"]["pickled"], rel=0.1)
     assert ours["memory"]["fitted"] < ours["memory"]["used"] < theirs["memory"]["used"]
     written = (tmp_path / "results.md").read_text(encoding="utf-8")

@@ -8,7 +8,7 @@ import numpy as np
 PATH_INK, REGION_INK, CONTOUR_INK = "#222222", "#1f6fb2", "#999999"
 BOUND_INK = "#c1121f"
 
-# The node weighs one. The bin is far wider than a real one, so that it can be seen.
+# The node's total weight is 1. The bin is far wider than a real one, so that it can be seen.
 N_ROWS, ROW_WEIGHT, WEIGHT_BEFORE = 24, 0.01, 0.2
 LEFT = WEIGHT_BEFORE + ROW_WEIGHT * np.arange(N_ROWS + 1)
 

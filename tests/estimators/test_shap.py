@@ -46,7 +46,7 @@ def mean_value(model, row, known, node=0):
     if tree.is_leaf[node]:
         return tree.value[node]
     if not known[split["feature"]]:
-        if not split["weight"]:  # nor has any node below it, so all have its value
+        if not split["weight"]:  # no row reached it, so every node below has its value
             return tree.value[node]
         shares = tree.weighted_n_node_samples[children] / split["weight"]
         return (1 - shares.sum()) * tree.value[node] + sum(
@@ -109,7 +109,7 @@ def test_values_are_shapleys_with_levels_gaps_and_weights(model, seed):
 @pytest.mark.parametrize("estimator", [DecisionTreeRegressor, ID3Classifier])
 def test_values_are_shapleys_where_few_rows_refreshed_a_smoothed_tree(estimator, seed):
     X, y, _ = table(80, seed)
-    few, labels, weights = table(12, seed + 5, levels="abcdz")  # of which ID3 stops some early
+    few, labels, weights = table(12, seed + 5, levels="abcdz")  # ID3 stops some of these early
     model = estimator(smoothing=2).fit(X, y).refreshed(few, labels, weights)
     assert model.tree_.n_node_samples.min() == 0
     expected = np.array([by_every_subset(model, row) for row in X[:15].to_numpy()])
@@ -135,7 +135,8 @@ def test_a_lone_leaf_credits_no_feature():
 
 
 def test_a_path_of_hundreds_of_features_loses_no_precision():
-    # Each split peels off one row. Only the last leaf is not 0, so the game is a product.
+    # Each split peels off one row, and only the last leaf is not 0. So the expected prediction is a
+    # product with a factor for each feature.
     n = 300
     X, y = np.eye(n + 1, n), np.arange(n + 1) == n
     model = DecisionTreeRegressor().fit(X, y)

@@ -63,7 +63,8 @@ def test_arrays_of_every_form_and_length(kind, n_outputs, n_classes, min_samples
 def test_frames_with_gaps_and_unseen_levels(kind):
     forest = kind(130, max_depth=6, random_state=0).fit(*frame_problem(kind))
     X = with_unseen_levels(mixed_frame(COLUMNS, seed=1))
-    assert_array_equal(values(forest, X[:3]), values(forest, X)[:3])  # more trees than lanes
+    # A few rows go down 128 trees at a time, so 130 trees need a second pass.
+    assert_array_equal(values(forest, X[:3]), values(forest, X)[:3])
     del forest.estimators_[6:]
     assert_is_mean_of_members(forest, X)
 

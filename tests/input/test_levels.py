@@ -173,7 +173,7 @@ IDENTIFIERS = {
     "uuid": lambda n: str(uuid.uuid5(uuid.NAMESPACE_OID, str(n))),
     "mail": lambda n: f"{n}@example.org",
     "address": lambda n: f"{n} Main St",
-    "repeats": lambda n: f"c{n - (n % 7 == 1)}",
+    "repeats": lambda n: f"c{n - 1 if n % 7 == 1 else n}",
     "gaps": lambda n: f"c{n}" if n % 3 == 0 else None,
     "blanks": lambda n: f"c{n}" if n % 3 == 0 else "",
 }

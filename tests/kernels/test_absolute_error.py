@@ -15,9 +15,9 @@ from problems import estimator
 def test_mostly_equal_targets_make_no_chain(form, usual):
     rng, n = np.random.default_rng(0), 4000
     X = rng.integers(500, size=(n, 3)) if form == "levels" else rng.normal(size=(n, 3))
-    shape = n, 1 + (form == "two outputs")
+    shape = n, (2 if form == "two outputs" else 1)
     y = usual + rng.exponential(1000, shape) * (rng.random(shape) < 0.05)
-    model = estimator("absolute_error", categorical_features=[0, 1, 2] * (form == "levels"))
+    model = estimator("absolute_error", categorical_features=[0, 1, 2] if form == "levels" else [])
     weights = rng.random(n) if form == "weights" else None
     model.fit(sparse.csr_array(X.clip(0)) if form == "sparse" else X, y, weights)
     assert model.get_depth() < 100
@@ -38,7 +38,7 @@ def test_the_size_of_outliers_changes_no_split(form, size, n_outliers):
     y = (X[:, 3] > 0) + 0.5 * (X[:, 1] > 1) + 0.1 * rng.normal(size=n)
     weights = rng.uniform(1, 2, n) if form == "weights" else None
     model = estimator("absolute_error", max_depth=3, min_samples_leaf=70)
-    model.set_params(categorical_features=[0, 1, 2, 3] * (form == "levels"), level_penalty=1)
+    model.set_params(categorical_features=[0, 1, 2, 3] if form == "levels" else [], level_penalty=1)
     model.set_params(min_impurity_decrease=1e-4)
     X = sparse.csr_array(X.clip(0)) if form == "sparse" else X
     trees = []

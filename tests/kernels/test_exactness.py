@@ -139,7 +139,7 @@ def test_random_splitter(criterion, seed):
     rng = generator(criterion, seed)
     model = estimator(criterion, splitter="random", random_state=seed)
     model.set_params(**limits(rng) if seed % 2 else {})
-    check_random_table(rng, model, 30, levels=[5] * (seed % 3 == 0))
+    check_random_table(rng, model, 30, levels=[5] if seed % 3 == 0 else [])
 
 
 def test_random_thresholds_and_drawn_features_are_uniform():
@@ -160,7 +160,7 @@ def test_categorical_subsets(criterion, seed):
         30,
         levels=rng.integers(2, 7, 2),
         weighting=pick(rng, WEIGHTS),
-        n_outputs=1 + (seed % 3 == 0),
+        n_outputs=2 if seed % 3 == 0 else 1,
         kind=pick(rng, ["plain", "ties", "offset"]),
     )
 
@@ -200,7 +200,7 @@ def test_sparse_input_gives_the_dense_tree(criterion, seed):
     rng = generator(criterion, seed)
     X = features(rng, 150, 12, kinds=["normal", "ties", "binary", "subnormal"], missing=False)
     X[rng.random(X.shape) < rng.choice([0, 0.5, 0.9, 0.99], 12)] = 0
-    y = targets(rng, X, criterion, n_outputs=1 + (seed == 0))
+    y = targets(rng, X, criterion, n_outputs=2 if seed == 0 else 1)
     weights = WEIGHTS[pick(rng, WEIGHTS)](rng, len(X))
     options = [{}, {"max_features": 3}, {"splitter": "random"}, limits(rng)][seed % 4]
     model = estimator(criterion, **options)

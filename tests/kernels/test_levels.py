@@ -34,7 +34,7 @@ def test_levels_of_noise_lose_and_levels_of_signal_win(criterion, variant):
     weights = rng.exponential(size=n) if variant == "weights" else None
 
     def root_feature(signal, **parameters):
-        signal = np.column_stack([signal] * (1 + (variant == "two outputs")))
+        signal = np.column_stack([signal, signal] if variant == "two outputs" else [signal])
         y = targets_from(rng, signal, criterion, 7 if variant == "seven classes" else 2)
         return stump(criterion, [0, 2], **parameters).fit(X, y, weights).tree_.feature[0]
 
@@ -46,7 +46,9 @@ def test_levels_of_noise_lose_and_levels_of_signal_win(criterion, variant):
 @pytest.mark.parametrize("seed", range(20))
 def test_the_penalty_is_the_documented_one(seed):
     rng, n, n_levels = np.random.default_rng(seed), 200, 12
-    level, weights = rng.integers(n_levels, size=n), rng.random(n) ** (seed % 2)
+    level, weights = rng.integers(n_levels, size=n), rng.random(n)
+    if seed % 2 == 0:
+        weights = np.ones(n)
     X, y = np.column_stack([level, rng.normal(size=n)]), rng.normal(size=n) + level / 3
     gains = [
         stump("squared_error", nominal).fit(X[:, [column]], y, weights).tree_.nodes["gain"][0]

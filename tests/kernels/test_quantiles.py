@@ -25,11 +25,11 @@ def check_random_table(rng, quantile, form, n_rows=30):
         "random": {"splitter": "random"},
     }
     model = estimator("quantile", quantile=quantile, **options.get(form, {}))
-    levels = rng.integers(2, 7, 2 * (form == "levels"))
+    levels = rng.integers(2, 7, 2 if form == "levels" else 0)
     X = features(rng, n_rows, levels=levels, missing=form != "sparse")
     if form == "sparse":
         X[(rng.random(X.shape) < 0.6) | np.isinf(X)] = 0
-    y = targets(rng, X, "quantile", n_outputs=1 + (form == "outputs"), kind=pick(rng, VALUES))
+    y = targets(rng, X, "quantile", n_outputs=2 if form == "outputs" else 1, kind=pick(rng, VALUES))
     weights = WEIGHTS[pick(rng, ["none", "none", *WEIGHTS])](rng, n_rows)
     reference = check_fit(model, X, y, weights).tree_
     X = sparse.csc_array(X) if form == "sparse" else X

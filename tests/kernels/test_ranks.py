@@ -22,7 +22,7 @@ def varied_table(rng, n):
         normal[1].round(),
         normal[2].round(2),
         np.where(rng.random(n) < 0.3, np.nan, normal[3]),
-        normal[4].round() + normal[5] * 1e-9,  # which share their keys in the network
+        normal[4].round() + normal[5] * 1e-9,  # so close that the vector sort sees ties
         np.where(rng.random(n) < 0.02, 1e4 * normal[5], normal[5]),
         np.where(rng.random(n) < 0.5, np.inf, np.nan),
         np.ones(n),

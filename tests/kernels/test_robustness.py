@@ -352,7 +352,7 @@ def test_offsets_past_32_bits(tmp_path, strides, bins_above):
     X, y = noisy_table(300, np.float32)
     n_bytes = int(np.dot(np.subtract(X.shape, 1), strides)) + X.itemsize
     assert n_bytes // X.itemsize > 2**32
-    # The file is one hole, apart from the pages written to.
+    # The file is sparse: only the pages that are written to take up disk.
     memory = np.memmap(tmp_path / "X", np.uint8, "w+", shape=n_bytes)
     (tmp_path / "X").unlink()
     spread = np.ndarray(X.shape, X.dtype, memory, strides=strides)

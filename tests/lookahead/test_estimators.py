@@ -145,7 +145,8 @@ def test_an_interrupted_fit_leaves_the_estimator_as_it_was():
     before = dict(vars(model))
     X, y = make_classification(5000, flip_y=0.5, random_state=0)
     handler = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
-    gc.disable()  # Python drops an interrupt that lands in a callback on other tests' garbage
+    # Python ignores an interrupt that arrives while it finalizes the garbage of other tests.
+    gc.disable()
     try:
         signal.setitimer(signal.ITIMER_VIRTUAL, 0.05)
         with pytest.raises(KeyboardInterrupt):

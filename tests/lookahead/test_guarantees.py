@@ -103,7 +103,7 @@ def test_a_drawn_fit(seed):
     shares = tree.weighted_n_node_samples / weights.sum()
     assert shares.min() >= model.min_weight_fraction_leaf * (1 - ROUNDING)
     check_against_rows(loss, model, X, y, weights)
-    assert_same_tree(pickle.loads(pickle.dumps(tree)), tree)  # which runs the checks on a stranger
+    assert_same_tree(pickle.loads(pickle.dumps(tree)), tree)  # loading checks every node
 
 
 @pytest.mark.parametrize("loss", LOSSES)

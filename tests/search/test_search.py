@@ -275,12 +275,14 @@ def test_default_folds_are_shuffled_and_repeat():
 @pytest.mark.parametrize("n_groups", [2, 5, 20])
 @pytest.mark.parametrize("tree", [DecisionTreeClassifier, DecisionTreeRegressor])
 def test_default_folds_keep_groups_whole(tree, n_groups):
-    def rows_a_group(model, X, y):
+    def rows_per_group(model, X, y):
         return len(X) / X["group"].nunique()
 
     X, y = table()
     X["group"] = np.arange(N_ROWS) % n_groups
-    search = TreeSearchCV(tree(), DEPTHS, scoring=rows_a_group).fit(X, labels(y), groups=X["group"])
+    search = TreeSearchCV(tree(), DEPTHS, scoring=rows_per_group).fit(
+        X, labels(y), groups=X["group"]
+    )
     assert (search.best_score_, search.n_splits_) == (N_ROWS / n_groups, min(n_groups, 5))
 
 

@@ -20,7 +20,7 @@ X, Y = load_iris(return_X_y=True)
 WEIGHTS = np.random.default_rng(0).random(len(Y))
 DEPTHS = {"max_depth": [1, 2]}
 
-# Each keeps the order of the classes.
+# Conversions of the labels to other types, each of which keeps the classes in order.
 RETYPE = {
     "object integers": lambda y: y.astype(object),
     "bytes": lambda y: y.astype(bytes),

@@ -157,7 +157,7 @@ def test_absurd_sizes_and_lies_about_them_are_refused_before_allocating(
 def test_fuzzed_bytes_are_refused_or_harmless(path, data):
     save(FOREST, path)
     content = path.read_bytes()
-    # Checksums guard the middle, so the directory at the end gets as many blows.
+    # Checksums guard the middle, so half of the edits go to the zip directory at the end.
     start = data.draw(st.integers(0, len(content)) | st.integers(len(content) - 400, len(content)))
     stop = data.draw(st.sampled_from([start, start + 1, start + 2, len(content)]))
     path.write_bytes(content[:start] + data.draw(st.binary(max_size=2)) + content[stop:])

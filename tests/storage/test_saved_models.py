@@ -212,7 +212,7 @@ def test_saving_keeps_permissions_and_links(tmp_path):
     link.symlink_to(target)
     save(chain(3)[0], link)
     assert link.is_symlink()
-    assert target.stat().st_mode & 0o777 == 0o600
+    assert (target.stat().st_mode & 0o777) == 0o600
     assert load(target).get_depth() == 3
 
 

@@ -74,7 +74,8 @@ class Sample:
         self.cost_unit = Decimal(per_cost * self.weight_unit * self.y.shape[1])
         if criterion == "entropy":
             self.cost_unit *= LN_2
-        if criterion == "quantile":  # a median's denominator is 2, which makes it absolute error
+        # `_pinball` scales by the denominator. Absolute error, twice the median's loss, keeps it.
+        if criterion == "quantile":
             self.cost_unit *= self.quantile.denominator
 
     def total(self, rows):
@@ -89,7 +90,7 @@ class Sample:
     def cost(self, rows):
         if self.has_quantiles:
             return self._pinball(rows) / self.cost_unit
-        # All impurity goes if every row gets a leaf of its own.
+        # The cost equals the gain from giving every row a leaf of its own.
         return self.gain_from_totals(self.sums[rows])
 
     def gain(self, parts, totals=None):

@@ -133,7 +133,8 @@ class Oracle:
         elif sample.is_pure(rows):
             slacks = [0] * len(values)
         if sample.has_quantiles:
-            # Rounding decides a quantile whose share all but ends between two rows.
+            # If the quantile's share of the weight very nearly ends with a row, rounding may pick
+            # either that row or the next.
             nearby = zip(values, sample.values(rows, -1), sample.values(rows, 1), strict=True)
             for output, (value, low, high) in enumerate(nearby):
                 if value != (low + high) / 2 and abs(value * 2 - low - high) > slacks[output]:
@@ -163,7 +164,9 @@ class Oracle:
         assert record["saw_missing"] == missing.any()
         if self.is_id3 and feature in self.nominal:
             assert record["missing_branch"] == (len(parts) - 1 if missing.any() else NO_BRANCH)
-        elif not missing.any() and not (self.averages_unseen and feature in self.nominal):
+        elif self.averages_unseen and feature in self.nominal:
+            assert record["missing_branch"] in {0, 1, NO_BRANCH}  # it is drawn, or rows stop here
+        elif not missing.any():
             assert record["missing_branch"] == (len(parts[0]) <= len(parts[1]))
         below = None if feature in self.nominal else record["below"]
         missing_left = missing.any() and record["missing_branch"] == 0
@@ -224,7 +227,8 @@ class Oracle:
                 yield groups, list(totals)
             return
         if n_levels <= EXHAUSTIVE_LEVELS + np.isnan(self.X[rows, feature]).any():
-            subsets = np.arange(1, 2 ** (n_levels - 1))[:, None] >> np.arange(n_levels) & 1 == 1
+            masks = np.arange(1, 2 ** (n_levels - 1))[:, None]
+            subsets = ((masks >> np.arange(n_levels)) & 1) == 1
         else:  # Breiman's theorem: with one channel, a best subset is a run of the levels by mean
             means = [Decimal(total[-1]) / total[0] for total in totals]
             subsets = np.argsort(np.argsort(means)) < np.arange(1, n_levels)[:, None]
@@ -252,7 +256,9 @@ class Oracle:
         """Values within rounding of a bound fail at `strictness` 1, and pass at -1."""
         if not self.signs[feature]:
             return True
-        values = [self.sample.values(part)[-1] for part in parts][:: self.signs[feature]]
+        values = [self.sample.values(part)[-1] for part in parts]
+        if self.signs[feature] < 0:
+            values.reverse()
         chain = pairwise([bounds[0], *values, bounds[1]])
         return all(high - low >= strictness * self.value_noise for low, high in chain)
 
@@ -260,7 +266,8 @@ class Oracle:
         if not self.signs[cut.feature]:
             return [bounds] * len(cut.parts)
         middle = sum(self.sample.values(part)[-1] for part in cut.parts) / 2
-        return [(bounds[0], middle), (middle, bounds[1])][:: self.signs[cut.feature]]
+        lower, upper = (bounds[0], middle), (middle, bounds[1])
+        return [lower, upper] if self.signs[cut.feature] > 0 else [upper, lower]
 
     def may_split(self, rows, depth):
         return (

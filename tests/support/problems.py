@@ -104,7 +104,7 @@ def targets(rng, X, criterion, *, n_outputs=1, n_classes=None, kind="plain"):
         y = VALUES[kind](rng, signal)
     if criterion == "poisson":
         y = np.abs(y)
-        y[0] += ~y.any(axis=0)  # it needs a positive sum
+        y[0, ~y.any(axis=0)] = 1  # Poisson refuses an output that is all zeros
     return y[:, 0] if n_outputs == 1 else y
 
 
@@ -131,7 +131,7 @@ def expected_method(path, model, X, n_rows):
     if len(model.categorical_features or ()) == X.shape[1]:
         return None
     if path.get("ranks"):
-        return None  # which has conditions of its own: see test_ranks.py
+        return None  # ranks have conditions of their own: see test_ranks.py
     if path.get("bins_above") == 0:
         return None if model.criterion in QUANTILE_CRITERIA else "bins"
     if n_rows <= path.get("masks_up_to", 32) and path.get("screens", True):

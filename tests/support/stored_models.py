@@ -70,7 +70,7 @@ def fitted_models():
     stopping = fasttree.RandomForestClassifier(
         3, max_features=2, oob_score="f1_macro", random_state=0
     )
-    with warnings.catch_warnings(action="ignore"):  # of the rows without a vote
+    with warnings.catch_warnings(action="ignore"):  # some rows get no out-of-bag vote
         stopping.fit(X, labels)
     return {
         "stopping_forest": stopping,

@@ -70,7 +70,7 @@ if SWAPS_FORESTS:
 
 _patch = pytest.MonkeyPatch()
 _dropped = Counter()
-_fitted_ours = set()  # the ids of the tests that did
+_fitted_ours = set()  # the ids of the tests that fitted one of our estimators
 _passed = set()
 
 
