@@ -19,7 +19,7 @@ DEFINITIONS = [
     r"^(?:cdef (?:struct|class|union|enum)|ctypedef fused) (\w+)",  # types
     r"^ctypedef .*\(\*(\w+)\)",  # types of functions
     r"^c?def [^=(\n]*?(\w+)\(",  # functions
-    r"^(?:cdef const \w+ )?([A-Z_]+) =",  # constants
+    r"^(?:cdef (?:const )?\w+ )?([A-Z_]+) =",  # constants
 ]
 
 

@@ -39,7 +39,7 @@ from fasttree._kernels.runtime.worker cimport Scratch, Worker, intp
 from fasttree._kernels.table.prepared cimport DROPPED, MAX_BINS
 from fasttree._kernels.vectors.loops cimport MAX_MASK_ROWS
 
-METHOD_NAMES = ["sorting", "masks", "lists", "ranks", "bins", "entries", "draws", "sums"]
+cdef list METHOD_NAMES = ["sorting", "masks", "lists", "ranks", "bins", "entries", "draws", "sums"]
 
 
 # For a table: what to prepare
