@@ -76,6 +76,7 @@ def add_gcc_flags(kernel: Extension) -> None:
     # a particular instruction set yield bounds, not scores, and may fuse.
     contraction = "fast" if needs(kernel) else "off"
     flags = ["-O3", f"-ffp-contract={contraction}", "-fno-math-errno", "-Wno-unused"]
+    flags += ["-falign-loops=32"]  # or a short loop's speed depends on where it happens to lie
     flags += [f"-m{feature}" for feature in needs(kernel)]
     flags += ["-funroll-loops"] if short_name(kernel) in UNROLLED else []
     # The kernels specialise their loops by calling inline functions with constants.

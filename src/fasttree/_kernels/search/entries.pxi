@@ -152,15 +152,17 @@ cdef inline double usual_value(const Problem* problem, intp feature) noexcept no
     return problem.table.sparse.usual[feature] if problem.table.sparse.usual else 0
 
 
-cdef void hand_down_entries(
+cdef inline void hand_down_entries(
     const Problem* problem, Node* parent, Node* children, bint goes_on
 ) noexcept nogil:
     """Notes where the rows now are, and lets a child with most of them keep the entries."""
     cdef Node* larger = children + (children[1].n_rows > children[0].n_rows)
-    cdef intp row
+    cdef const int32_t* ids = problem.store.ids
+    cdef int32_t* positions = problem.store.positions
+    cdef int32_t row
     if goes_on:
         for row in range(parent.start, parent.start + parent.n_rows):
-            problem.store.positions[problem.store.ids[row]] = row
+            positions[ids[row]] = row
     if 2 * larger.n_rows > parent.entries.n_rows:
         larger.entries, parent.entries = parent.entries, NULL
     release_entries(parent)
