@@ -1,4 +1,4 @@
-# Every target sets itself up in a virtual environment. It needs Python 3.11+ and a C compiler.
+# Every target sets itself up in a virtual environment. It needs Python 3.14+ and a C compiler.
 PYTHON ?= python3
 VENV ?= .venv
 ARGS ?=

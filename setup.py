@@ -97,7 +97,7 @@ def extension(source: Path, name: str, **macros: str) -> Extension:
         [source.as_posix()],
         depends=sorted(path.as_posix() for path in shared),
         include_dirs=[VECTORS.as_posix()],
-        define_macros=[("Py_LIMITED_API", "0x030B0000"), *macros.items()],
+        define_macros=[("Py_LIMITED_API", "0x030E0000"), *macros.items()],
         py_limited_api=True,
     )
 
@@ -114,5 +114,5 @@ def kernels() -> list[Extension]:
 setup(
     ext_modules=kernels(),
     cmdclass={"build_ext": BuildKernels},
-    options={"bdist_wheel": {"py_limited_api": "cp311"}},
+    options={"bdist_wheel": {"py_limited_api": "cp314"}},
 )

@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 from importlib.metadata import PackageNotFoundError
+from importlib.util import find_spec
 from pathlib import Path
 
 from tqdm import tqdm
@@ -49,6 +50,8 @@ def chosen_peers(options: argparse.Namespace, vectors: str) -> list[Peer]:
             parser().error(f"no peer matches {pattern!r}: {', '.join(p.name for p in peers)}")
     if options.peers:
         return [peer for peer in peers if matches(options.peers, peer.name)]
+    if not find_spec("snapml"):  # it has no build for recent Pythons
+        peers = [peer for peer in peers if peer.name != "snapml"]
     return [peer for peer in peers if peer.by_default or options.all]
 
 
@@ -108,7 +111,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if any(map(peer.can_run, workloads)):
             try:
                 results.introduce(peer)
-            except (PackageNotFoundError, FileNotFoundError):
+            except PackageNotFoundError, FileNotFoundError:
                 parser().error(f"{peer.title} is not installed; choose others with --peers")
     take_measurements(options, runs, results)
     if lookahead.NAME in parts:

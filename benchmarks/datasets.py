@@ -15,7 +15,7 @@ class Data(NamedTuple):
     X: Any
     y: Any
     weights: Array | None = None
-    held_out: "Data | None" = None
+    held_out: Data | None = None
 
 
 def seeded(stream: int = 0) -> np.random.Generator:

@@ -35,12 +35,15 @@ rows, and {real} as fast on real tables.
 
 
 def _speed(results: Results) -> str:
+    peers = [peer for peer in PEERS if peer in results.peers]
     rows = [
         {title: text for title, text in row.items() if title != "Training error"}
         for section, name in MAIN_SECTIONS.items()
-        for row in time_rows(results, section, PEERS, mean_title=f"**{name}, geometric mean**")
+        for row in time_rows(results, section, peers, mean_title=f"**{name}, geometric mean**")
     ]
-    sklearn, snap_ml = (results.peers[peer]["version"] for peer in ("scikit-learn", "snapml"))
+    versions = f"scikit-learn {results.peers['scikit-learn']['version']}"
+    if "snapml" in peers:
+        versions += f" and Snap ML {results.peers['snapml']['version']}, which takes no NaN"
     second_thread = _times(results.mean_ratio("headline", "fasttree", "fasttree-2-threads"))
     forests, extra = _leads(results, "forests", "extra")
     roomy, tight = (_times(results.dask_ratio("spark", n)) for n in ("cluster", "tight-cluster"))
@@ -48,8 +51,8 @@ def _speed(results: Results) -> str:
     odd_shapes = (results.ratio(name, "scikit-learn") for name in results.names("shapes"))
     least = _times(min(filter(None, odd_shapes)))
     return f"""\
-The table gives the time to fit on one thread, beside scikit-learn {sklearn} and Snap ML {snap_ml}.
-The real tables get full trees, with their text coded as integers. Snap ML takes no missing values.
+The table gives the time to fit on one thread, beside {versions}.
+The real tables get full trees, with their text coded as integers.
 Machine: {results.machine}, with `{results.vectors}` instructions.
 
 {table(rows)}

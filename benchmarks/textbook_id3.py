@@ -10,7 +10,7 @@ Row = list[Any]
 class Node(NamedTuple):
     label: Any
     feature: int | None
-    branches: dict[Any, "Node"]
+    branches: dict[Any, Node]
 
 
 class TextbookID3:

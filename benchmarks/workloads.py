@@ -73,13 +73,13 @@ class Workload:
     def reference(self) -> str:
         return "textbook-id3" if self.job == "id3" else "scikit-learn"
 
-    def with_classes(self, n_classes: int = 2) -> "Workload":
+    def with_classes(self, n_classes: int = 2) -> Workload:
         """The same fit as a classification, with the target cut into classes."""
         many: tuple[Trait, ...] = ("many_classes",) if n_classes > 2 else ()
         classes = replace(self, classify=True, traits=self.traits + many)
         return replace(classes, load=lambda: datasets.cut(self.load(), n_classes))
 
-    def for_both_tasks(self, classes_floor: float | None = None) -> Iterator["Workload"]:
+    def for_both_tasks(self, classes_floor: float | None = None) -> Iterator[Workload]:
         """The fit with two classes, which may have a floor of its own, and then as it is."""
         floor = classes_floor or self.floor
         yield replace(self.with_classes(), name=f"classes-{self.name}", floor=floor)

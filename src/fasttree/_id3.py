@@ -52,7 +52,7 @@ n_features_in_, n_outputs_, is_categorical_
     (1, 3)
     """
 
-    # The CART estimators inherit these, and scikit-learn 1.6 refuses to read them twice.
+    # `check_input` is no metadata. The CART estimators inherit the same from scikit-learn's.
     __metadata_request__fit: ClassVar = {"check_input": UNUSED}
     __metadata_request__predict: ClassVar = {"check_input": UNUSED}
     __metadata_request__predict_proba: ClassVar = {"check_input": UNUSED}

@@ -31,7 +31,7 @@ def time_zone(name: str) -> tzinfo:
         if offset := re.fullmatch(r"(?:UTC)?([+-]\d\d:\d\d)", name):
             return datetime.strptime(offset[1], "%z").tzinfo or UTC
         return ZoneInfo(name)
-    except (KeyError, OSError, ValueError):
+    except KeyError, OSError, ValueError:
         return UTC
 
 

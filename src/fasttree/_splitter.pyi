@@ -1,8 +1,9 @@
-from typing import Any, TypeAlias
+from collections.abc import Buffer
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from typing_extensions import Buffer, disjoint_base
+from typing_extensions import disjoint_base
 
 from fasttree._core.records import Criterion, Needs, Paths, Request, Rules, Table
 from fasttree._kernels.runtime.columns import Columns
@@ -20,7 +21,7 @@ class Census:
     @property
     def tightest(self) -> float: ...
 
-_Records: TypeAlias = tuple[Buffer, Buffer, Buffer]
+type _Records = tuple[Buffer, Buffer, Buffer]
 
 @disjoint_base
 class Plan:

@@ -72,9 +72,7 @@ def test_every_parameter_of_the_parent_is_taken(ours, parent):
 @pytest.mark.parametrize(("ours", "parent"), PAIRS)
 def test_identity_and_tags_are_the_parents(ours, parent):
     assert isinstance(ours(), parent)
-    expected = get_tags(parent())
-    expected.input_tags.sparse = True  # scikit-learn 1.6.0 takes sparse input without saying so
-    assert get_tags(ours()) == expected
+    assert get_tags(ours()) == get_tags(parent())
 
 
 def test_the_tree_is_scikit_learns_where_nothing_ties():

@@ -6,13 +6,11 @@ MODULES = ["test_tree", "test_export", "test_monotonic_tree", "test_split"]
 
 # By the release from which they fail. docs/differences.md gives the reason for each.
 KNOWN_FAILURES = {
-    (1, 9): [
+    (1, 10): [
         "test_almost_constant_feature",
         "test_big_input",
         "test_export_text",
         "test_export_text_feature_class_names_array_support",
-    ],
-    (1, 10): [
         "test_error",
         "test_fit_categorical_with_absolute_error",
         "test_decision_tree_best_splitter_rejects_categorical_limits",

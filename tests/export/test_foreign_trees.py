@@ -17,7 +17,6 @@ import fasttree
 from view_tables import (
     fit_to_noise,
     mixed_frame,
-    needs_sklearn_categories,
     only_in,
     satisfies,
     with_unseen_levels,
@@ -75,7 +74,6 @@ def printed_leaf_values(text, X):
     return values
 
 
-@needs_sklearn_categories
 @pytest.mark.parametrize("splitter", ["best", "random"])
 @pytest.mark.parametrize("gaps", [0, 0.2])
 def test_categorical_splits_read_as_they_route(splitter, gaps):
@@ -90,7 +88,6 @@ def test_categorical_splits_read_as_they_route(splitter, gaps):
     assert "inf" not in fasttree.export_graphviz(model)
 
 
-@needs_sklearn_categories
 def test_a_forests_member_shows_the_codes_that_it_knows():
     forest = RandomForestClassifier(1, bootstrap=False, categorical_features=[0])
     forest.fit(np.array([["a"], ["b"], ["c"]] * 2, object), [0, 1, 0] * 2)
@@ -132,7 +129,6 @@ def test_sql_gives_scikit_learns_labels_and_probabilities(database):
     assert_array_equal(shares, model.predict_proba(rows)[:, 1])
 
 
-@needs_sklearn_categories
 @only_in("sqlite")
 @pytest.mark.parametrize("splitter", ["best", "random"])
 @pytest.mark.parametrize("gaps", [0, 0.2])

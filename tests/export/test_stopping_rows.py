@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import fasttree
 from fasttree import ExtraTreesClassifier, RandomForestRegressor
 
-from view_tables import forest_that_stops, needs_sklearn_categories, satisfies
+from view_tables import forest_that_stops, satisfies
 
 
 @pytest.fixture(scope="module", params=[RandomForestRegressor, ExtraTreesClassifier])
@@ -55,7 +55,6 @@ def test_rules_explanations_and_reports(stopping):
     )
 
 
-@needs_sklearn_categories
 def test_scikit_learns_twin(stopping):
     forest, new = stopping
     stored = pickle.dumps(forest.to_sklearn())

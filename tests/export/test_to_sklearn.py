@@ -12,10 +12,8 @@ from numpy.testing import assert_array_equal
 from fasttree import DecisionTreeClassifier, DecisionTreeRegressor, export_text
 
 from view_tables import (
-    SKLEARN_HAS_CATEGORIES,
     fit_to_noise,
     mixed_frame,
-    needs_sklearn_categories,
     with_threshold,
     with_unseen_levels,
 )
@@ -64,14 +62,6 @@ def test_an_edited_threshold_is_kept():
     assert model.to_sklearn().predict([[7], [8]]).tolist() == [0, 1]
 
 
-@pytest.mark.skipif(SKLEARN_HAS_CATEGORIES, reason="this scikit-learn splits on categories")
-@pytest.mark.parametrize("kind", ["text", "ordered"])
-def test_categories_are_refused_where_scikit_learn_has_none(kind):
-    with pytest.raises(ValueError, match=f"before version 1.10, but column '{kind}' is categ"):
-        fit_to_noise(DecisionTreeRegressor, mixed_frame([kind])).to_sklearn()
-
-
-@needs_sklearn_categories
 @pytest.mark.parametrize("estimator", [DecisionTreeClassifier, DecisionTreeRegressor])
 @pytest.mark.parametrize("n_outputs", [1, 2])
 def test_twin_routes_levels_gaps_and_unseen_levels_alike(estimator, n_outputs):
@@ -88,7 +78,6 @@ def test_twin_routes_levels_gaps_and_unseen_levels_alike(estimator, n_outputs):
     assert_array_equal(twin.predict(X), model.predict(X))
 
 
-@needs_sklearn_categories
 def test_levels_survive_the_way_there_and_back():
     X = [["b", 1], ["a", 1], ["c", 1]] * 5
     model = DecisionTreeClassifier().fit(X, [0, 1, 0] * 5)
@@ -97,7 +86,6 @@ def test_levels_survive_the_way_there_and_back():
     assert export_text(twin) == export_text(model)
 
 
-@needs_sklearn_categories
 def test_a_split_holds_up_to_256_levels():
     def fitted(n_levels):
         codes = np.arange(n_levels).repeat(5)
@@ -110,7 +98,6 @@ def test_a_split_holds_up_to_256_levels():
         fitted(257)[0].to_sklearn()
 
 
-@needs_sklearn_categories
 @pytest.mark.parametrize(
     "values",
     [
@@ -125,7 +112,6 @@ def test_twin_knows_levels_that_the_fit_turned_into_text(values):
     assert model.to_sklearn().predict(X).tolist() == [0, 1, 2, 3] * 5
 
 
-@needs_sklearn_categories
 def test_twin_passes_over_an_identifier():
     X = pd.DataFrame({"id": [f"c{row}" for row in range(300)], "x": np.arange(300.0)})
     with pytest.warns(UserWarning, match="identifier"):
@@ -133,7 +119,6 @@ def test_twin_passes_over_an_identifier():
     assert_array_equal(model.to_sklearn().predict(X), X["x"] > 30)
 
 
-@needs_sklearn_categories
 def test_dates_as_levels_are_refused():
     model = fit_to_noise(DecisionTreeRegressor, mixed_frame(["date"]), categorical_features=[0])
     with pytest.raises(ValueError, match="all text or all numbers, unlike column 'date'"):

@@ -24,7 +24,7 @@ from fasttree import (
 )
 
 from forests import COLUMNS, FORESTS, frame_problem, numeric_problem, target
-from view_tables import mixed_frame, needs_sklearn_categories, with_unseen_levels
+from view_tables import mixed_frame, with_unseen_levels
 
 
 def values(model, X):
@@ -193,7 +193,7 @@ def test_scikit_learns_inspection_tools():
 
 
 @pytest.mark.parametrize("kind", FORESTS)
-@pytest.mark.parametrize("table", ["numbers", pytest.param("text", marks=needs_sklearn_categories)])
+@pytest.mark.parametrize("table", ["numbers", "text"])
 def test_to_sklearn_gives_scikit_learns_forest(kind, table):
     X = pd.DataFrame(numeric_problem(kind)[0], columns=[*"vwxyz"])
     if table == "text":

@@ -13,8 +13,9 @@ MODULES = ["sklearn.ensemble.tests.test_forest", "sklearn.tree.tests.test_monoto
 
 # By the release from which they fail. docs/differences.md gives the reason for each.
 KNOWN_FAILURES = {
-    (1, 9): ["test_oob_not_computed_twice", "test_mse_criterion_object_segfault_smoke_test"],
     (1, 10): [
+        "test_oob_not_computed_twice",
+        "test_mse_criterion_object_segfault_smoke_test",
         "test_categorical_absolute_error_unsupported",
         "test_extratrees_high_cardinality_categorical",
         "test_warm_start_with_categorical_features_raises",

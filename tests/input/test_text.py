@@ -138,7 +138,7 @@ def test_iso_datetimes_are_datetimes(moments, separator):
 def test_offsets_are_applied(offsets):
     moments = list(DAYS.tz_localize(UTC).to_pydatetime()[: len(offsets)])
     zones = (timezone(timedelta(minutes=offset)) for offset in offsets)
-    local = list(map(datetime.astimezone, moments, zones))
+    local = list(map(datetime.astimezone, moments, zones, strict=True))
     assert_read_alike([each.isoformat() for each in local], moments)
     assert_read_alike([each.strftime("%Y-%m-%d %H:%M%z") for each in local], moments)
 

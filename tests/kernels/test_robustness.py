@@ -149,7 +149,7 @@ def fit_while_another_thread_writes(model, form):
         for _ in range(25):
             try:
                 model.fit(X, y)
-            except (ValueError, RuntimeError):
+            except ValueError, RuntimeError:
                 continue
             splits = pickle.loads(pickle.dumps(model.tree_)).nodes  # loading checks every node
             assert not (splits["below"] >= splits["above"]).any()
@@ -218,7 +218,7 @@ class Mallinfo(ctypes.Structure):
 def memory_in_use():
     """The bytes that malloc has handed out, and the number of Python's own blocks."""
     # The attribute cache keeps thousands of the names that compiled code has looked up.
-    (sys._clear_internal_caches if sys.version_info >= (3, 13) else sys._clear_type_cache)()
+    sys._clear_internal_caches()
     gc.collect()
     mallinfo = ctypes.CDLL(None).mallinfo2
     mallinfo.restype = Mallinfo

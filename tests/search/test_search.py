@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-import sklearn
 from distributed import Client, LocalCluster, get_task_stream
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -27,7 +26,6 @@ from fasttree._tree import growth, pruning, samples
 N_ROWS = 80
 DEPTHS = {"max_depth": [1, 3, None]}
 WEIGHTS = np.random.default_rng(0).choice([0, 0.3, 1, 4], N_ROWS)
-GRID_SEARCH_WEIGHTS_SCORES = not sklearn.__version__.startswith("1.6.")
 
 EVERY_TREE = {
     "max_depth": [None, 1, 2, 3, 5],
@@ -69,8 +67,6 @@ def labels(values):
 
 
 def assert_equals_grid_search(estimator, grid, X, y, fit_arguments=None, **options):
-    if (fit_arguments or {}).get("sample_weight") is not None and not GRID_SEARCH_WEIGHTS_SCORES:
-        pytest.skip("This GridSearchCV weights only the fits, so its scores are no reference.")
     options.setdefault("cv", 5)
     ours = TreeSearchCV(estimator, grid, **options).fit(X, y, **fit_arguments or {})
     if grid is None:
@@ -100,7 +96,7 @@ def grids(tree):
 @given(
     data=st.data(),
     seed=st.integers(0, 99),
-    weighted=st.sampled_from([False, GRID_SEARCH_WEIGHTS_SCORES]),
+    weighted=st.booleans(),
 )
 def test_random_grids(tree, data, seed, weighted):
     X, y = table(seed)

@@ -7,7 +7,7 @@ SWAP_XFAIL    comma-separated test functions that are expected to fail. `name[fl
               cases in which the parameter `flag` is true, and `name[id]` for one case
 SWAP_STRICT   if set, each of those must exist and fail
 
-The names of tests below are those of scikit-learn 1.9 and 1.10.
+The names of tests below are those of scikit-learn 1.10.
 """
 
 import functools

@@ -6,7 +6,6 @@ from datetime import date, time, timedelta
 import numpy as np
 import pandas as pd
 import pytest
-import sklearn.tree
 from sklearn.base import is_regressor
 
 from fasttree import (
@@ -18,11 +17,6 @@ from fasttree import (
 )
 
 ESTIMATORS = [DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier]
-
-SKLEARN_HAS_CATEGORIES = hasattr(sklearn.tree.DecisionTreeClassifier(), "categorical_features")
-needs_sklearn_categories = pytest.mark.skipif(
-    not SKLEARN_HAS_CATEGORIES, reason="scikit-learn splits on categories from version 1.10"
-)
 
 HOSTILE = [
     "it's",

@@ -2,14 +2,12 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from fasttree._input.frames import is_dask
 
-Method = TypeVar("Method", bound=Callable[..., Any])
 
-
-def lazy_on_dask(method: Method) -> Method:
+def lazy_on_dask[Method: Callable[..., Any]](method: Method) -> Method:
     """Let a method that answers row by row take a Dask table, and answer lazily."""
 
     @wraps(method)

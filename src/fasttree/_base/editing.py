@@ -175,8 +175,8 @@ class EditableTree(BaseTree):
             joint = inside.refresh(grafted(stump, branches, subtrees))
             splits = pruning.kept_splits(joint, max_leaf_nodes=budget)
             masks = np.split(splits, joint.children(0))[1:]
-            subtrees = [*map(pruning.keep_splits, subtrees, masks)]
-        return grafted(stump, branches, map(self._prune, subtrees, alphas))
+            subtrees = [*map(pruning.keep_splits, subtrees, masks, strict=True)]
+        return grafted(stump, branches, map(self._prune, subtrees, alphas, strict=True))
 
 
 def _best_stump(

@@ -19,11 +19,11 @@ class Evidence(NamedTuple):
     rules: Rules
     n_threads: int
 
-    def at(self, places: NDArray[np.intp]) -> "Evidence":
+    def at(self, places: NDArray[np.intp]) -> Evidence:
         """Some of the rows."""
         return self._replace(rows=self.rows[places], targets=self.targets.at(places))
 
-    def rules_for(self, part: "Evidence") -> Rules:
+    def rules_for(self, part: Evidence) -> Rules:
         """The rules for a subtree on some of the rows."""
         weights, own = self.targets.weights, part.targets.weights
         if weights is None or own is None:
@@ -35,7 +35,7 @@ class Evidence(NamedTuple):
         """The node at which each row stops."""
         return tree.route(self.table, self.n_threads, self.rows)
 
-    def in_node(self, tree: Tree, node: int) -> "Evidence":
+    def in_node(self, tree: Tree, node: int) -> Evidence:
         """The rows that pass through a node."""
         if not len(places := np.flatnonzero(tree._subtree_mask(node)[self.stops(tree)])):
             raise ValueError(f"No row of X that has weight reaches node {node}.")

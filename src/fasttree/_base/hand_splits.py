@@ -47,7 +47,7 @@ class HandSplit(NamedTuple):
     branches: dict[int, int]  # by level code; empty at a threshold, or for a branch a level
     missing_branch: int | None  # None leaves it to the rows
 
-    def in_precision_of(self, column: NDArray[Any]) -> "HandSplit":
+    def in_precision_of(self, column: NDArray[Any]) -> HandSplit:
         """The split with a threshold that means the same in float32, if the column holds such.
 
         The float32 nearest to 0.3 is a little more and prints as 0.3, so both must go left. A
@@ -182,7 +182,7 @@ def _number(threshold: Any, schema: Schema, index: int, label: str) -> float:
     else:
         try:
             number = float(read_grid(np.array([[threshold]]), schema, [index]).item())
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             number = math.nan
     if math.isnan(number):
         kind = schema.features[index].kind

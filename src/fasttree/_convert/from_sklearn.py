@@ -59,7 +59,7 @@ def _schema(model: Any) -> tuple[Schema, list[int]]:
     """The features, and those of the categorical ones that are known to have had gaps."""
     names = getattr(model, "feature_names_in_", [None] * model.tree_.n_features)
     features, gappy = [*map(Feature, names)], []
-    if getattr(model, "is_categorical_", None) is not None:  # from scikit-learn 1.10
+    if getattr(model, "is_categorical_", None) is not None:
         encoder = model._categorical_encoder
         for position, index in enumerate(np.flatnonzero(model.is_categorical_).tolist()):
             count = model.tree_._n_categories[index]

@@ -7,12 +7,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from copy import deepcopy
 from typing import Any
 
-import numpy as np
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.tree._tree import Tree as SklearnTree
 
 from fasttree._convert.twin_columns import TwinColumns
-from fasttree._convert.twin_nodes import HAS_CATEGORIES, tree_state
+from fasttree._convert.twin_nodes import tree_state
 from fasttree._describe.named import NamedTree
 
 _FITTED = ("n_features_in_", "feature_names_in_", "n_outputs_", "classes_", "n_classes_")
@@ -50,17 +49,7 @@ def twin_forest(kind: type[Any], own: Mapping[str, Any], members: Sequence[Any])
         vars(tree).update(encoding, **dict.fromkeys(encoding.keys() & _ENCODERS))
         vars(tree).pop("feature_names_in_", None)
     vars(twin).update(encoding)
-    if twin.bootstrap and own.get("_sample_weight") is not None:
-        _deny_wrong_samples(twin, members[0])
     return twin
-
-
-def _deny_wrong_samples(twin: Any, member: Any) -> None:
-    """Older releases draw without regard to weights, so they cannot tell a weighted sample."""
-    first_sample = next(twin._get_estimators_indices())
-    if not np.array_equal(first_sample, member._sampling.rows(member.random_state)):
-        for name in _SAMPLING:
-            delattr(twin, name)
 
 
 def _bare_tree(
@@ -69,8 +58,9 @@ def _bare_tree(
     """A twin without the encoding of levels, which a forest does for its trees."""
     tree, twin = subject.tree, kind()
     _copy_attributes(twin, own, ["max_features_"])
-    sizes = [tree.n_features, tree.n_classes.copy(), tree.n_outputs]
-    twin.tree_ = SklearnTree(*sizes, columns.n_codes) if HAS_CATEGORIES else SklearnTree(*sizes)
+    twin.tree_ = SklearnTree(
+        tree.n_features, tree.n_classes.copy(), tree.n_outputs, columns.n_codes
+    )
     twin.tree_.__setstate__(tree_state(tree, columns.thresholds(subject), columns.n_codes >= 0))
     return twin
 

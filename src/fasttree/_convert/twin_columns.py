@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OrdinalEncoder
 from sklearn.utils import check_array
 
-from fasttree._convert.twin_nodes import HAS_CATEGORIES, MOST_CATEGORIES
+from fasttree._convert.twin_nodes import MOST_CATEGORIES
 from fasttree._describe.named import NamedTree
 
 Floats = NDArray[np.float64]
@@ -47,8 +47,6 @@ class TwinColumns:
             return f"take no dates or times, but column {name!r} is {feature.kind}"
         if self.n_codes[index] < 0:
             return None
-        if not HAS_CATEGORIES:
-            return f"take only numbers before version 1.10, but column {name!r} is categorical"
         if is_tested and self.n_codes[index] > MOST_CATEGORIES:
             most = MOST_CATEGORIES - self._has_spare_code[index]
             return f"split at most {most} levels, but column {name!r} has {len(feature.levels):,}"
@@ -58,8 +56,6 @@ class TwinColumns:
 
     def encoding(self) -> dict[str, Any]:
         """The attributes by which scikit-learn turns levels into our codes, and gaps into NaN."""
-        if not HAS_CATEGORIES:
-            return {}
         is_categorical = self.n_codes >= 0
         names = ("is_categorical_", "_categorical_counts", "_categorical_encoder", "_preprocessor")
         if not is_categorical.any():

@@ -10,8 +10,7 @@ from sklearn.tree._tree import NODE_DTYPE
 from fasttree._core.records import LEAF
 from fasttree._tree import Tree
 
-HAS_CATEGORIES = "left_cat_bitset" in NODE_DTYPE.names  # from scikit-learn 1.10
-MOST_CATEGORIES = 256  # the bits of that field
+MOST_CATEGORIES = 256  # the bits in a node's `left_cat_bitset`
 
 
 def tree_state(

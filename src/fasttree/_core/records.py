@@ -119,13 +119,13 @@ class Targets(NamedTuple):
     def n_rows(self) -> int:
         return int(self.values.shape[1])
 
-    def at(self, places: NDArray[np.intp]) -> "Targets":
+    def at(self, places: NDArray[np.intp]) -> Targets:
         """Those of some of the rows."""
         weights = None if self.weights is None else self.weights.take(places)
         return Targets(self.values.take(places, axis=1), self.n_classes, weights)
 
     @staticmethod
-    def joined(parts: "list[Targets]") -> "Targets":
+    def joined(parts: list[Targets]) -> Targets:
         """Those of several parts of a table, one after another."""
         weights = [part.weights for part in parts if part.weights is not None]
         values = np.concatenate([part.values for part in parts], axis=1)
@@ -152,7 +152,7 @@ class Rules(NamedTuple):
     averages_unseen: bool = False  # see `_tree/unseen.py`
     ccp_alpha: float = 0.0  # which the engine leaves to pruning
 
-    def for_part(self, times_lighter: float) -> "Rules":
+    def for_part(self, times_lighter: float) -> Rules:
         """The same limits for a subtree whose rows weigh so many times less than all do.
 
         The engine takes limits on weight and gain as shares of the rows that it is given.

@@ -42,7 +42,7 @@ class Condition(NamedTuple):
         """Whether the branch takes every row that its siblings do not."""
         return self.missing and (self.codes is None or self.barred is not None)
 
-    def then(self, deeper: "Condition") -> "Condition":
+    def then(self, deeper: Condition) -> Condition:
         """The values that pass both this and a condition further down the same path.
 
         The deeper one need not be the tighter, since a split above it may have been edited.

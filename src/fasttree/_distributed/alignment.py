@@ -154,7 +154,7 @@ class _Parts:
             raise _not_aligned(name, f"X has {self.edges[-1]:,} rows, but {name} has {n_rows:,}")
 
     @cached_property
-    def _measures(self) -> list["_Measure"]:
+    def _measures(self) -> list[_Measure]:
         return list(dask.compute(*(task(_Measure.of, part) for part in self.parts)))
 
     @cached_property
@@ -179,7 +179,7 @@ class _Measure(NamedTuple):
     counts_rows: bool
 
     @staticmethod
-    def of(part: RawPart) -> "_Measure":
+    def of(part: RawPart) -> _Measure:
         index = _index_of(part)
         return _Measure(part.n_rows, index.is_unique, _counts_rows(index))
 

@@ -25,7 +25,7 @@ class Lineage(NamedTuple):
     is_sorted: bool = False  # by `from_pandas`, or perhaps so
     is_shuffled: bool = False  # anew in each computation
 
-    def pairs_by_position(self, other: "Lineage") -> bool:
+    def pairs_by_position(self, other: Lineage) -> bool:
         """Whether rows in the same place are sure to belong together."""
         return all(
             not one.is_shuffled

@@ -52,18 +52,18 @@ class Part(NamedTuple):
     targets: Targets
 
     @staticmethod
-    def joined(*parts: "Part") -> "Part":
+    def joined(*parts: Part) -> Part:
         columns = map(np.concatenate, zip(*(part.columns for part in parts), strict=True))
         return Part(list(columns), Targets.joined([part.targets for part in parts]))
 
-    def aligned(self) -> "Part":
+    def aligned(self) -> Part:
         """Arrays that came from another worker may lie anywhere in its message."""
         return self._replace(columns=[np.require(each, requirements="A") for each in self.columns])
 
-    def at(self, rows: NDArray[np.intp]) -> "Part":
+    def at(self, rows: NDArray[np.intp]) -> Part:
         return Part([column.take(rows) for column in self.columns], self.targets.at(rows))
 
-    def rows_by_node(self, routes: "Routes") -> Iterator[tuple[int, NDArray[np.intp]]]:
+    def rows_by_node(self, routes: Routes) -> Iterator[tuple[int, NDArray[np.intp]]]:
         """The rows, in order, of each wanted node that has any, with its place among those."""
         n_rows, n_wanted = self.targets.n_rows, len(routes.wanted)
         stops = np.zeros(n_rows, np.intp)

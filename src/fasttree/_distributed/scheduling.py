@@ -112,7 +112,7 @@ class Scheduler:
         return parts
 
     @contextmanager
-    def running(self) -> Iterator["Lease"]:
+    def running(self) -> Iterator[Lease]:
         """At the end, stop the fit's tasks and free their memory and files.
 
         That must not wait for the parts to be collected, since a traceback may keep them alive.

@@ -18,7 +18,7 @@ class TopNode:
     start: Start
     n_rows: int
     piece: Arrays | None = None  # of a subtree or one node, with gains as shares of its own cost
-    children: list["TopNode"] = field(default_factory=list)
+    children: list[TopNode] = field(default_factory=list)
 
 
 def _in_preorder(root: TopNode) -> Iterator[tuple[TopNode, TopNode | None]]:

@@ -244,7 +244,7 @@ class BaseForest(BaseModel):
         recipe = Recipe(shared, targets, rules, sampling, self.smoothing, balances)
         trees = grow_trees(recipe, seeds, self.n_jobs, verbose=bool(self.verbose))
         template._adopt(trees[0], schema, classes)
-        return [*map(partial(_member_like, template, sampling), trees, seeds)]
+        return [*map(partial(_member_like, template, sampling), trees, seeds, strict=True)]
 
     def _adopt(
         self,

@@ -61,7 +61,9 @@ def are_alike(members: Sequence[Any], schema: Schema, classes: Classes, n_output
 
 def _agree(one: Group, other: Group) -> bool:
     same_schema = one.schema is other.schema or one.schema == other.schema
-    return same_schema and all(map(np.array_equal, one.classes or (), other.classes or ()))
+    return same_schema and all(
+        map(np.array_equal, one.classes or (), other.classes or (), strict=True)
+    )
 
 
 def _columns_of(group: Group, classes: Classes) -> list[NDArray[np.intp]] | None:

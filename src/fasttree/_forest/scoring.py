@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.metrics import get_scorer, log_loss
+from sklearn.metrics import get_scorer
 
 from fasttree._base import Classes
 from fasttree._base.model import data_attributes
@@ -59,9 +59,7 @@ def out_of_bag_score(
 
 
 def _takes_probabilities(metric: Callable[..., Any]) -> bool:
-    # Older releases of scikit-learn call log_loss's argument `y_pred`, as they do labels.
-    is_log_loss = getattr(metric, "func", metric) is log_loss
-    return is_log_loss or not _NAMES_OF_PROBABILITIES.isdisjoint(signature(metric).parameters)
+    return not _NAMES_OF_PROBABILITIES.isdisjoint(signature(metric).parameters)
 
 
 def _with_weights(score: Callable[..., Any], weights: NDArray[np.float64] | None) -> Any:

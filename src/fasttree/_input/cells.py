@@ -135,5 +135,5 @@ def parse_numbers(values: list[Any]) -> NDArray[np.float64] | None:
     """The values as `float` reads them, or None if it cannot."""
     try:
         return np.fromiter(map(float, values), np.float64, len(values))
-    except (OverflowError, TypeError, ValueError):
+    except OverflowError, TypeError, ValueError:
         return None

@@ -39,7 +39,7 @@ class Source(ABC):
     names: Sequence[Any] | None = None
 
     @abstractmethod
-    def select(self, positions: list[int]) -> "Source":
+    def select(self, positions: list[int]) -> Source:
         """The columns at these positions."""
 
     @abstractmethod
@@ -147,7 +147,7 @@ class _PandasFrame(Source):
     def only_row(self) -> Row | None:
         try:
             row = self.frame.iloc[0]
-        except (OverflowError, TypeError, ValueError):  # pandas found no type that fits them all
+        except OverflowError, TypeError, ValueError:  # pandas found no type that fits them all
             return None
         if row.dtype.kind == "b":  # pandas would have turned a gap among categories into True
             return None

@@ -127,7 +127,9 @@ def class_positions(
     some: Sequence[NDArray[Any]], classes: Sequence[NDArray[Any]], owner: str
 ) -> list[NDArray[np.intp]]:
     """For each output, where `some` labels are in `classes`, which must hold them all."""
-    positions = [np.array(found, np.intp) for found in map(_positions_among, some, classes)]
+    positions = [
+        np.array(found, np.intp) for found in map(_positions_among, some, classes, strict=True)
+    ]
     for labels, found in zip(some, positions, strict=True):
         if unknown := labels[found < 0].tolist():
             raise ValueError(
@@ -353,7 +355,7 @@ def class_factors(
             "For multi-output, number of elements in class_weight should match number of outputs. "
             f"Got {len(choices)} for {len(classes)}."
         )
-    return list(map(_factors_of_output, choices, counts, classes))
+    return list(map(_factors_of_output, choices, counts, classes, strict=True))
 
 
 def weigh_classes(

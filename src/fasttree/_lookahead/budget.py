@@ -37,7 +37,7 @@ class Breadth(NamedTuple):
     n_polished: int
     n_finalists: int
 
-    def times(self, factor: float) -> "Breadth":
+    def times(self, factor: float) -> Breadth:
         """Each stage widened or narrowed by a factor."""
         return Breadth(*(max(round(count * factor), 1) for count in self))
 

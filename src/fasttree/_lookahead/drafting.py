@@ -108,7 +108,7 @@ class Drafter:
         parts = self.divide(draft.cut, rows)
         if not all(map(self.fills_a_leaf, parts)):
             return self.measured(draft.sides[len(parts[1]) > len(parts[0])], rows)
-        left, right = map(self.measured, draft.sides, parts)
+        left, right = map(self.measured, draft.sides, parts, strict=True)
         return joined(self.objective.leaf_of(rows), draft.cut, left, right, self.price)
 
     def trimmed(self, draft: Draft, room: Room) -> Draft:

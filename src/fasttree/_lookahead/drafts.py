@@ -19,13 +19,13 @@ class Draft(NamedTuple):
     n_leaves: int
     top: LeafFigures  # its root, if that were not split
     cut: Cut | None = None
-    sides: tuple["Draft", ...] = ()
+    sides: tuple[Draft, ...] = ()
 
     def rank(self) -> tuple[float, float]:
         """A key that sorts promising drafts first. Its cost is rounded, so that equal ones tie."""
         return float(f"{self.cost:.9e}"), self.impurity
 
-    def beats(self, other: "Draft") -> bool:
+    def beats(self, other: Draft) -> bool:
         """Whether it costs less or, at the same cost, is smaller or else purer."""
         if abs(self.cost - other.cost) > SAME_COST * other.cost:
             return self.cost < other.cost
@@ -46,12 +46,12 @@ class Room(NamedTuple):
     leaves: int
 
     @classmethod
-    def within(cls, depth: int, leaves: int) -> "Room":
+    def within(cls, depth: int, leaves: int) -> Room:
         """The room that two limits leave."""
         depth = min(depth, leaves - 1)
         return cls(depth, min(leaves, 1 << depth))
 
-    def below(self, leaves_elsewhere: int = 1) -> "Room":
+    def below(self, leaves_elsewhere: int = 1) -> Room:
         """The room on one branch of a split, if the other has so many leaves."""
         return Room.within(self.depth - 1, self.leaves - leaves_elsewhere)
 
@@ -110,7 +110,7 @@ class _Frontier(NamedTuple):
 
     costs: list[float]
     on_left: list[int]  # how many of them are on branch 0
-    sides: tuple["_Frontier", ...]
+    sides: tuple[_Frontier, ...]
 
 
 def _frontier(draft: Draft, most_leaves: int, price: float) -> _Frontier:

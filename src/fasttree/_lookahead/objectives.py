@@ -67,7 +67,7 @@ class Objective(ABC):
         ties = (
             [0.0] * len(losses) if self.is_impurity else (tree.nodes["impurity"] * shares).tolist()
         )
-        return list(map(LeafFigures, losses, ties, tree.value))
+        return list(map(LeafFigures, losses, ties, tree.value, strict=True))
 
     @staticmethod
     def node_losses(tree: Tree) -> Floats:
@@ -111,7 +111,7 @@ class LogLoss(Objective):
     def row_losses(self, leaf: LeafFigures, rows: Rows) -> NDArray[Any]:
         bits = -np.log2(leaf.value.clip(min=_LEAST_SHARE))
         labels = self.targets.values.take(rows, axis=1)
-        return np.asarray(sum(map(np.take, bits, labels)))
+        return np.asarray(sum(map(np.take, bits, labels, strict=True)))
 
 
 class SquaredError(Objective):

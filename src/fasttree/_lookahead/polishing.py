@@ -79,7 +79,7 @@ class Polisher:
         if draft.cut is None:
             return draft
         parts = self._drafter.divide(draft.cut, rows)
-        left, right = map(self._swept, draft.sides, parts, [depth - 1] * 2)
+        left, right = map(self._swept, draft.sides, parts, [depth - 1] * 2, strict=True)
         return joined(draft.top, draft.cut, left, right, self._drafter.price)
 
     def _with_fewest_errors(self, draft: Draft, rows: Rows) -> Draft:

@@ -64,7 +64,7 @@ class Family(NamedTuple):
         """The indices of its candidates, chain by chain."""
         return np.concatenate([chain.candidates for chain in self.chains])
 
-    def by_smoothing(self) -> dict[float, "Family"]:
+    def by_smoothing(self) -> dict[float, Family]:
         """Its parts that each have one smoothing."""
         parts: dict[float, Family] = defaultdict(lambda: Family(self.estimator, []))
         for chain in self.chains:

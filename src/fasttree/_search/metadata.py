@@ -19,7 +19,7 @@ class Metadata(NamedTuple):
     scorers: dict[str | None, dict[str, Any]]
     requested: bool  # whether the scorers asked for theirs, or are only offered the weights
 
-    def with_checked_weights(self, n_rows: int) -> "Metadata":
+    def with_checked_weights(self, n_rows: int) -> Metadata:
         """The same with weights as arrays. Weights that were one object become one array."""
         given = [self.tree_weights, *(each.get("sample_weight") for each in self.scorers.values())]
         distinct = {id(weights): weights for weights in given}

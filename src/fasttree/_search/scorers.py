@@ -62,7 +62,7 @@ def call_scorer(
     """
     try:
         return scorer(model, X, y, **metadata)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         model, y = _with_plain_targets(model, y, len(model.apply(X)), classes)
         return scorer(model, X, y, **metadata)
 

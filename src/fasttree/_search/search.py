@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable, Mapping
 from copy import deepcopy
 from time import perf_counter
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -68,18 +68,16 @@ _CONSTRAINTS = {
     **EXECUTION,
 }
 
-_Function = TypeVar("_Function")
 
-
-def _if_refitted_tree_has(name: str) -> Callable[[_Function], _Function]:
+def _if_refitted_tree_has[Method](name: str) -> Callable[[Method], Method]:
     """Hide a method from `hasattr` where the search could not serve it."""
 
-    def check(search: "TreeSearchCV") -> bool:
+    def check(search: TreeSearchCV) -> bool:
         if not search.refit:
             raise AttributeError(f"{name} needs a refitted tree, but this search has refit=False.")
         return hasattr(search.estimator, name)
 
-    decorator: Callable[[_Function], _Function] = available_if(check)
+    decorator: Callable[[Method], Method] = available_if(check)
     return decorator
 
 

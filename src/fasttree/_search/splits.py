@@ -57,5 +57,5 @@ def _splitters_can_read(labels: Any) -> bool:
         return True
     try:
         return type_of_target(labels) in ("binary", "multiclass")
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return False

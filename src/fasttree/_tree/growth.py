@@ -45,7 +45,7 @@ class Arrays(NamedTuple):
     levels: NDArray[Any]
 
     @staticmethod
-    def from_bytes(buffers: Any, n_outputs: int, n_classes: tuple[int, ...] | None) -> "Arrays":
+    def from_bytes(buffers: Any, n_outputs: int, n_classes: tuple[int, ...] | None) -> Arrays:
         nodes, value, levels = buffers
         value = np.frombuffer(value).reshape(-1, n_outputs, max(n_classes or (1,)))
         return Arrays(np.frombuffer(nodes, NODE), value, np.frombuffer(levels, LEVEL))

@@ -106,7 +106,7 @@ class Tree:
             unsmoothed_value=None if unsmoothed_value is None else frozen(unsmoothed_value),
         )
 
-    def _with(self, **arrays: NDArray[Any] | None) -> "Tree":
+    def _with(self, **arrays: NDArray[Any] | None) -> Tree:
         """A tree of the same kind with some other arrays, which are trusted."""
         names = ("nodes", "value", "levels", "unsmoothed_value")
         kept: dict[str, Any] = {name: getattr(self, name) for name in names} | arrays
@@ -342,7 +342,7 @@ class Tree:
     # Statistics
 
     @property
-    def unsmoothed(self) -> "Tree":
+    def unsmoothed(self) -> Tree:
         """The tree as it was before smoothing; itself if it has none."""
         if self.unsmoothed_value is None:
             return self

@@ -80,8 +80,8 @@ class LeafReport(Sequence[Leaf]):
     @overload
     def __getitem__(self, index: int) -> Leaf: ...
     @overload
-    def __getitem__(self, index: slice) -> "LeafReport": ...
-    def __getitem__(self, index: int | slice) -> "Leaf | LeafReport":
+    def __getitem__(self, index: slice) -> LeafReport: ...
+    def __getitem__(self, index: int | slice) -> Leaf | LeafReport:
         if isinstance(index, slice):
             return replace(self, _leaves=self._leaves[index])
         return self._leaves[index]

@@ -105,7 +105,12 @@ def leaf_report(
         tree.n_node_samples[nodes],
     )
     leaves = map(
-        Leaf, conditions, conditions.values(), events, *(each.tolist() for each in figures)
+        Leaf,
+        conditions,
+        conditions.values(),
+        events,
+        *(each.tolist() for each in figures),
+        strict=False,
     )
     weighted = "" if sample_weight is None else "weighted "
     title = f"{topic} in {counted(len(groups), f'{weighted}row')}: {total}"

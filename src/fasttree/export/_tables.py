@@ -47,4 +47,4 @@ class TextTable(NamedTuple):
 def aligned(rows: list[list[str]]) -> list[str]:
     """Each row's cells in right-aligned columns, with a gap after the last."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  ".join([*map(str.rjust, cells, widths), ""]) for cells in rows]
+    return ["  ".join([*map(str.rjust, cells, widths, strict=True), ""]) for cells in rows]
