@@ -116,7 +116,7 @@ class BaseTreeClassifier(BaseClassifier, EditableTree):
         # Decide once a row or once a node, whichever are fewer.
         if len(nodes) <= len(value):
             return self._labels(likeliest(value.take(nodes, axis=0)))
-        return self._labels(self.tree_.winners).take(nodes, axis=0)
+        return np.asarray(self._labels(self.tree_.winners).take(nodes, axis=0))
 
     @lazy_on_dask
     def predict_proba(

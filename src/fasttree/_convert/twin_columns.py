@@ -64,7 +64,7 @@ class TwinColumns:
         # An encoder needs a category even for an identifier, which has no levels and no splits.
         levels = [self._features[index].levels or ("",) for index in indices]
         coders = [
-            (str(index), _coder(own, self._has_spare_code[index]), [place])
+            (str(index), _coder(own, bool(self._has_spare_code[index])), [place])
             for place, (index, own) in enumerate(zip(indices, levels, strict=True))
         ]
         # As arrays, the columns lose their names, which the encoders would miss from their fit.

@@ -77,7 +77,7 @@ class NamedTree:
 
     def shares(self, node: int, output: int = 0) -> NDArray[np.float64]:
         """A node's class shares for one output, or its one predicted value."""
-        return self.tree.value[node, output, : self.tree.n_classes[output]]
+        return self.tree.value[node, output, : self.tree.n_classes.item(output)]
 
     def class_weights(self, node: int, output: int) -> list[float]:
         """Each class's weight among a node's training rows, which smoothing does not change."""

@@ -128,7 +128,7 @@ def as_numbers(cells: Cells, label: str, advice: str = "") -> NDArray[Any]:
         raise ValueError(f"{label} holds {culprit!r:.80} where a number is expected. {advice}")
     table = np.full(len(cells.values) + 1, np.nan)
     table[used] = parsed
-    return table.take(cells.data, mode="wrap")  # a gap's -1 takes the last entry
+    return np.asarray(table.take(cells.data, mode="wrap"))  # a gap's -1 takes the last entry
 
 
 def parse_numbers(values: list[Any]) -> NDArray[np.float64] | None:

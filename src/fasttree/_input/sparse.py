@@ -1,5 +1,6 @@
 """SciPy's sparse formats as checked rows."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -50,7 +51,7 @@ def _checked(matrix: Any, *, copy: bool) -> Any:
     """
     if matrix.format in ("lil", "dok"):
         return matrix
-    take = np.array if copy else np.asarray
+    take = partial(np.asarray, copy=True if copy else None)
     data = take(matrix.data, matrix.dtype.newbyteorder("="))
     if matrix.format == "coo":
         return sparse.coo_array((data, (take(matrix.row), take(matrix.col))), shape=matrix.shape)

@@ -64,10 +64,10 @@ def report_failures(
     """Raise if no fit worked or none of `metrics` gave a score, and warn of lesser failures."""
     fit_errors = _distinct(error for fold in folds for error in fold.failures)
     scoring_errors = _distinct(error for fold in folds for error in fold.scoring_errors)
-    failed = np.isnan([fold.n_leaves for fold in folds])
+    failed = np.isnan(np.stack([fold.n_leaves for fold in folds]))
     if failed.all():
         raise ValueError(f"All the {failed.size} fits failed:\n{fit_errors}")
-    if all(np.isnan(_fold_scores(results, metric)).all() for metric in metrics):
+    if all(np.isnan(np.stack(_fold_scores(results, metric))).all() for metric in metrics):
         cause = scoring_errors or "The scorer returned NaN, as R² does for a fold of one row."
         raise ValueError(f"Every score is NaN, so the candidates cannot be compared:\n{cause}")
 

@@ -263,7 +263,7 @@ def _reads_alike(estimators: list[BaseTree], table: Table, schema: Schema, rows:
             sizes = np.bincount(codes[codes >= 0].astype(int))
             n_levels = int(np.count_nonzero(sizes))
             lacks_levels = n_levels < len(feature.levels)
-            if (needs_all and lacks_levels) or is_identifier(n_levels, sizes.sum()):
+            if (needs_all and lacks_levels) or is_identifier(n_levels, int(sizes.sum())):
                 return False
     return True
 

@@ -42,13 +42,15 @@ class ColumnReader:
     def values(self, feature: int, rows: NDArray[np.integer[Any]]) -> NDArray[Any]:
         """Return one feature's numbers in these rows."""
         if not isinstance(self.table.data, SparseRows):
-            return column_of(self.table, feature)[rows.astype(np.intp, copy=False)]  # much faster
+            ids = rows.astype(np.intp, copy=False)  # these index much faster
+            return np.asarray(column_of(self.table, feature)[ids])
         start, end = self._by_column.indptr[feature : feature + 2]
         if start == end:
             return np.zeros(len(rows))
         stored = self._by_column.indices[start:end]
         places = stored.searchsorted(rows).clip(max=len(stored) - 1)
-        return np.where(stored[places] == rows, self._by_column.data[start:end][places], 0.0)
+        found = self._by_column.data[start:end][places]
+        return np.asarray(np.where(stored[places] == rows, found, 0.0))
 
     def columns(self, features: list[int], rows: NDArray[np.integer[Any]]) -> Table:
         """Return a table of some features in these rows."""

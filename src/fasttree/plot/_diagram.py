@@ -55,7 +55,7 @@ class Diagram:
         position = {visit.node: index for index, visit in enumerate(self.visits)}
         parents = [position.get(int(tree.parents[visit.node]), -1) for visit in self.visits]
         depths = np.array([visit.depth for visit in self.visits])
-        n_shown = np.bincount(parents[1:], minlength=len(parents))
+        n_shown = np.bincount(parents[1:], minlength=len(parents)).tolist()
         columns = [
             (self._condition(visit), self._box(visit), self._question(visit, n_children))
             for visit, n_children in zip(self.visits, n_shown, strict=True)
