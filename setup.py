@@ -11,7 +11,7 @@ from setuptools.command.build_ext import build_ext
 
 PACKAGE = Path("src/fasttree")
 VECTORS = PACKAGE / "_kernels" / "vectors"
-LANES = VECTORS / "lanes.pyx"
+VECTORISED = LANES, SPLITTER = VECTORS / "lanes.pyx", PACKAGE / "_splitter.pyx"
 INSTRUCTION_SETS = runpy.run_path(str(VECTORS / "instruction_sets.py"))["INSTRUCTION_SETS"]
 SANITIZE = os.environ.get("FASTTREE_SANITIZE") == "1"
 X86_64 = sysconfig.get_platform().endswith(("x86_64", "amd64"))
@@ -58,7 +58,7 @@ def short_name(kernel: Extension) -> str:
 
 def needs(kernel: Extension) -> tuple[str, ...]:
     """The features that a kernel needs of the processor."""
-    return FEATURES.get(short_name(kernel), ())
+    return FEATURES.get(short_name(kernel).removesuffix("_splitter"), ())
 
 
 def runnable_sets() -> str:
@@ -72,9 +72,9 @@ def runnable_sets() -> str:
 
 def add_gcc_flags(kernel: Extension) -> None:
     """GCC's flags, which Clang takes too."""
-    # Fused multiply-adds would make scores, and so ties, depend on the processor. The loops for
-    # a particular instruction set yield bounds, not scores, and may fuse.
-    contraction = "fast" if needs(kernel) else "off"
+    # Fused multiply-adds would make scores, and so ties, depend on the processor. The screens
+    # for a particular instruction set yield bounds, not scores, and may fuse.
+    contraction = "fast" if needs(kernel) and short_name(kernel) in FEATURES else "off"
     flags = ["-O3", f"-ffp-contract={contraction}", "-fno-math-errno", "-Wno-unused"]
     flags += ["-falign-loops=32"]  # or a short loop's speed depends on where it happens to lie
     flags += [f"-m{feature}" for feature in needs(kernel)]
@@ -89,11 +89,11 @@ def add_gcc_flags(kernel: Extension) -> None:
         kernel.extra_compile_args += [*flags, "-g0"]
 
 
-def extension(source: Path, name: str, **macros: str) -> Extension:
+def extension(source: Path, module: Path, **macros: str) -> Extension:
     shared = [path for kind in ("*.pxd", "*.pxi", "*.h") for path in PACKAGE.rglob(kind)]
     macros["FT_MAX_LANES"] = str(max(each.lanes for each in INSTRUCTION_SETS))
     return Extension(
-        ".".join([*source.relative_to("src").parent.parts, name]),
+        ".".join(module.relative_to("src").parts),
         [source.as_posix()],
         depends=sorted(path.as_posix() for path in shared),
         include_dirs=[VECTORS.as_posix()],
@@ -103,12 +103,18 @@ def extension(source: Path, name: str, **macros: str) -> Extension:
 
 
 def kernels() -> list[Extension]:
-    """The splitter comes first: it is the largest, and the others compile beside it."""
+    """The engine comes first: it is the largest, and the others compile beside it.
+
+    Two sources are built for each instruction set. The portable `_splitter` keeps its own name.
+    """
     sources = sorted(PACKAGE.rglob("*.pyx"), key=lambda path: (len(path.parts), path))
-    return [extension(source, source.stem) for source in sources if source != LANES] + [
-        extension(LANES, name, FT_SET_LANES=str(lanes), FT_SET_HEADER=f'"{name}.h"')
-        for name, lanes, _ in INSTRUCTION_SETS
-    ]
+    found = [extension(each, each.with_suffix("")) for each in sources if each not in VECTORISED]
+    for name, lanes, features in INSTRUCTION_SETS:
+        macros = {"FT_SET_LANES": str(lanes), "FT_SET_HEADER": f'"{name}.h"'}
+        splitter = VECTORS / f"{name}_splitter" if features else SPLITTER.with_suffix("")
+        found.append(extension(LANES, VECTORS / name, **macros))
+        found.append(extension(SPLITTER, splitter, **macros))
+    return found
 
 
 setup(

@@ -46,7 +46,7 @@ def with_lists(path: Path, unit: dict[Path, str]) -> str:
     lines = []
     for other, code in unit.items():
         if other.name not in USED_BY_ALL and (names := sorted(foreign & defined_in(code))):
-            place = other.name if other.suffix == ".pyx" else other.relative_to(KERNELS).as_posix()
+            place = other.relative_to(KERNELS).as_posix()
             entry = f"# From {place}: {', '.join(names)}"
             lines += textwrap.wrap(entry, LINE_WIDTH, subsequent_indent="#     ")
     opening, rest = LISTS.sub("", path.read_text()).split("\n\n", 1)

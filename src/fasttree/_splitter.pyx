@@ -1,257 +1,365 @@
-"""Finds a node's best cut: by the plain sort-and-scan, or by a faster method that agrees with it.
+"""The sort-and-scan that finds the best cuts of small nodes, which are most of a tree's nodes.
 
-This file is also the root of the hot path's one compilation unit, so that the calls which every
-node makes can be inlined. Each included file has one job, and they come in the order of the layers.
+A *trial* is one feature of one node. The textbook sorts the node's rows by that feature, runs along
+them with sums of their targets, and keeps the cut that gains most. This file does just that, for
+one trial in each lane of a vector. The nodes of a *batch* are of about the same size, so every loop
+has the same length in all lanes, and nothing branches on the data.
 
-Glossary
-    row store  one tree's targets, weights and codes, reordered so that a node is a range of rows
-    row        a position within a node; its id is the row of X
-    cut        a way to divide a node's rows; the chosen one becomes the node's split
-    cost       weight * impurity; a cut's gain is the fall in cost
-    summary    a node's value and cost, and the units in which its cuts are scored
-    channel    a class or a real output. S is its sum of weighted deviations left of a cut
-    sequence   a node's rows, or groups of them, in the order of a feature
-    scanner    scores cuts of a sequence exactly; nothing else decides between cuts
-    screen     bounds the gains of many cuts cheaply, so that few need scoring
-    ceiling    a feature's highest bound
-    floor      a gain that the best cut is known, or hoped, to reach
+A trial is a column of *keys*. A key holds the rank of a row's value above the row's number in its
+node, and a node that is shorter than the batch is padded with keys that sort last:
 
-Invariants
-    Partitions are stable, so a node's sums do not depend on how the search went. A cut lies between
-    two distinct values, or before the missing ones. Draws and ties depend on the node's path alone.
+    keys, as rank:row        sorted           is there a cut after it?
+    7:0   2:0   5:0          1:1   2:0   3:1  yes   no    yes
+    1:1   2:1   3:1    ->    4:2   2:1   5:0  yes   yes   no
+    4:2   9:2   pad          7:0   9:2   pad
 
-`search/methods.pxi` lists the methods, and chooses among them. Every included file may use
-`problem.pxi` and `tuning.pxi`, and opens with a list of what it uses from the others.
+Gains are exact, in float64, and are shares of the node's cost. `_kernels/batch.pxd` describes the
+arrays, and `_kernels/growth/batches.pxi` gathers the nodes. `setup.py` compiles this file once for
+each instruction set, without fused multiply-adds, so that all of them choose the same cuts.
 """
 
-from cython cimport floating
-from libc.stdint cimport int32_t, uint16_t, uint64_t
+cimport cython
+from cpython.object cimport PyObject
+from cpython.pycapsule cimport PyCapsule_New
+from libc.stdint cimport int32_t
 
-from fasttree._kernels.runtime.hashing cimport mix
-from fasttree._kernels.runtime.hints cimport rarely
-from fasttree._kernels.runtime.records cimport LevelRecord
-from fasttree._kernels.runtime.scratch cimport take, take_doubles, take_int32s, take_uint16s
-from fasttree._kernels.runtime.sorting cimport argsort
-from fasttree._kernels.runtime.worker cimport Worker, intp
-from fasttree._kernels.table.prepared cimport PreparedTable
-from fasttree._kernels.vectors.loops cimport PADDING
+from fasttree._kernels.batch cimport (
+    BY_CHANNELS, BY_PAIRS, COUNT_BITS, COUNT_MASK, FIRST_CHANNEL, KEY_ROW_BITS, KEY_ROW_MASK,
+    LEAST_WEIGHTS, MAX_BATCH_ROWS, MIXTURES, NO_CUT, NODE_WEIGHTS, PADDING_RANK, ROW_WEIGHTS, Batch,
+    ClassRow, Splitter
+)
+from fasttree._kernels.runtime.worker cimport intp
+from fasttree._kernels.vectors.primitives cimport *
 
-include "_kernels/runtime/tuning.pxi"
-include "_kernels/criteria/losses.pxi"
-include "_kernels/problem.pxi"
-
-include "_kernels/criteria/sides.pxi"
-include "_kernels/criteria/ranking.pxi"
-include "_kernels/criteria/chance.pxi"
-include "_kernels/criteria/summary.pxi"
-include "_kernels/criteria/groups.pxi"
-include "_kernels/criteria/scanner.pxi"
-include "_kernels/criteria/quantiles.pxi"
-include "_kernels/criteria/subset_quantiles.pxi"
-
-include "_kernels/search/cuts.pxi"
-include "_kernels/search/screening.pxi"
-include "_kernels/search/lists.pxi"
-include "_kernels/search/list_screen.pxi"
-include "_kernels/search/quantile_screen.pxi"
-include "_kernels/search/list_search.pxi"
-include "_kernels/search/masks.pxi"
-include "_kernels/search/rank_search.pxi"
-include "_kernels/search/histograms.pxi"
-include "_kernels/search/bin_bounds.pxi"
-include "_kernels/search/bin_search.pxi"
-include "_kernels/search/columns.pxi"
-include "_kernels/search/draws.pxi"
-include "_kernels/search/levels.pxi"
-include "_kernels/search/subsets.pxi"
-include "_kernels/search/subset_screen.pxi"
-include "_kernels/search/entries.pxi"
-include "_kernels/search/sums.pxi"
-include "_kernels/search/methods.pxi"
-include "_kernels/search/audit.pxi"
+cdef enum:
+    SORTED_BLOCK = 8  # rows of keys that fit in the registers
 
 
-# The plain sort-and-scan
+cdef struct Cuts:  # for each lane, the cut after each sorted row
+    int32_t rows[MAX_BATCH_ROWS][LANES]  # where that row is in the batch's tables
+    int32_t exists[MAX_BATCH_ROWS][LANES]  # 1 if the rank rises, and both sides have enough rows
+    # If classes are counted: the row's weight, and its class's weight left and right of it.
+    int32_t weights[MAX_BATCH_ROWS][LANES]
+    int32_t before[MAX_BATCH_ROWS][LANES]
+    int32_t after[MAX_BATCH_ROWS][LANES]
 
-cdef int sort_and_scan(
-    Worker* worker, Summary* summary, intp feature, const floating[:] column,
-    const int32_t[::1] ids, double[::1] values, int32_t[::1] order, int32_t[::1] cuts, Cut* best
+
+@cython.final
+@cython.internal
+cdef class Views:
+    """A batch's arrays as typed memoryviews. They take the GIL to make, so they are made once."""
+
+    cdef int32_t[:, ::1] keys
+    cdef const int32_t[::1] first_rows
+    cdef const double[:, ::1] amounts
+    cdef double[:, ::1] gains
+
+
+cdef int sort_and_scan(PyObject* views, const Batch* batch) except -1 nogil:
+    """Sorts each trial's keys, and finds the gain of each of its cuts and the highest of those."""
+    return search_trials(
+        batch[0], (<Views>views).keys, (<Views>views).first_rows, (<Views>views).amounts,
+        (<Views>views).gains,
+    )
+
+
+cdef inline int search_trials(
+    Batch batch, int32_t[:, ::1] keys, const int32_t[::1] first_rows, const double[:, ::1] amounts,
+    double[:, ::1] gains
 ) except -1 nogil:
-    """Lets a feature's best cut compete, found as the textbook finds it.
-
-    `column` is the feature in X, and `ids` the node's rows there. The next three arguments are room
-    for a number a row.
-    """
-    cdef intp n_rows = ids.shape[0], n_present, n_cuts = 0, i
-
-    # Sort the rows by their values, with the missing ones last.
-    for i in range(n_rows):
-        values[i] = column[ids[i]]
-    n_present = argsort(worker, &values[0], n_rows, &order[0])
-
-    # There is a cut wherever the value rises, and one before the missing values.
-    for i in range(1, min(n_present + 1, n_rows)):
-        cuts[n_cuts] = i
-        n_cuts += values[order[i - 1]] != values[order[i]]
-
-    # Score every cut from running sums, one sweep from each end, and keep the best.
-    cdef Sequence sequence = sequence_for(summary, feature, &order[0], &cuts[0])
-    cdef Choice choice
-    sequence.n_items, sequence.n_present, sequence.n_cuts = n_rows, n_present, n_cuts
-    scan(worker, summary, &sequence, &choice)
-    if takes_lead(summary, feature, &choice, best):
-        set_threshold(best, values[order[choice.position - 1]], values[order[choice.position]])
+    cdef intp trial = 0, half, lane
+    cdef const int32_t* starts
+    cdef Cuts cuts
+    while trial < batch.n_trials:
+        sort_keys(keys, trial, batch.n_rows)
+        find_cuts(&batch, keys, trial, load_ints(&first_rows[trial]), &cuts)
+        if batch.scoring != BY_CHANNELS:
+            count_classes(&batch, &cuts)
+        for half in range(LANES // DOUBLE_LANES):  # a vector holds half as many doubles as keys
+            lane = half * DOUBLE_LANES
+            starts = &first_rows[trial + lane]
+            if batch.scoring == BY_CHANNELS:
+                scan_channels(&batch, amounts, starts, &cuts, lane, gains, trial + lane)
+            else:
+                scan_classes(&batch, amounts, starts, &cuts, lane, gains, trial + lane)
+        trial += LANES
     return 0
 
 
-cdef int scan_plainly(Worker* worker, Summary* summary, intp feature, Cut* best) except -1 with gil:
-    """Makes the views that `sort_and_scan` takes, which needs the GIL."""
-    cdef const Problem* problem = summary.problem
-    cdef intp n = summary.n_rows
-    cdef const int32_t[::1] ids = <int32_t[:n]>(problem.store.ids + summary.node.start)
-    cdef double[::1] values = <double[:n]>take_doubles(worker, n)
-    cdef int32_t[::1] order = <int32_t[:n]>take_int32s(worker, n)
-    cdef int32_t[::1] cuts = <int32_t[:n]>take_int32s(worker, n)
-    cdef const double[:] doubles
-    cdef const float[:] floats
-    column = (<PreparedTable>problem.table.owner).column(feature)
-    if problem.table.columns[feature].is_double:
-        doubles = column
-        with nogil:
-            sort_and_scan(worker, summary, feature, doubles, ids, values, order, cuts, best)
-    else:
-        floats = column
-        with nogil:
-            sort_and_scan(worker, summary, feature, floats, ids, values, order, cuts, best)
-    return 0
+# The sort: a network of minima and maxima, which orders every lane by itself.
+
+cdef inline void order(ints* block, intp n, intp low, intp high) noexcept nogil:
+    """Rows from `n` on count as infinite, so they would never move."""
+    cdef ints smaller
+    if high < n:
+        smaller = smaller_ints(block[low], block[high])
+        block[low], block[high] = smaller, larger_ints(block[low], block[high])
 
 
-# A node's best cut, under the rules for choosing among features
+cdef inline void sort_block(ints* block, intp n) noexcept nogil:
+    """Batcher's odd-even merge sort, for up to eight rows."""
+    cdef intp i
+    for i in range(0, SORTED_BLOCK, 2):  # pairs
+        order(block, n, i, i + 1)
+    for i in range(0, SORTED_BLOCK, 4):  # pairs into fours
+        order(block, n, i, i + 2)
+        order(block, n, i + 1, i + 3)
+        order(block, n, i + 1, i + 2)
+    for i in range(4):  # fours into eight
+        order(block, n, i, i + 4)
+    for i in range(2, 4):
+        order(block, n, i, i + 2)
+    for i in range(1, SORTED_BLOCK - 1, 2):
+        order(block, n, i, i + 1)
 
-cdef int search_features(
-    Worker* worker, Summary* summary, Method method, const int32_t* features, intp count, Cut* best
+
+cdef inline void merge_block(ints* block, intp n) noexcept nogil:
+    """Sorts up to eight rows that rise and then fall, or are a rotation of such rows."""
+    cdef intp i
+    for i in range(4):
+        order(block, n, i, i + 4)
+    for i in range(2):
+        order(block, n, i, i + 2)
+        order(block, n, i + 4, i + 6)
+    for i in range(0, SORTED_BLOCK, 2):
+        order(block, n, i, i + 1)
+
+
+cdef inline int order_block(
+    int32_t[:, ::1] keys, intp trial, intp first, intp n, bint is_bitonic
 ) except -1 nogil:
-    """Lets each feature's best cut compete with `best`.
-
-    A tie can be settled wrongly while the top gain is still rising. Once it is known, the order of
-    the search no longer matters, so a second round settles it.
-    """
-    cdef intp _
-    for _ in range(2):
-        search_once(worker, summary, method, features, count, best)
-        if not best.is_unsettled:
-            break
-    return 0
-
-
-cdef int search_drawn_features(
-    Worker* worker, Summary* summary, Method method, int32_t* features, intp n, Cut* best
-) except -1 nogil:
-    """Draws `max_features`, then one at a time until there is a cut.
-
-    The draws shuffle the front of `features`, which is put back afterwards.
-    """
-    cdef intp n_drawn = 0, n_searched = 0, other
-    cdef int32_t* swaps = take_int32s(worker, n)
-    cdef uint64_t bits
-    while best.feature < 0 and n_drawn < n and not best.gave_up:
-        bits = mix(summary.node.path + 1, n_drawn) >> 32
-        other = swaps[n_drawn] = n_drawn + <intp>((bits * (n - n_drawn)) >> 32)
-        features[n_drawn], features[other] = features[other], features[n_drawn]
-        n_drawn += 1
-        if n_drawn >= summary.problem.rules.max_features:
-            search_features(
-                worker, summary, method, features + n_searched, n_drawn - n_searched, best
-            )
-            n_searched = n_drawn
-    for n_drawn in range(n_drawn - 1, -1, -1):
-        other = swaps[n_drawn]
-        features[n_drawn], features[other] = features[other], features[n_drawn]
-    return 0
-
-
-cdef inline double mean_gain(const Choice* choices, intp n) noexcept nogil:
-    """The mean gain of the features that have a cut."""
-    cdef double total = 0
-    cdef intp i, n_cuts = 0
+    """Sorts `n` rows. Every caller gives a constant, so that they stay in registers."""
+    cdef ints block[SORTED_BLOCK]
+    cdef intp i
     for i in range(n):
-        if choices[i].gain >= 0:
-            total, n_cuts = total + choices[i].gain, n_cuts + 1
-    return total / max(n_cuts, 1)
-
-
-cdef inline bint gains_the_mean(
-    const Summary* summary, const Choice* choice, double mean
-) noexcept nogil:
-    return choice.gain >= max(mean - tolerance(summary, choice.gain), 0.0)
-
-
-cdef inline double gain_ratio_of(double gain, const Choice* choice) noexcept nogil:
-    return gain / max(choice.split_entropy, 1e-300)
-
-
-cdef int search_by_gain_ratio(
-    Worker* worker, Summary* summary, Method method, const int32_t* features, intp n, Cut* best
-) except -1 nogil:
-    """C4.5's rule: the best ratio among the features whose gain is at least the mean."""
-    cdef Choice* choices = <Choice*>take(worker, n, sizeof(Choice))
-    cdef const Choice* choice
-    cdef intp candidate, chosen = -1
-    for candidate in range(n):
-        clear_cut(best)
-        search_features(worker, summary, method, features + candidate, 1, best)
-        choices[candidate] = best.choice if best.feature >= 0 else no_choice()
-    clear_cut(best)
-    cdef double mean = mean_gain(choices, n), highest = -INFINITY
-    for candidate in range(n):
-        choice = choices + candidate
-        if gains_the_mean(summary, choice, mean) and (
-            gain_ratio_of(choice.gain - tolerance(summary, choice.gain), choice) > highest
-        ):
-            chosen, highest = candidate, gain_ratio_of(choice.gain, choice)
-    if chosen >= 0:
-        search_features(worker, summary, method, features + chosen, 1, best)
+        block[i] = load_ints(&keys[first + i, trial])
+    if is_bitonic:
+        merge_block(block, n)
+    else:
+        sort_block(block, n)
+    for i in range(n):
+        store_ints(&keys[first + i, trial], block[i])
     return 0
 
 
-cdef inline int search_by_rules(
-    Worker* worker, Summary* summary, Method method, int32_t* features, intp count, Cut* best
+cdef inline int order_blocks(
+    int32_t[:, ::1] keys, intp trial, intp n_rows, bint is_bitonic
 ) except -1 nogil:
-    if summary.problem.rules.gain_ratio:
-        return search_by_gain_ratio(worker, summary, method, features, count, best)
-    if summary.problem.rules.max_features < count:
-        return search_drawn_features(worker, summary, method, features, count, best)
-    return search_features(worker, summary, method, features, count, best)
+    """Sorts each block of rows, of which the last may be shorter."""
+    cdef intp first = 0
+    while first + SORTED_BLOCK <= n_rows:
+        order_block(keys, trial, first, SORTED_BLOCK, is_bitonic)
+        first += SORTED_BLOCK
+    if n_rows - first == 2:
+        order_block(keys, trial, first, 2, is_bitonic)
+    elif n_rows - first == 3:
+        order_block(keys, trial, first, 3, is_bitonic)
+    elif n_rows - first == 4:
+        order_block(keys, trial, first, 4, is_bitonic)
+    elif n_rows - first == 5:
+        order_block(keys, trial, first, 5, is_bitonic)
+    elif n_rows - first == 6:
+        order_block(keys, trial, first, 6, is_bitonic)
+    elif n_rows - first == 7:
+        order_block(keys, trial, first, 7, is_bitonic)
+    return 0
 
 
-cdef int find_cut(
-    Worker* worker, Summary* summary, Node* node, int32_t* features, intp count, Cut* best
+cdef inline int order_rows(int32_t[:, ::1] keys, intp trial, intp low, intp high) except -1 nogil:
+    cdef ints first = load_ints(&keys[low, trial]), second = load_ints(&keys[high, trial])
+    store_ints(&keys[low, trial], smaller_ints(first, second))
+    store_ints(&keys[high, trial], larger_ints(first, second))
+    return 0
+
+
+cdef inline int sort_keys(int32_t[:, ::1] keys, intp trial, intp n_rows) except -1 nogil:
+    """Sorts blocks of rows, and then merges runs of twice the length until one is left."""
+    cdef intp run = SORTED_BLOCK, gap, row
+    order_blocks(keys, trial, n_rows, False)
+    while run < n_rows:
+        # Two sorted runs become two bitonic halves when each row meets its mirror image.
+        row = run
+        while row < n_rows:
+            order_rows(keys, trial, row ^ (2 * run - 1), row)
+            row = (row + 1) | run  # skips the first run of each pair
+        # Each half is then halved again and again, until the pieces are blocks.
+        gap = run // 2
+        while gap >= SORTED_BLOCK:
+            row = gap
+            while row < n_rows:
+                order_rows(keys, trial, row - gap, row)
+                row = (row + 1) | gap
+            gap //= 2
+        order_blocks(keys, trial, n_rows, True)
+        run *= 2
+    return 0
+
+
+# The scan
+
+cdef inline int find_cuts(
+    const Batch* batch, const int32_t[:, ::1] keys, intp trial, ints first_rows, Cuts* cuts
 ) except -1 nogil:
-    """Finds the best allowed cut among some features, and says whether there is one."""
-    cdef const Problem* problem = summary.problem
-    cdef Method method
-    best.levels = <LevelRecord*>take(worker, problem.table.max_levels, sizeof(LevelRecord))
-    best.branches = take_uint16s(worker, node.n_rows + PADDING)
-    while True:
-        method, best.gave_up = <Method>prepare_method(worker, summary, node), False
-        if rarely(problem.methods.counts != NULL):
-            problem.methods.counts.nodes[<intp>method] += 1
-        clear_cut(best)
-        search_by_rules(worker, summary, method, features, count, best)
-        if not best.gave_up:
-            break
-        node.is_binned = False
-    forget_unkept_lists(node, method, best)
-    return best.feature >= 0
+    """Notes where each sorted row is in the batch's tables, and whether a cut follows it."""
+    cdef ints key, rises, leaves_enough, padding = splat_int(PADDING_RANK << KEY_ROW_BITS)
+    cdef intp n_rows = batch.n_rows, least_rows = batch.least_rows, row
+    for row in range(n_rows - 1):
+        key = load_ints(&keys[row, trial])
+        store_ints(cuts.rows[row], plus(first_rows, key & splat_int(KEY_ROW_MASK)))
+        if least_rows <= row + 1 <= n_rows - least_rows:
+            rises = less_ints(key | splat_int(KEY_ROW_MASK), load_ints(&keys[row + 1, trial]))
+            leaves_enough = less_ints(load_ints(&keys[row + least_rows, trial]), padding)
+            store_ints(cuts.exists[row], rises & leaves_enough & splat_int(1))
+        else:
+            store_ints(cuts.exists[row], splat_int(0))
+    return 0
 
 
-include "_kernels/growth/planning.pxi"
-include "_kernels/growth/partition.pxi"
-include "_kernels/growth/fragments.pxi"
-include "_kernels/growth/recording.pxi"
-include "_kernels/growth/nodes.pxi"
-include "_kernels/growth/loops.pxi"
-include "_kernels/growth/rivals.pxi"
-include "_kernels/growth/replay.pxi"
-include "_kernels/growth/leaves.pxi"
-include "_kernels/growth/summed.pxi"
+cdef struct Sweep:  # where a scan has got to
+    doubles left, right  # the weight on either side of the cut
+    doubles least  # that a side may weigh
+    doubles highest  # of the gains so far
+
+
+cdef inline Sweep start_sweep(
+    const Batch* batch, const double[:, ::1] amounts, const int32_t* first_rows
+) noexcept nogil:
+    cdef Sweep sweep
+    sweep.left = sweep.least = splat_double(0)
+    sweep.right = look_up(&amounts[NODE_WEIGHTS, 0], first_rows)
+    sweep.highest = splat_double(NO_CUT)
+    if batch.limits_weight:
+        sweep.least = look_up(&amounts[LEAST_WEIGHTS, 0], first_rows)
+    return sweep
+
+
+cdef inline void keep_gain(
+    const Batch* batch, Sweep* sweep, doubles gain, const int32_t* exists, double* kept
+) noexcept nogil:
+    """Stores the gain of a cut, or NO_CUT in the lanes where it is not allowed."""
+    cdef doubles none = splat_double(NO_CUT)
+    gain = pick_if_at_most(splat_double(1), load_whole(exists), gain, none)
+    if batch.limits_weight:
+        gain = pick_if_at_most(sweep.least, least_of(sweep.left, sweep.right), gain, none)
+    store_doubles(kept, gain)
+    sweep.highest = greatest_of(gain, sweep.highest)
+
+
+cdef inline int scan_channels(
+    const Batch* batch, const double[:, ::1] amounts, const int32_t* first_rows, const Cuts* cuts,
+    intp lane, double[:, ::1] gains, intp trial
+) except -1 nogil:
+    """Scores squared errors, and Gini's impurity as the squared error of the classes' indicators.
+
+    A channel gains S^2 / (left * right), where S is the sum of its amounts left of the cut.
+    """
+    cdef Sweep sweep = start_sweep(batch, amounts, first_rows)
+    cdef doubles total, squares, weight = splat_double(1)
+    cdef intp n_cuts = batch.n_rows - 1, row, channel
+    for channel in range(1, batch.n_channels):  # most batches have only the first
+        total = splat_double(0)
+        for row in range(n_cuts):
+            total += look_up(&amounts[FIRST_CHANNEL + channel, 0], &cuts.rows[row][lane])
+            squares = total * total
+            if channel > 1:
+                squares += load_doubles(&gains[row + 1, trial])
+            store_doubles(&gains[row + 1, trial], squares)
+    total = splat_double(0)
+    for row in range(n_cuts):
+        if batch.has_weights:
+            weight = look_up(&amounts[ROW_WEIGHTS, 0], &cuts.rows[row][lane])
+        sweep.left, sweep.right = sweep.left + weight, sweep.right - weight
+        total += look_up(&amounts[FIRST_CHANNEL, 0], &cuts.rows[row][lane])
+        squares = total * total
+        if batch.n_channels > 1:
+            squares += load_doubles(&gains[row + 1, trial])
+        keep_gain(
+            batch, &sweep, squares / (sweep.left * sweep.right), &cuts.exists[row][lane],
+            &gains[row + 1, trial],
+        )
+    store_doubles(&gains[0, trial], sweep.highest)
+    return 0
+
+
+cdef inline void count_classes(const Batch* batch, Cuts* cuts) noexcept nogil:
+    """Finds how much of each row's own class lies before it, and how much after it.
+
+    Only this step is not vector code, since every lane adds to a different class.
+    """
+    cdef int32_t taken[MAX_BATCH_ROWS][LANES]  # of each class, so far
+    cdef const ClassRow* class_rows = batch.class_rows
+    cdef ClassRow crossing
+    cdef ints counts, before
+    cdef intp n_cuts = batch.n_rows - 1, row, lane
+    for row in range(batch.n_channels):
+        store_ints(taken[row], splat_int(0))
+    store_ints(taken[n_cuts], splat_int(0))  # the class of the padding
+    for row in range(n_cuts):
+        for lane in range(LANES):
+            crossing = class_rows[cuts.rows[row][lane]]
+            cuts.before[row][lane] = taken[crossing.label][lane] + crossing.counts
+            taken[crossing.label][lane] += crossing.weight
+    for row in range(n_cuts):
+        counts = load_ints(cuts.before[row])
+        before = counts & splat_int(COUNT_MASK)
+        store_ints(cuts.weights[row], (counts >> COUNT_BITS) & splat_int(COUNT_MASK))
+        store_ints(cuts.after[row], minus(counts >> (2 * COUNT_BITS), before))
+        store_ints(cuts.before[row], before)
+
+
+cdef inline int scan_classes(
+    const Batch* batch, const double[:, ::1] amounts, const int32_t* first_rows, const Cuts* cuts,
+    intp lane, double[:, ::1] gains, intp trial
+) except -1 nogil:
+    """Scores any number of classes with whole weights, at a cost that does not grow with them.
+
+    A row that crosses the cut changes either side's *mixture* through its own class alone. Under
+    Gini, that is the weight of the pairs of rows that differ in class, and the side's cost is twice
+    that over its weight. Under entropy it is the cost itself.
+    """
+    cdef Sweep sweep = start_sweep(batch, amounts, first_rows)
+    cdef doubles on_left = splat_double(0), on_right = look_up(&amounts[MIXTURES, 0], first_rows)
+    cdef doubles unit = (sweep.right if batch.scoring == BY_PAIRS else splat_double(1)) / on_right
+    cdef doubles weight, before, after, left, right, cost
+    cdef intp row
+    for row in range(batch.n_rows - 1):
+        weight = load_whole(&cuts.weights[row][lane])
+        before, after = load_whole(&cuts.before[row][lane]), load_whole(&cuts.after[row][lane])
+        left, right = sweep.left, sweep.right - weight
+        if batch.scoring == BY_PAIRS:
+            on_left += weight * (left - before)
+            on_right -= weight * (right - after)
+            cost = (on_left * right + on_right * (left + weight)) / ((left + weight) * right)
+        else:
+            on_left += growth(batch, left, weight) - growth(batch, before, weight)
+            on_right -= growth(batch, right, weight) - growth(batch, after, weight)
+            cost = on_left + on_right
+        sweep.left, sweep.right = left + weight, right
+        keep_gain(
+            batch, &sweep, splat_double(1) - cost * unit, &cuts.exists[row][lane],
+            &gains[row + 1, trial],
+        )
+    store_doubles(&gains[0, trial], sweep.highest)
+    return 0
+
+
+cdef inline doubles growth(const Batch* batch, doubles count, doubles more) noexcept nogil:
+    """How much n log2(n) grows from n = `count` to `count + more`."""
+    cdef int32_t before[DOUBLE_LANES]
+    cdef int32_t after[DOUBLE_LANES]
+    store_whole(before, count)
+    store_whole(after, count + more)
+    return look_up(batch.count_logs, after) - look_up(batch.count_logs, before)
+
+
+cdef object view_batch(const Batch* batch):
+    cdef Views views = Views()
+    views.keys = <int32_t[:batch.most_rows, :batch.stride]>batch.keys
+    views.first_rows = <int32_t[:batch.stride]>batch.first_rows
+    views.gains = <double[:batch.most_rows, :batch.stride]>batch.gains
+    views.amounts = <double[:FIRST_CHANNEL + batch.most_channels, :batch.table_rows]>batch.amounts
+    return views
+
+
+cdef Splitter entries = Splitter(view_batch=view_batch, sort_and_scan=sort_and_scan)
+splitter = PyCapsule_New(&entries, NULL, NULL)

@@ -171,7 +171,7 @@ def random_path(rng):
         "bins_above": pick(rng, 4, 4, 40, 300, 10**9),
         "merges_above": pick(rng, 0, 10**9),
         "screens": pick(rng, True, True, False),
-        "masks_up_to": pick(rng, None, 32, 0),
+        "batches_up_to": pick(rng, None, 5, 128, 128, 0),
         "ranks": pick(rng, None, True),
         "thins": pick(rng, True, False),
         "vectors": pick(rng, *RUNNABLE),

@@ -89,7 +89,7 @@ def test_threads_and_vectors_change_no_byte(criterion):
     trees = {
         path: pickle.dumps(tree) for path, tree in fits_on_every_path(model, X, y, weights / 7)
     }
-    for method in ("masked", "listed", "binned"):
+    for method in ("batched", "ranked and batched", "listed", "binned"):
         alike = [path for path in trees if path.startswith(method) and "threads" not in path]
         assert len({trees[path] for path in alike}) == 1
     assert trees["two threads"] == pickle.dumps(

@@ -68,7 +68,9 @@ def test_lists_sorted_by_the_network(vectors, n_rows):
     for column in varied_table(rng, n_rows).T[:-1]:
         X, y = np.column_stack([column, np.ones(n_rows)]), rng.normal(size=n_rows)
         model = estimator("squared_error")
-        assert_path_gives_the_plain_tree(model, X, y, None, "lists", masks_up_to=0, vectors=vectors)
+        assert_path_gives_the_plain_tree(
+            model, X, y, None, "lists", batches_up_to=0, vectors=vectors
+        )
 
 
 def test_a_forest_that_draws_few_features_uses_ranks():
@@ -83,6 +85,19 @@ def test_a_forest_that_draws_few_features_uses_ranks():
         plain = clone(forest).fit(X, y)
     for member, expected in zip(forest.estimators_, plain.estimators_, strict=True):
         assert_same_tree(member.tree_, expected.tree_)
+
+
+@pytest.mark.parametrize("little", [{"max_samples": 20}, {"max_depth": 1}])
+def test_a_table_is_not_ranked_for_little_work(little):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2_000, 100))
+    forest = RandomForestClassifier(5, random_state=0, n_jobs=1)
+    with forced(batches_up_to=0) as census:
+        clone(forest).set_params(**little).fit(X, X[:, 0] > 0)
+    assert census.nodes["ranks"] == 0
+    with forced(batches_up_to=0) as census:
+        forest.fit(X, X[:, 0] > 0)
+    assert census.nodes["ranks"] > 0
 
 
 def test_a_random_subset_holds_about_half_of_the_levels():

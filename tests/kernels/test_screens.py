@@ -14,9 +14,8 @@ from problems import VALUES, WEIGHTS, estimator, features, pick, targets
 
 SCREENED = ["gini", "entropy", "squared_error", "poisson"]
 METHODS = {
-    "masks": {"masks_up_to": 32},
-    "lists": {"masks_up_to": 0},
-    "ranks": {"ranks": True},
+    "lists": {"batches_up_to": 0},
+    "ranks": {"ranks": True, "batches_up_to": 0},
     "bins": {"bins_above": 0},
 }
 SCREENS = [*product(METHODS, SCREENED), ("lists", "absolute_error")]

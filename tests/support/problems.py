@@ -18,11 +18,18 @@ PATHS = {
     "two threads": {"parallel_above": 0},
     "binned on three threads": {"bins_above": 0, "parallel_above": 0},
     **{
-        f"masked {level}": {"bins_above": 10**9, "masks_up_to": 32, "vectors": level}
+        f"batched {level}": {"bins_above": 10**9, "batches_up_to": 32, "vectors": level}
         for level in RUNNABLE
     },
-    **{f"listed {level}": {"masks_up_to": 0, "vectors": level} for level in RUNNABLE},
-    **{f"ranked {level}": {"ranks": True, "vectors": level} for level in RUNNABLE},
+    **{
+        f"ranked and batched {level}": {"ranks": True, "batches_up_to": 128, "vectors": level}
+        for level in RUNNABLE
+    },
+    **{f"listed {level}": {"batches_up_to": 0, "vectors": level} for level in RUNNABLE},
+    **{
+        f"ranked {level}": {"ranks": True, "batches_up_to": 0, "vectors": level}
+        for level in RUNNABLE
+    },
     **{f"binned {level}": {"bins_above": 0, "vectors": level} for level in RUNNABLE},
 }
 
@@ -134,10 +141,8 @@ def expected_method(path, model, X, n_rows):
         return None  # ranks have conditions of their own: see test_ranks.py
     if path.get("bins_above") == 0:
         return None if model.criterion in QUANTILE_CRITERIA else "bins"
-    if n_rows <= path.get("masks_up_to", 32) and path.get("screens", True):
-        if "masks_up_to" not in path:
-            return None  # the default depends on the vectors' width
-        return "lists" if model.criterion in QUANTILE_CRITERIA else "masks"
+    if n_rows <= path.get("batches_up_to", 32):
+        return None  # and so have batches: see test_batches.py
     return "lists" if n_rows <= 4096 else None
 
 

@@ -109,7 +109,7 @@ def test_any_quantile_finds_the_cuts_of_brute_force(quantile, form, spread):
         sides = [x <= value for value in np.unique(x[~np.isnan(x)])]
         if np.isnan(cut["threshold"]):
             codes = np.unique(x, return_inverse=True)[1]
-            sides = [mask >> codes & 1 == 1 for mask in range(1, 2 ** codes.max())]
+            sides = [((mask >> codes) & 1) == 1 for mask in range(1, 2 ** codes.max())]
         sides += [side | np.isnan(x) for side in sides]
         remains = min(
             sum(pinball(y[part], weights[part], quantile) for part in (side, ~side))

@@ -182,7 +182,7 @@ class Paths(NamedTuple):
     bins_above: int | None = None  # rows from which a node is searched by bins
     merges_above: int = 30_000  # rows from which equal rows are merged
     screens: bool = True
-    masks_up_to: int | None = None  # rows, up to which a node is searched by masks
+    batches_up_to: int | None = None  # rows, up to which nodes are searched in batches
     ranks: bool | None = None  # whether the table is ranked, and smaller nodes searched by ranks
     sorts_plainly: bool = False  # dense ordered features by the textbook's sort-and-scan
     thins: bool = True  # a dense table of mostly usual values is searched as a sparse one

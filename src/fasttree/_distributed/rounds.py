@@ -14,8 +14,8 @@ from fasttree._distributed.cells import CHANNELS, HIGH, LOW, ROWS, WEIGHT, Array
 from fasttree._distributed.parts import Layout, changed_table_error
 from fasttree._distributed.search import Found, LargeNode, mended_units
 from fasttree._distributed.tallies import Answer, NodeTally, OpenRows, Query, Ranges, Totals, Units
+from fasttree._kernels.engine import sums_targets
 from fasttree._kernels.fitted.weakest_link import gaining_enough
-from fasttree._splitter import sums_targets
 from fasttree._tree.growth import Arrays
 
 _FEWEST_PIECES = 8

@@ -16,10 +16,10 @@ from fasttree._distributed.cells import (
 )
 from fasttree._distributed.parts import Layout
 from fasttree._distributed.tallies import Totals, Units
+from fasttree._kernels.engine import SummedNode, sums_targets
 from fasttree._kernels.runtime.worker import Team
 from fasttree._kernels.table.prepared import PreparedTable
 from fasttree._kernels.vectors import loops_for
-from fasttree._splitter import SummedNode, sums_targets
 from fasttree._tree.growth import Arrays
 from fasttree._tree.paths import current_paths
 

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from fasttree._core.records import Criterion, Targets
 from fasttree._distributed.cells import Array, add_cells
 from fasttree._distributed.parts import Part, Routes
+from fasttree._kernels.engine import NodeRows
 from fasttree._kernels.runtime.columns import Columns
-from fasttree._splitter import NodeRows
 
 _ROWS_PER_BLOCK = 4096  # that is summed by itself, unless the cells are too many for that
 _ROWS_PER_CELL = 4

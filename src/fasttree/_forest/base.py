@@ -240,7 +240,7 @@ class BaseForest(BaseModel):
         check_class_memory(targets, rules, int(self.n_estimators))
         if not (seeds := new_seeds(self.random_state, kept, self.n_estimators)):
             return []
-        shared, balances = SharedTable(table), self._balances_samples()
+        shared, balances = SharedTable(table, len(seeds)), self._balances_samples()
         recipe = Recipe(shared, targets, rules, sampling, self.smoothing, balances)
         trees = grow_trees(recipe, seeds, self.n_jobs, verbose=bool(self.verbose))
         template._adopt(trees[0], schema, classes)

@@ -1,1 +1,1 @@
-"""The compiled kernels around `_splitter`. docs/architecture.md maps them."""
+"""The engine, and the other compiled kernels around `_splitter`. docs/architecture.md maps them."""

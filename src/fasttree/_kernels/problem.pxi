@@ -1,9 +1,10 @@
-# The state that criteria, search and growth share. `_splitter.pyx` opens with a glossary.
+# The state that criteria, search and growth share. `engine.pyx` opens with a glossary.
 #
 # From criteria/losses.pxi: Criterion
 
 from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
+from fasttree._kernels.batch cimport Scoring
 from fasttree._kernels.runtime.hashing cimport mix
 from fasttree._kernels.runtime.worker cimport intp
 from fasttree._kernels.table.prepared cimport Codes, Table
@@ -13,7 +14,7 @@ cdef enum:
     RIGHT = 1
 
 cdef enum Method:  # where a node's sequences come from
-    SORTING, MASKS, LISTS, RANKS, BINS, ENTRIES, DRAWS, SUMS, N_METHODS
+    SORTING, BATCHES, LISTS, RANKS, BINS, ENTRIES, DRAWS, SUMS, N_METHODS
 
 
 cdef struct RowStore:
@@ -52,7 +53,8 @@ cdef struct Methods:
     # How to search. None of this changes the tree.
     intp bins_above  # a node with more rows is searched by bins
     intp lists_up_to  # a node with no more rows turns to lists if its bins rule out little
-    intp masks_up_to
+    intp batches_up_to  # a node with no more rows waits for a batch
+    Scoring scoring  # in batches
     bint screens, keeps_histograms, keeps_lists, uses_ranks
     bint sorts_plainly, audits
     const double* count_logs  # sparse entropy: n log2(n) for each n up to the root's weight
@@ -82,15 +84,11 @@ cdef struct Lists:  # sorted lists, for a subtree
     uint32_t* entries
 
 
-cdef struct Masks:  # for a subtree of a few rows
-    intp n_users, n_lanes
-    intp stride  # between rows in `no_higher`
-    uint32_t any_missing  # the rows that lack some value
-    uint64_t* salts  # of each lane's feature
-    int32_t* features  # of each lane
-    int32_t* lane_of  # for each ordered feature, its lane; -1 if it is constant
-    uint32_t* missing  # for each lane, the rows without a value
-    uint32_t* no_higher  # for each row and lane, the rows whose value is no higher than that row's
+cdef struct LocalRanks:  # for a subtree of a few rows: see `search/local_ranks.pxi`
+    intp n_users, n_columns
+    int32_t* features  # of each column
+    int32_t* column_of  # for each ordered feature, its first column; -1 if it is constant
+    int32_t* ranks  # for each row and column
 
 
 cdef struct Histogram:  # sums by bin, for a node
@@ -118,12 +116,12 @@ cdef struct Node:
     bint has_codes  # whether its bin codes are still in the order of its rows
     bint has_ranks_cached  # whether its rows' ranks were fetched, for it or for an ancestor
     uint64_t constant  # bit i is set if feature i is known to have a single value in the node
-    uint32_t members  # its rows, if it has masks
-    Masks* masks
+    uint32_t members  # a bit for each of its rows in `ranks`
+    LocalRanks* ranks
     Lists* lists
     Histogram* histogram
     Entries* entries
-    intp n_children
+    intp n_children, branch  # the latter leads to it from its parent
     intp parent, parent_fragment  # where its parent's record is; -1 at the top
     double parent_cost  # as a share of the root's; 0 if the parent's gain is already final
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttree._core.records import Rules, Targets, unit_of
-from fasttree._splitter import Leaves
+from fasttree._kernels.engine import Leaves
 from fasttree._tree import Tree
 from fasttree._tree.tree import likeliest
 

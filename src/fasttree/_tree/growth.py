@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttree import _splitter
 from fasttree._core.progress import Progress
 from fasttree._core.records import (
     LEVEL,
@@ -25,10 +24,11 @@ from fasttree._core.records import (
     Table,
     Targets,
 )
+from fasttree._kernels import engine
+from fasttree._kernels.engine import Plan, branch_path, find_needs
 from fasttree._kernels.runtime.worker import Team
 from fasttree._kernels.table.prepared import PreparedTable
 from fasttree._kernels.vectors import loops_for
-from fasttree._splitter import Plan, branch_path, find_needs
 from fasttree._tree.paths import current_paths
 from fasttree._tree.samples import Sample, SharedTable, fill_row_store, table_of
 from fasttree._tree.tree import Tree
@@ -89,7 +89,7 @@ def grow(
     A subtree's gains, and the rules that are shares, are relative to its own rows. `progress`
     hears how many rows have reached their leaves.
     """
-    arrays, _ = _run(_splitter.grow_tree, rows, targets, rules, n_threads, start, progress)
+    arrays, _ = _run(engine.grow_tree, rows, targets, rules, n_threads, start, progress)
     tree = Tree(
         *arrays,
         n_features=table_of(rows).n_features,
@@ -115,7 +115,7 @@ def replay(
     as growth would put them for these rows.
     """
     as_numbers = SharedTable(sample.shared.table._replace(n_levels=None))
-    kernel = partial(_splitter.replay_tree, tree=tree, restates=restates)
+    kernel = partial(engine.replay_tree, tree=tree, restates=restates)
     sample = sample._replace(shared=as_numbers)
     arrays, _ = _run(kernel, sample, targets, rules, n_threads, needs=Needs())
     return tree._with(**arrays._asdict(), unsmoothed_value=None)
@@ -135,9 +135,7 @@ def cut_each_feature(
 
     Growth would take the highest merit. It is -inf without a cut, and the `favourite` wins a tie.
     """
-    kernel = partial(
-        _splitter.cut_each_feature, records_children=with_children, favourite=favourite
-    )
+    kernel = partial(engine.cut_each_feature, records_children=with_children, favourite=favourite)
     start = (start or root_of(rules))._replace(depth=0)
     arrays, (merits,) = _run(kernel, rows, targets, rules._replace(max_depth=1), n_threads, start)
     return arrays, merits
@@ -157,8 +155,8 @@ def _run(
     paths, table, n_classes = current_paths(), table_of(rows), targets.n_classes
     store = fill_row_store(rows, targets, rules, paths)
     n_outputs, n_rows = store.targets.shape
-    is_shared = isinstance(rows, Sample)
-    needs = needs or find_needs(table, is_shared, n_rows, n_outputs, n_classes, rules, paths)
+    n_sharing = rows.shared.n_trees if isinstance(rows, Sample) else 0
+    needs = needs or find_needs(table, n_sharing, n_rows, n_outputs, n_classes, rules, paths)
     request = Request(
         rules=rules,
         start=start or root_of(rules),

@@ -7,8 +7,8 @@ from contextvars import ContextVar
 from typing import Any
 
 from fasttree._core.records import Paths
+from fasttree._kernels.engine import Census
 from fasttree._kernels.vectors import RUNNABLE
-from fasttree._splitter import Census
 
 _DEFAULT = Paths(vectors=os.environ.get("FASTTREE_VECTORS", RUNNABLE[-1]))
 _paths = ContextVar("paths", default=_DEFAULT)

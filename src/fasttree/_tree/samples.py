@@ -1,5 +1,6 @@
 """The rows on which a tree grows: which they are, and their targets and weights in a row store."""
 
+import math
 import threading
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -20,15 +21,15 @@ _SAMPLE_DISTINCT_UP_TO = 7 / 8
 
 
 class SharedTable:
-    """A table for many trees. The first of them prepares it for all."""
+    """A table for many trees. The first of them prepares it for all, as far as `n_trees` repay."""
 
-    def __init__(self, table: Table) -> None:
-        self.table = table
+    def __init__(self, table: Table, n_trees: float = math.inf) -> None:
+        self.table, self.n_trees = table, n_trees
         self._prepared: dict[Needs, PreparedTable] = {}
         self._lock = threading.Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _received, (self.table,)
+        return _received, (self.table, self.n_trees)
 
     @cached_property
     def has_repeats(self) -> bool:
@@ -47,14 +48,14 @@ class SharedTable:
             return self._prepared[needs]
 
 
-def _received(table: Table) -> SharedTable:
+def _received(table: Table, n_trees: float) -> SharedTable:
     """On a worker. Dask leaves arrays where they fell in its message, unaligned."""
     data, align = table.data, partial(np.require, requirements="A")
     if isinstance(data, SparseRows):
         data = SparseRows(*map(align, data))
     else:
         data = [*map(align, data)] if isinstance(data, list) else align(data)
-    return SharedTable(table._replace(data=data))
+    return SharedTable(table._replace(data=data), n_trees)
 
 
 class Sample(NamedTuple):

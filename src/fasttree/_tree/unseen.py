@@ -13,7 +13,7 @@ A gap counts as one more level. docs/forests.md has the scores behind this.
 import numpy as np
 
 from fasttree._core.records import NO_BRANCH
-from fasttree._splitter import branch_path
+from fasttree._kernels.engine import branch_path
 from fasttree._tree.tree import Tree
 
 # A node is small if it is under both limits.

@@ -261,11 +261,6 @@ cdef double split_entropy(
     return entropy_cost(weights, 2, summary.totals[WEIGHT])
 
 
-cdef inline bint is_plain(const Problem* problem, intp feature) noexcept nogil:
-    """Whether a cut's gain is all that the rules ask of it, so that `score_division` serves."""
-    return not (direction_of(problem, feature) or problem.rules.gain_ratio)
-
-
 cdef inline double gain_of_sides(
     const Summary* summary, const double* sums, Shape shape
 ) noexcept nogil:
@@ -276,43 +271,6 @@ cdef inline double gain_of_sides(
         return NO_GAIN
     cdef double gain = summary.base + score(summary, sums, shape) + score(summary, right, shape)
     return max(gain, 0.0) if gain > -INFINITY else NO_GAIN
-
-
-cdef inline double score_division_as(
-    Worker* worker, const Summary* summary, const uint32_t* bits, uint32_t left, Shape shape
-) except -2 nogil:
-    cdef double fixed[2 * FIXED_WIDTH]
-    cdef double own[FIXED_WIDTH]
-    cdef double goes_left
-    cdef intp width = width_of(summary, shape), row, i
-    cdef double* sums = take_doubles(worker, 2 * width) if shape == ANY_SHAPE else &fixed[0]
-    for i in range(2 * width):
-        sums[i] = 0
-    for row in range(summary.n_rows):
-        if shape == ANY_SHAPE:
-            add_row(summary, row, sums + width * ((bits[row] & left) == 0), shape)
-            continue
-        for i in range(width):  # adding zeros to the other side keeps both in registers
-            own[i] = 0
-        add_row(summary, row, own, shape)
-        goes_left = (bits[row] & left) != 0
-        for i in range(width):
-            sums[i] += own[i] * goes_left
-            sums[width + i] += own[i] * (1 - goes_left)
-    return gain_of_sides(summary, sums, shape)
-
-
-cdef inline double score_division(
-    Worker* worker, const Summary* summary, const uint32_t* bits, uint32_t left
-) except -2 nogil:
-    """The gain of one cut, which needs no order: rows go left if their bits are in the mask."""
-    if rarely(summary.problem.methods.counts != NULL):
-        summary.problem.methods.counts.cuts_scanned += 1
-    if summary.shape == ONE_SQUARED_ERROR:
-        return score_division_as(worker, summary, bits, left, ONE_SQUARED_ERROR)
-    if summary.shape == TWO_CLASSES:
-        return score_division_as(worker, summary, bits, left, TWO_CLASSES)
-    return score_division_as(worker, summary, bits, left, ANY_SHAPE)
 
 
 cdef int scan_groups(

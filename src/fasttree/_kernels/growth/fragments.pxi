@@ -15,6 +15,7 @@ from fasttree._kernels.runtime.worker cimport Team, Worker, dismiss, intp, run_j
 cdef enum:
     SMALLEST_PILE = 4096  # bytes
     WORK_PER_RECORD = 8  # in cells
+    SHUFFLED = -1  # the index of a bush's records, which are not in pre-order
 
 
 cdef struct Pile:  # a growing array
@@ -28,8 +29,14 @@ cdef struct Orphan:  # a node whose parent's record is in another fragment
 
 
 cdef struct Records:  # of a fragment, with ids that count from its first node
-    intp index
+    intp index  # or SHUFFLED
     Pile nodes, values, levels, orphans
+    Pile shuffled  # of a bush: a `Shuffled` for each node
+
+
+cdef struct Shuffled:
+    double cost  # as a share of the root's
+    int32_t branch, size  # that leads to it from its parent; of its subtree, in nodes
 
 
 cdef struct Piece:  # of a fragment, which one job copies
@@ -63,6 +70,14 @@ cdef inline intp count_nodes(const Records* records) noexcept nogil:
     return records.nodes.size // sizeof(NodeRecord)
 
 
+cdef void free_records(Records* records) noexcept nogil:
+    free(records.nodes.data)
+    free(records.values.data)
+    free(records.levels.data)
+    free(records.orphans.data)
+    free(records.shuffled.data)
+
+
 cdef inline void deduct_cost(NodeRecord* parent, double cost, double parent_cost) noexcept nogil:
     """A split's gain starts as its cost, and each child takes its own away."""
     if parent_cost:
@@ -80,10 +95,7 @@ cdef class Fragment:
         self.records.index, self.place = index, place
 
     def __dealloc__(self):
-        free(self.records.nodes.data)
-        free(self.records.values.data)
-        free(self.records.levels.data)
-        free(self.records.orphans.data)
+        free_records(&self.records)
 
 
 @cython.internal

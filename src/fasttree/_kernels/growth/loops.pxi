@@ -5,7 +5,9 @@
 # From growth/planning.pxi: Plan
 # From growth/fragments.pxi: Fragment, detach_records, empty_pile, extend, join_fragments
 # From growth/recording.pxi: Growth, drop_levels_of_leaves, growth_of, make_leaf, record_of
-# From growth/nodes.pxi: Task, count_waiting, examine, finish_last_split, waiting_node
+# From growth/nodes.pxi: Task, count_waiting, examine, finish_last_split, grow_last_waiting,
+#     last_waiting, waiting_node
+# From growth/batches.pxi: discard_bush, examine_in_batch, grow_bush, start_bush
 
 cimport cython
 from libc.stdint cimport int32_t, uint64_t
@@ -27,23 +29,18 @@ cdef inline intp work_in(const Problem* problem, intp n_rows) noexcept nogil:
     return n_rows * (problem.table.n_features + UPKEEP_PER_ROW)
 
 
-cdef inline void pop_node(Task* task) noexcept nogil:
-    task.waiting.size -= sizeof(Node)
-    task.node = waiting_node(task, count_waiting(task))[0]
-
-
 cdef int grow_depth_first(Task* task, void* grower) except -1 nogil:
+    """Large nodes are split one by one, and each smaller subtree is grown whole, as a bush."""
     cdef const Problem* problem = task.growth.problem
-    cdef Node* children
+    cdef intp n_rows
     while task.waiting.size:
-        pop_node(task)
-        if can_share(&task.worker, 2 * work_in(problem, task.node.n_rows)):
+        n_rows = last_waiting(task).n_rows
+        if can_share(&task.worker, 2 * work_in(problem, n_rows)):
             give_away(task, grower)
-        if examine(task):
-            children = waiting_node(task, count_waiting(task) - task.node.n_children)
-            open_children(&task.worker, problem, &task.node, children)
+        if task.bush and n_rows <= task.growth.bush_rows:
+            grow_bush(task)
         else:
-            task.worker.rows_done += task.node.n_rows
+            grow_last_waiting(task)
     return 0
 
 
@@ -52,7 +49,7 @@ cdef int give_away(Task* task, void* grower) except -1 nogil:
     cdef const Problem* problem = task.growth.problem
     cdef intp count = 0, rows = 0, i
     cdef intp enough = task.worker.parallel_above // 4  # a subtree is several levels' work
-    while count < count_waiting(task) and work_in(problem, rows) <= enough:
+    while count + 1 < count_waiting(task) and work_in(problem, rows) <= enough:  # one must stay
         rows += waiting_node(task, count).n_rows
         count += 1
     if work_in(problem, rows) <= enough:
@@ -80,12 +77,14 @@ cdef int grow_best_first(Task* task, void* _) except -1 nogil:
         &task.worker, min(max_leaves, problem.store.n_rows) + 1, sizeof(HeapEntry)
     )
     cdef Node* parent
+    cdef bint is_small
     while True:
         for i in range(end - 1, first - 1, -1):
             move(waiting_node(task, i), &task.node)
             if n_leaves >= max_leaves:
                 task.node.depth = problem.rules.max_depth  # so that it is only recorded
-            if examine(task):
+            is_small = task.node.n_rows <= problem.methods.batches_up_to
+            if examine_in_batch(task) if is_small else examine(task):
                 move(&task.node, <Node*>extend(&task.waiting, 1, sizeof(Node)))
                 heap_push(
                     heap, n_unopened, HeapEntry(best_first_key(task.gain), count_waiting(task) - 1)
@@ -115,9 +114,13 @@ cdef class Subtrees:
 
     cdef Task task
     cdef Fragment fragment
+    cdef object views  # of its batch
 
     cdef void discard(self) noexcept:
         cdef intp i
+        if self.task.bush:
+            discard_bush(self.task.bush)
+            self.task.bush = NULL
         release(&self.task.node)
         for i in range(count_waiting(&self.task)):
             release(waiting_node(&self.task, i))
@@ -131,7 +134,10 @@ cdef class Subtrees:
         task.growth, task.records = &grower.growth, &self.fragment.records
         grower.team.enlist(&task.worker)
         try:
+            if grower.growth.bush_rows:
+                self.views = start_bush(task)
             with nogil:
+                task.swaps = take_int32s(&task.worker, n_features)
                 task.features = take_int32s(&task.worker, n_features)
                 for feature in range(n_features):
                     task.features[feature] = feature
@@ -204,9 +210,18 @@ cdef class Grower:
         return detach_records(&(<Fragment>self.fragments[0]).records)
 
 
+cdef intp count_bush_rows(const Problem* problem, intp n_threads) noexcept:
+    """A bush is one thread's work, so each of several threads should get several."""
+    cdef intp most = BUSH_ROWS, least = problem.methods.batches_up_to
+    if n_threads > 1:
+        most = min(most, problem.store.n_rows // (BUSHES_PER_THREAD * n_threads))
+    return max(most, least) if least else 0
+
+
 def grow_tree(Plan plan, Team team):
     """Grow a tree on a plan's rows, and return the bytes of its nodes, values and levels."""
     cdef Grower grower = Grower(plan, team)
+    grower.growth.bush_rows = count_bush_rows(&plan.problem, team.n_threads)
     if plan.request.rules.max_leaf_nodes:
         return grower.run(grow_best_first, NULL)
     return grower.run(grow_depth_first, <void*>grower)

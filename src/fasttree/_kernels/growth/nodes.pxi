@@ -1,14 +1,15 @@
 # One step of growth: a node is recorded and, if it has a cut, split.
 #
-# From _splitter.pyx: find_cut
+# From engine.pyx: find_cut
 # From criteria/sides.pxi: WEIGHT
 # From criteria/summary.pxi: Summary, summarize, tolerance
 # From search/cuts.pxi: Cut, report_changed_table, set_threshold_from_rows
-# From search/methods.pxi: hand_down, mark_branches, release
+# From search/methods.pxi: hand_down, mark_branches, open_children, release
 # From growth/partition.pxi: divide_rows
 # From growth/fragments.pxi: Pile, Records, count_nodes, extend
 # From growth/recording.pxi: Growth, bounded_value, count_rows, record_of, write_record,
 #     write_split, write_threshold
+# From growth/batches.pxi: Bush
 
 from libc.stdint cimport int32_t
 
@@ -28,8 +29,10 @@ cdef struct Task:
     Growth* growth
     Records* records
     int32_t* features  # all of them, in order
+    int32_t* swaps  # room to undo their shuffle
+    Bush* bush  # NULL unless small nodes are batched
     Pile waiting  # a stack of nodes; siblings lie in reverse order
-    Node node  # the one being examined, kept here so that an error can release it
+    Node node  # the one being examined outside a batch, where an error can release it
     double gain  # of its cut, as a share of the root's cost
     Unread unread
 
@@ -40,6 +43,20 @@ cdef inline Node* waiting_node(const Task* task, intp index) noexcept nogil:
 
 cdef inline intp count_waiting(const Task* task) noexcept nogil:
     return task.waiting.size // sizeof(Node)
+
+
+cdef inline Node* last_waiting(const Task* task) noexcept nogil:
+    return <Node*>(task.waiting.data + task.waiting.size) - 1
+
+
+cdef inline Node* newest_children(const Task* task, const Node* parent) noexcept nogil:
+    """The children of the node that was split last."""
+    return last_waiting(task) + 1 - parent.n_children
+
+
+cdef inline void pop_node(Task* task) noexcept nogil:
+    task.node = last_waiting(task)[0]
+    task.waiting.size -= sizeof(Node)
 
 
 cdef inline bint is_splittable(const Summary* summary) noexcept nogil:
@@ -96,10 +113,9 @@ cdef inline int finish_last_split(Task* task) except -1 nogil:
     return write_threshold(record_of(task.records, task.unread.index), &cut)
 
 
-cdef inline int split(Task* task, Cut* cut, intp index, double cost) except -1 nogil:
-    """Splits `task.node`, whose record and cost are given, and lets its children wait."""
+cdef inline int split(Task* task, Node* node, Cut* cut, intp index, double cost) except -1 nogil:
+    """Splits a node, whose record and cost are given, and lets its children wait."""
     cdef const Problem* problem = task.growth.problem
-    cdef Node* node = &task.node
     cdef intp i
     mark_branches(&task.worker, problem, node, cut)
     cdef bint gain_is_final = has_final_gains(problem)
@@ -113,8 +129,9 @@ cdef inline int split(Task* task, Cut* cut, intp index, double cost) except -1 n
         children[i] = Node(
             start=0, n_rows=0, depth=node.depth + 1, path=0, lower=node.lower, upper=node.upper,
             is_binned=False, has_codes=False, has_ranks_cached=node.has_ranks_cached,
-            constant=node.constant, members=0, masks=NULL, lists=NULL, histogram=NULL, entries=NULL,
-            n_children=0, parent=index, parent_fragment=task.records.index,
+            constant=node.constant, members=0, ranks=NULL, lists=NULL, histogram=NULL, entries=NULL,
+            n_children=0, branch=cut.n_branches - 1 - i, parent=index,
+            parent_fragment=task.records.index,
             parent_cost=0 if gain_is_final else cost,
         )
     cdef bint goes_on = divide_rows(&task.worker, problem, node, cut.branches, children)
@@ -128,26 +145,57 @@ cdef inline int split(Task* task, Cut* cut, intp index, double cost) except -1 n
     return 0
 
 
+cdef inline void keep_as_leaf(Task* task, Node* node) noexcept nogil:
+    release(node)
+    if not task.growth.max_leaf_nodes:  # best-first growth counts its progress in leaves
+        task.worker.rows_done += node.n_rows
+
+
+cdef inline int split_if_worth_it(
+    Task* task, Node* node, const Summary* summary, Cut* cut, intp index, double cost
+) except -1 nogil:
+    """Splits a node if its best cut gains enough, and says whether it did."""
+    task.gain = cost * share_gained(summary, cut)
+    if not gains_enough(task.gain, task.growth.root_impurity, task.growth.min_impurity_decrease):
+        keep_as_leaf(task, node)
+        return False
+    node.constant = summary.constant
+    split(task, node, cut, index, cost)
+    return True
+
+
+cdef int search_and_split(
+    Task* task, Node* node, Summary* summary, intp index, double cost
+) except -1 nogil:
+    """Splits a node by itself if it has a cut that gains enough, and says whether it did."""
+    cdef intp n_features = task.growth.problem.table.n_features
+    cdef Cut cut
+    if find_cut(&task.worker, summary, node, task.features, n_features, &cut):
+        return split_if_worth_it(task, node, summary, &cut, index, cost)
+    keep_as_leaf(task, node)
+    return False
+
+
 cdef int examine(Task* task) except -1 nogil:
     """Records `task.node`, and splits it if it should be. Says whether it did."""
-    cdef Growth* growth = task.growth
-    cdef Worker* worker = &task.worker
-    cdef Scratch mark = worker.scratch
+    cdef Scratch mark = task.worker.scratch
     cdef intp index = count_nodes(task.records)
     cdef Summary summary
-    cdef Cut cut
-    summarize(worker, growth.problem, &task.node, &summary)
-    cdef double cost = write_record(growth, task.records, &summary)
-    cdef bint splits = is_splittable(&summary) and find_cut(
-        worker, &summary, &task.node, task.features, growth.problem.table.n_features, &cut
-    )
-    if splits:
-        task.gain = cost * share_gained(&summary, &cut)
-        splits = gains_enough(task.gain, growth.root_impurity, growth.min_impurity_decrease)
-    if splits:
-        task.node.constant = summary.constant
-        split(task, &cut, index, cost)
+    cdef bint splits = False
+    summarize(&task.worker, task.growth.problem, &task.node, &summary)
+    cdef double cost = write_record(task.growth, task.records, &summary)
+    if is_splittable(&summary):
+        splits = search_and_split(task, &task.node, &summary, index, cost)
     else:
-        release(&task.node)
-    worker.scratch = mark
+        keep_as_leaf(task, &task.node)
+    task.worker.scratch = mark
     return splits
+
+
+cdef inline int grow_last_waiting(Task* task) except -1 nogil:
+    """Examines the last waiting node, and readies any children for their own turn."""
+    cdef Node* node = &task.node
+    pop_node(task)
+    if examine(task):
+        open_children(&task.worker, task.growth.problem, node, newest_children(task, node))
+    return 0

@@ -19,6 +19,11 @@ ctypedef fused item_t:
     uint64_t
 
 
+cdef struct MovedRow:
+    int32_t id, label
+    double value, weight
+
+
 cdef struct Division:
     intp n_rows
     const Loops* loops
@@ -146,6 +151,37 @@ cdef inline int list_columns(
     return 0
 
 
+cdef inline void divide_few_rows(
+    const RowStore* store, const Node* node, const uint16_t* branches, intp n_left
+) noexcept nogil:
+    """Divides a small node's ids, one output and any weights together, in two short loops."""
+    cdef int32_t* ids = store.ids + node.start
+    cdef int32_t* labels = store.labels + node.start if store.labels else NULL
+    cdef double* values = store.values + node.start if store.values else NULL
+    cdef double* weights = store.weights + node.start if store.weights else NULL
+    cdef MovedRow moved[VECTOR_PARTITION_FROM]
+    cdef MovedRow* target
+    cdef intp n = node.n_rows, on_left = 0, on_right = n_left, row
+    for row in range(n):  # a mask picks the place, since a branch would mispredict
+        target = moved + on_left + (-<intp>branches[row] & (on_right - on_left))
+        on_left, on_right = on_left + 1 - branches[row], on_right + branches[row]
+        target.id = ids[row]
+        if labels:
+            target.label = labels[row]
+        else:
+            target.value = values[row]
+        if weights:
+            target.weight = weights[row]
+    for row in range(n):
+        ids[row] = moved[row].id
+        if labels:
+            labels[row] = moved[row].label
+        else:
+            values[row] = moved[row].value
+        if weights:
+            weights[row] = moved[row].weight
+
+
 cdef inline int divide_rows(
     Worker* worker, const Problem* problem, const Node* node, const uint16_t* branches,
     Node* children
@@ -157,6 +193,12 @@ cdef inline int divide_rows(
         largest = max(largest, children[i].n_rows)
     cdef bint goes_on = may_split(problem, largest, node.depth + 1)
     cdef bint moves_codes = pass_on_bins(problem, node, children, goes_on)
+    cdef const RowStore* store = &problem.store
+    if n < VECTOR_PARTITION_FROM and node.n_children == 2 and store.n_outputs == 1 and not (
+        moves_codes or problem.table.n_nominal or (store.counts and not store.weights_are_counts)
+    ):
+        divide_few_rows(store, node, branches, child_on(node, children, LEFT).n_rows)
+        return goes_on
 
     cdef Division division
     cdef uint64_t spare[VECTOR_PARTITION_FROM]

@@ -2,6 +2,7 @@
 #
 # From criteria/losses.pxi: ENTROPY, read_criterion
 # From search/list_screen.pxi: WEIGHT_STEP
+# From search/batch_targets.pxi: list_count_logs
 # From search/methods.pxi: METHOD_NAMES, choose_methods, suits_bins
 
 from libc.math cimport log2
@@ -221,11 +222,8 @@ cdef class Plan:
         cdef intp total = 0
         for row in range(n):
             total += <intp>store.weights[row] if store.weights_are_whole else 1
-        cdef double* logs
         if self.problem.criterion.loss == ENTROPY and total <= LOGGED_COUNTS_PER_ROW * n:
-            self.problem.methods.count_logs = logs = take_doubles(&self.memory, total + 1)
-            for row in range(total + 1):
-                logs[row] = row * log2(row) if row else 0
+            self.problem.methods.count_logs = list_count_logs(&self.memory, total)
         return 0
 
     def __dealloc__(self):

@@ -4,7 +4,7 @@
 # From criteria/sides.pxi: WEIGHT
 # From criteria/summary.pxi: Summary
 # From search/cuts.pxi: Cut, lies_between, report_changed_table
-# From growth/fragments.pxi: Orphan, Records, count_nodes, deduct_cost, extend
+# From growth/fragments.pxi: Orphan, Records, SHUFFLED, Shuffled, count_nodes, deduct_cost, extend
 
 from libc.math cimport NAN
 from libc.string cimport memset
@@ -17,6 +17,7 @@ cdef struct Growth:
     # What all tasks share. The root's figures are set before there is a second task.
     const Problem* problem
     intp max_leaf_nodes  # 0 for depth-first growth
+    intp bush_rows  # a subtree of up to so many rows is grown as a bush; 0 if none is
     double min_impurity_decrease
     intp max_classes, value_width  # a node's value has `max_classes` numbers for each output
     double weight_unit, value_unit  # from the row store's units to the user's
@@ -136,8 +137,22 @@ cdef inline double write_record(
     if node.parent < 0:
         growth.root_cost, growth.root_impurity = summary.cost, record.impurity
         growth.root_scale, growth.root_weight_scale = summary.scale, summary.weight_scale
-        return summary.cost > 0
     cdef double cost = share_of_root(growth, summary)
+    if records.index == SHUFFLED:
+        (<Shuffled*>extend(&records.shuffled, 1, sizeof(Shuffled)))[0] = Shuffled(
+            cost=cost, branch=node.branch, size=1
+        )
+    else:
+        settle_with_parent(records, index, node, cost)
+    return cost
+
+
+cdef inline int settle_with_parent(
+    Records* records, intp index, const Node* node, double cost
+) except -1 nogil:
+    """Takes a recorded node's cost from its parent's gain: now, or when fragments are joined."""
+    if node.parent < 0:
+        return 0
     if node.parent_fragment == records.index:
         deduct_cost(record_of(records, node.parent), cost, node.parent_cost)
     else:
@@ -145,7 +160,7 @@ cdef inline double write_record(
             node=index, parent=node.parent, parent_fragment=node.parent_fragment, cost=cost,
             parent_cost=node.parent_cost,
         )
-    return cost
+    return 0
 
 
 cdef inline int write_threshold(NodeRecord* record, const Cut* cut) except -1 nogil:

@@ -12,8 +12,8 @@
 # From growth/partition.pxi: divide_rows
 # From growth/fragments.pxi: extend
 # From growth/recording.pxi: bound_value, bounded_value, make_leaf, record_of, write_record
-# From growth/nodes.pxi: Task, has_final_gains, larger_branch, share_gained
-# From growth/loops.pxi: Grower, pop_node
+# From growth/nodes.pxi: Task, has_final_gains, larger_branch, pop_node, share_gained
+# From growth/loops.pxi: Grower
 
 from libc.math cimport NAN, fmin, isnan
 from libc.stdint cimport int32_t, uint8_t, uint16_t

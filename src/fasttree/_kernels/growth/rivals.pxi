@@ -1,6 +1,6 @@
 # Each feature's best cut of one node, and the merit by which growth would rank it.
 #
-# From _splitter.pyx: find_cut, gain_ratio_of, gains_the_mean, mean_gain
+# From engine.pyx: find_cut, gain_ratio_of, gains_the_mean, mean_gain
 # From criteria/summary.pxi: Summary, summarize, tolerance
 # From criteria/scanner.pxi: Choice, no_choice
 # From criteria/quantiles.pxi: plant_trees
@@ -10,8 +10,8 @@
 # From growth/partition.pxi: Division, item_size_of, list_columns
 # From growth/fragments.pxi: count_nodes
 # From growth/recording.pxi: write_record, write_split
-# From growth/nodes.pxi: Task, examine, is_splittable, share_gained, split
-# From growth/loops.pxi: Grower, pop_node
+# From growth/nodes.pxi: Task, examine, is_splittable, pop_node, share_gained, split
+# From growth/loops.pxi: Grower
 
 import numpy as np
 
@@ -46,7 +46,7 @@ cdef int record_with_children(Task* task, Cut* cut, intp index, double cost) exc
     cut.is_marked = True
     move(&task.node, &parent)
     try:
-        split(task, cut, index, cost)
+        split(task, &task.node, cut, index, cost)
         while task.waiting.size:
             pop_node(task)
             examine(task)

@@ -4,7 +4,7 @@
 # A *cell* is a row of doubles: its lowest and highest value, a side's sums (`criteria/sides.pxi`)
 # with a slot for every class, and each real output's squared deviations.
 #
-# From _splitter.pyx: search_by_rules
+# From engine.pyx: search_by_rules
 # From criteria/losses.pxi: SQUARED_ERROR, divergence, read_criterion, rescaled
 # From criteria/sides.pxi: CHANNELS, ROWS, WEIGHT, add_sums, shape_of
 # From criteria/chance.pxi: chance_among

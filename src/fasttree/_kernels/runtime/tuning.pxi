@@ -33,11 +33,15 @@ cdef enum:
 
     # Ranks
     RANKS_FROM_UNDRAWN = 3  # features for each one drawn
+    # Ranking the table must be repaid by so many reads of a cell, for each cell ranked. Draws gain
+    # less from ranks than a search does.
+    READS_PER_RANKED_CELL = 2
+    DRAWN_READS_PER_RANKED_CELL = 8
     RANKS_FROM_SMALL_NODES = 1 << 12  # rows, to which the depth limit must let nodes shrink
     RANKED_TOGETHER_UP_TO = 16  # columns: a cache line of float32
     CELLS_RANKED_TOGETHER = 1 << 21
     RANKS_CACHED_UP_TO = 5 << 17  # bytes
-    ROWS_PER_SCATTERED_ROW = 4  # a node with over one in this many rows reads ranks by column
+    ROWS_PER_SCATTERED_ROW = 16  # a node with over one in this many rows reads ranks by column
     BINS_OVER_RANKS_FROM = 4000  # rows, unless most features have few values
     BINS_OVER_CODED_FROM = 1 << 20  # rows, if most features have few values
     DISTINCT_VALUES_UP_TO = 1 << 12  # a column with no more is read through its ranks
@@ -58,7 +62,15 @@ cdef enum:
     CACHED_ENTRIES = 1 << 16  # in a larger block, a small node's lists lie too far apart
     COPY_LISTS_ABOVE = 16  # rows
     COPY_LISTS_SHRUNK_BY = 6
-    MASKED_ROWS_PER_LANE = 3  # masks cost the square of the rows, which only wide vectors repay
+
+    # Batches of small nodes
+    BATCHED_LISTS_UP_TO = 24  # rows; in larger nodes, lists that are kept sorted cost less
+    BATCHED_RANKS_UP_TO = 96  # rows, where the table has ranks
+    CLASSES_SUMMED_UP_TO = 3  # with more, counting them is quicker than a channel for each
+    BATCHES_FROM_TRIALS = 1024  # that the rows and depth allow; fewer do not repay the set-up
+    TRIALS_PER_BATCH = 192  # once it has so many, it takes no further node
+    BUSH_ROWS = 1 << 13  # enough to fill batches, and few enough to stay in the cache
+    BUSHES_PER_THREAD = 8
 
     # Searching levels, and quantiles
     RENUMBER_UP_TO = 3  # rows for each level, up to which those present get numbers of their own
@@ -91,7 +103,6 @@ cdef enum:
 # The floor starts at this share of a screen's best figure. The share is higher where that figure
 # is nearer the true gain: a list gives only a bound, while a bin's edge is all but exact.
 cdef const float FLOOR_UNDER_LISTS = 0.99
-cdef const float FLOOR_UNDER_MASKS = 0.997
 cdef const float FLOOR_UNDER_PLACES = 0.9985
 cdef const float FLOOR_UNDER_EDGES = 0.999
 cdef const float LIKELY_TIED = 0.9999  # ceilings this close are scanned in order of priority

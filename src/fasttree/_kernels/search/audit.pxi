@@ -6,7 +6,7 @@
 # From search/screening.pxi: Screen, can_screen
 # From search/lists.pxi: count_present
 # From search/list_search.pxi: ListBounds, bounds_of_list
-# From search/masks.pxi: lane_of
+# From search/rank_search.pxi: read_places
 # From search/bin_search.pxi: BinBounds, Opening, bin_codes_of, open_bins, zoom
 # From search/columns.pxi: gather_node
 
@@ -17,7 +17,7 @@ from libc.stdint cimport int32_t, uint8_t, uint32_t
 from fasttree._kernels.runtime.scratch cimport take_floats, take_int32s
 from fasttree._kernels.runtime.sorting cimport argsort
 from fasttree._kernels.runtime.worker cimport Scratch, Worker, intp
-from fasttree._kernels.vectors.loops cimport BIN_CODES_PER_WORD, MaskScreen, Places, row_of
+from fasttree._kernels.vectors.loops cimport BIN_CODES_PER_WORD, Places, row_of
 
 
 cdef int spread_list_bounds(
@@ -39,26 +39,15 @@ cdef int spread_list_bounds(
     return 0
 
 
-cdef void spread_mask_bounds(
-    const Summary* summary, const Screen* screen, intp candidate, float* by_row
-) noexcept nogil:
-    """Gives each row the bound of the cut after it. All but the leader's are the runner-up's."""
-    cdef const MaskScreen* bounds = <MaskScreen*>screen.bounds
-    cdef intp lane = lane_of(summary, screen, candidate), row
-    cdef uint32_t present = bounds.members & ~(bounds.missing[lane] if bounds.missing else 0)
-    for row in range(summary.n_rows):
-        by_row[row] = bounds.runners_up[lane]
-        if ((bounds.masks_of[row][lane] ^ bounds.leaders[lane]) & present) == 0:
-            by_row[row] = bounds.ceilings[lane]
-
-
-cdef void spread_place_bounds(
-    const Summary* summary, const Screen* screen, intp candidate, float* by_row
-) noexcept nogil:
-    cdef const Places* places = <Places*>screen.bounds + candidate
+cdef int spread_place_bounds(
+    Worker* worker, const Summary* summary, const Screen* screen, intp candidate, float* by_row
+) except -1 nogil:
+    cdef Places places = (<Places*>screen.bounds)[candidate]
     cdef intp row
+    read_places(worker, summary, screen.features[candidate], &places)
     for row in range(summary.n_rows):
         by_row[row] = places.bounds[places.of_row[row]] if places.count else 0
+    return 0
 
 
 cdef int spread_bin_bounds(
@@ -108,17 +97,15 @@ cdef int audit_candidate(
     for i in range(1, min(sequence.n_present + 1, n)):
         sequence.cuts[sequence.n_cuts] = i
         sequence.n_cuts += values[order[i - 1]] != values[order[i]]
-    if sequence.n_cuts == 0:
+    if sequence.n_cuts == 0 or (method == LISTS and not (<ListBounds*>screen.bounds).is_screened):
         return 0
-    if method == MASKS:
-        spread_mask_bounds(summary, screen, candidate, by_row)
-    elif summary.criterion.screen == BANDS:  # which bound only a whole list
+    if summary.criterion.screen == BANDS:  # which bound only a whole list
         for i in range(n):
             by_row[i] = INFINITY
     elif method == LISTS:
         spread_list_bounds(worker, summary, screen, candidate, by_row)
     elif method == RANKS:
-        spread_place_bounds(summary, screen, candidate, by_row)
+        spread_place_bounds(worker, summary, screen, candidate, by_row)
     else:
         spread_bin_bounds(worker, summary, screen, candidate, by_row)
     score_cuts(worker, summary, &sequence, &gains)

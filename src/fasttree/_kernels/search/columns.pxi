@@ -1,6 +1,6 @@
 # The search by SORTING, straight from X, with each feature as a job of its own.
 #
-# From _splitter.pyx: scan_plainly
+# From engine.pyx: scan_plainly
 # From criteria/summary.pxi: Summary
 # From search/cuts.pxi: Cut, clear_cut, read_threshold, takes_lead
 # From search/lists.pxi: WORK_PER_SORTED_CELL

@@ -4,7 +4,7 @@
 # From criteria/scanner.pxi: Choice
 
 from libc.math cimport INFINITY, NAN
-from libc.stdint cimport UINT64_MAX, int32_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport UINT64_MAX, int32_t, uint16_t, uint64_t
 
 from fasttree._kernels.runtime.columns cimport Column, value_at
 from fasttree._kernels.runtime.hashing cimport hashed_priority
@@ -28,7 +28,6 @@ cdef struct Cut:
     double threshold, below, above
     int32_t beside[2]  # the ids of rows with those two values, if they have yet to be read; else -1
     intp locator  # lists: how many entries go left; bins: the bin of `below`; else -1
-    uint32_t left_rows  # masks: its left side; else 0
     uint16_t* branches  # room for each row's branch
     bint is_marked  # whether the search has already filled in `branches`
     LevelRecord* levels
@@ -38,7 +37,7 @@ cdef struct Cut:
 cdef inline void clear_cut(Cut* cut) noexcept nogil:
     cut.feature, cut.priority, cut.locator = -1, UINT64_MAX, -1
     cut.merit = cut.top_merit = -INFINITY
-    cut.choice.lean, cut.is_unsettled, cut.left_rows = 0, False, 0
+    cut.choice.lean, cut.is_unsettled = 0, False
     cut.beside[LEFT] = -1
 
 
@@ -89,7 +88,7 @@ cdef inline bint takes_lead(
         return False
     best.is_unsettled |= best.feature >= 0 and best.merit < tied <= old_top
     best.feature, best.choice, best.merit, best.priority = feature, choice[0], merit, priority
-    best.n_branches, best.n_levels, best.left_rows, best.is_marked = 2, 0, 0, False
+    best.n_branches, best.n_levels, best.is_marked = 2, 0, False
     best.beside[LEFT] = -1
     return True
 

@@ -118,7 +118,10 @@ cdef inline int screen_lists(
     cdef ListBounds* bounds = <ListBounds*>take(worker, 1, sizeof(ListBounds))
     screen.bounds, bounds.loops = bounds, summary.problem.table.loops
     cdef bint has_bands = summary.criterion.screen == BANDS
-    bounds.is_screened = can_screen(summary) and not (has_bands and screen.n_features < BANDS_FROM)
+    # Two rows need no screen: any cut of theirs is ideal, so the first by priority ends the search.
+    bounds.is_screened = summary.n_rows > 2 and can_screen(summary) and not (
+        has_bands and screen.n_features < BANDS_FROM
+    )
     cdef intp n_lanes = assign_lanes(worker, summary, screen, bounds), candidate
     cdef const int32_t* first_lane = bounds.first_lane
     if not bounds.is_screened or n_lanes == 0:

@@ -2,24 +2,24 @@
 # apart, except the audit. The choice never changes a split, and `tuning.pxi` has its numbers.
 #
 #     ENTRIES  X is sparse, or was thinned to its unusual cells
+#     BATCHES  the node is small, and waits with others of its size for `_splitter.pyx`
 #     BINS     the node is large, and its bins rule out most cuts
 #     DRAWS    the splitter is random
 #     RANKS    the node draws few of the features
 #     LISTS    any other node with no more rows than a list can number
-#     MASKS    a subtree of a few dozen rows, whose lists they replace
 #     SORTING  none of the above, as for a large node under a criterion without bins
 #     SUMS     the rows lie elsewhere, so `growth/summed.pxi` asks for it by name
 #
-# From criteria/losses.pxi: Criterion, DEVIANCES, SQUARES, read_criterion
+# From criteria/losses.pxi: Criterion, DEVIANCES, ENTROPY, GINI, SQUARES, read_criterion
+# From criteria/sides.pxi: WEIGHT
 # From criteria/summary.pxi: Summary
 # From search/cuts.pxi: Cut, bit_of
-# From search/screening.pxi: Screen, can_screen, search_screened
+# From search/screening.pxi: Screen, can_screen, count_channels, search_screened
 # From search/lists.pxi: MAX_LIST_ROWS, copy_lists, hand_down_lists, mark_by_list, release_lists,
 #     sort_lists
 # From search/list_screen.pxi: WEIGHT_STEP
 # From search/list_search.pxi: scan_list, screen_lists
-# From search/masks.pxi: divides_alike, find_sole_division, hand_down_masks, make_masks,
-#     mark_by_mask, release_masks, scan_masks, screen_masks
+# From search/local_ranks.pxi: MAX_LOCAL_ROWS, hand_down_ranks, rank_locally, release_ranks
 # From search/rank_search.pxi: fetch_ranks, scan_places, screen_ranks
 # From search/histograms.pxi: bin_width, hand_down_histogram, refresh_histogram, release_histogram
 # From search/bin_search.pxi: mark_by_bins, scan_bins, screen_bins
@@ -29,27 +29,35 @@
 # From search/entries.pxi: collect_entries, hand_down_entries, mark_by_entries, release_entries,
 #     search_entries
 # From search/sums.pxi: search_sums
+# From search/batch_targets.pxi: MAX_BATCH_CHANNELS, MAX_COUNTED_WEIGHT, MAX_LOGGED_WEIGHT,
+#     MAX_WEIGHT_RATIO
 
 from fasttree._core.records import Needs
 
+from libc.math cimport ldexp, log2
 from libc.stdint cimport int32_t, uint16_t
 
+from fasttree._kernels.batch cimport BY_CHANNELS, BY_LOGS, BY_PAIRS, LAST_RANK, MAX_BATCH_ROWS
 from fasttree._kernels.runtime.scratch cimport take_int32s
 from fasttree._kernels.runtime.worker cimport Scratch, Worker, intp
 from fasttree._kernels.table.prepared cimport DROPPED, MAX_BINS
-from fasttree._kernels.vectors.loops cimport MAX_MASK_ROWS
 
-cdef list METHOD_NAMES = ["sorting", "masks", "lists", "ranks", "bins", "entries", "draws", "sums"]
+cdef list METHOD_NAMES = [
+    "sorting", "batches", "lists", "ranks", "bins", "entries", "draws", "sums"
+]
 
 
 # For a table: what to prepare
 
-def find_needs(source, bint is_shared, intp n_rows, intp n_outputs, n_classes, rules, paths):
-    """What a tree on so many of the source's rows needs of its prepared table."""
+def find_needs(source, double n_sharing, intp n_rows, intp n_outputs, n_classes, rules, paths):
+    """What a tree on so many of the source's rows needs of its prepared table.
+
+    `n_sharing` is about how many such trees share the table, and 0 if it is this tree's own.
+    """
     cdef Criterion criterion = read_criterion(rules.criterion)
     ranks = paths.ranks
     if ranks is None:
-        ranks = repays_ranks(source.n_features, is_shared, n_rows, rules)
+        ranks = repays_ranks(source, n_sharing, n_rows, rules)
     if rules.random_splits:  # which reads ranks as a compact copy of X
         return Needs(max_bins=0, ranks=ranks, may_thin=False)
     if not screens_sums(&criterion) or paths.sorts_plainly or not paths.screens:
@@ -59,12 +67,12 @@ def find_needs(source, bint is_shared, intp n_rows, intp n_outputs, n_classes, r
         max_bins=count_bins(source, n_rows, n_channels, rules, paths),
         ranks=ranks and n_outputs == 1,
         # Thinning reads every row of the source, which a tree on a few of them would not repay.
-        may_thin=paths.thins and (is_shared or 2 * n_rows > source.n_rows),
+        may_thin=paths.thins and (n_sharing or 2 * n_rows > source.n_rows),
     )
 
 
 cdef inline bint screens_sums(const Criterion* criterion) noexcept nogil:
-    """Whether a side's sums bound its gain, as bins, ranks and masks require."""
+    """Whether a side's sums bound its gain, as bins and ranks require."""
     return criterion.screen == SQUARES or criterion.screen == DEVIANCES
 
 
@@ -75,19 +83,24 @@ cdef intp count_tallied_channels(const Criterion* criterion, n_classes, intp n_o
     return 1 if criterion.screen == SQUARES and n_classes == (2,) else sum(n_classes)
 
 
-cdef bint repays_ranks(intp n_features, bint is_shared, intp n_rows, rules) except -1:
+cdef bint repays_ranks(source, double n_sharing, intp n_rows, rules) except -1:
     """Whether most of the work is in nodes too small for bins, and lists would serve them badly.
 
     Lists serve badly where most features are not drawn, and where a single list would leave the
-    other lanes of its vector empty.
+    other lanes of its vector empty. The trees must also read enough to repay sorting every column.
     """
-    if rules.max_depth is not None and (
-        (n_rows >> min(rules.max_depth, 62)) > RANKS_FROM_SMALL_NODES
-    ):
-        return False
+    cdef intp n_features = source.n_features, drawn = rules.max_features or n_features
+    cdef double n_levels = log2(n_rows)
+    if rules.max_depth is not None and rules.max_depth < n_levels:
+        n_levels = rules.max_depth
+        if (n_rows >> <intp>n_levels) > RANKS_FROM_SMALL_NODES:
+            return False
     if n_features == 1:
         return n_rows > BINS_FROM and rules.max_depth is None and not rules.random_splits
-    return is_shared and n_features >= RANKS_FROM_UNDRAWN * (rules.max_features or n_features)
+    cdef double reads_per_cell = n_sharing * n_rows * n_levels * drawn / source.n_rows / n_features
+    return n_features >= RANKS_FROM_UNDRAWN * drawn and reads_per_cell >= (
+        DRAWN_READS_PER_RANKED_CELL if rules.random_splits else READS_PER_RANKED_CELL
+    )
 
 
 cdef intp count_bins(source, intp n_rows, intp n_channels, rules, paths) except -1:
@@ -113,13 +126,9 @@ cdef int choose_methods(Problem* problem, request) except -1:
     cdef intp drawn = problem.rules.max_features
     paths = request.paths
     methods.screens, methods.sorts_plainly = paths.screens, paths.sorts_plainly
-    if paths.screens and screens_sums(&problem.criterion):
-        methods.masks_up_to = MASKED_ROWS_PER_LANE * table.loops.width
-        if paths.masks_up_to is not None:
-            methods.masks_up_to = paths.masks_up_to
-        methods.masks_up_to = min(methods.masks_up_to, <intp>MAX_MASK_ROWS)
     methods.uses_ranks = request.needs.ranks and table.most_ranks
     methods.keeps_lists = table.n_features <= LISTS_KEPT_UP_TO * drawn
+    choose_batches(problem, request)
     if table.codes.bin_words == NULL or not request.needs.max_bins:
         return 0
 
@@ -131,6 +140,40 @@ cdef int choose_methods(Problem* problem, request) except -1:
     methods.lists_up_to = MAX_LIST_ROWS
     if paths.bins_above is not None:
         methods.bins_above, methods.lists_up_to = paths.bins_above, 0
+    return 0
+
+
+cdef int choose_batches(Problem* problem, request) except -1:
+    """Decides up to which size nodes wait for a batch, if any do, and how they are scored there."""
+    cdef const Table* table = &problem.table
+    cdef const RowStore* store = &problem.store
+    cdef const Rules* rules = &problem.rules
+    cdef Methods* methods = &problem.methods
+    cdef bint is_whole = store.weights == NULL or store.weights_are_whole
+    if store.labels and store.n_outputs == 1 and is_whole:
+        if problem.criterion.loss == ENTROPY:
+            methods.scoring = BY_LOGS
+        elif problem.criterion.loss == GINI and store.n_classes > CLASSES_SUMMED_UP_TO:
+            methods.scoring = BY_PAIRS
+    if methods.scoring == BY_CHANNELS and problem.criterion.screen != SQUARES:
+        return 0
+    if rules.multiway or rules.gain_ratio or rules.random_splits or methods.sorts_plainly:
+        return 0
+    if table.columns == NULL or table.n_ordered == 0 or table.most_ranks >= LAST_RANK:
+        return 0
+    if not (methods.uses_ranks or methods.keeps_lists):
+        return 0
+
+    cdef intp most = MAX_BATCH_ROWS if methods.uses_ranks else MAX_LOCAL_ROWS
+    cdef double most_leaves = min(
+        store.n_rows // rules.min_samples_leaf, ldexp(1, rules.max_depth - request.start.depth)
+    )
+    if request.paths.batches_up_to is not None:
+        methods.batches_up_to = min(request.paths.batches_up_to, most)
+    elif most_leaves * rules.max_features >= BATCHES_FROM_TRIALS:
+        methods.batches_up_to = BATCHED_LISTS_UP_TO
+        if methods.uses_ranks and not request.rules.max_leaf_nodes:  # best-first nodes go singly
+            methods.batches_up_to = BATCHED_RANKS_UP_TO
     return 0
 
 
@@ -162,6 +205,36 @@ cdef inline bint suits_bins(const Problem* problem, intp n_rows, intp depth) noe
 
 # For a node: its method, and that method's steps
 
+cdef inline bint suits_batches(const Summary* summary) noexcept nogil:
+    """Whether `_splitter.pyx` can search a small node, and as exactly as the scanner would."""
+    cdef const Problem* problem = summary.problem
+    if problem.methods.scoring == BY_PAIRS:
+        return summary.totals[WEIGHT] <= MAX_COUNTED_WEIGHT * summary.weight_scale
+    if problem.methods.scoring == BY_LOGS:
+        return summary.totals[WEIGHT] <= MAX_LOGGED_WEIGHT * summary.weight_scale
+    return (
+        count_channels(summary) <= MAX_BATCH_CHANNELS
+        and summary.totals[WEIGHT] <= MAX_WEIGHT_RATIO * summary.least_weight
+    )
+
+
+cdef inline int prepare_for_batch(
+    Worker* worker, const Problem* problem, Node* node
+) except -1 nogil:
+    """Makes sure that the node's ranks are at hand: the table's, or else its subtree's own."""
+    release_histogram(node)
+    node.is_binned = False
+    if problem.methods.uses_ranks:
+        release_lists(node)
+        if not node.has_ranks_cached:
+            fetch_ranks(problem, node)
+    elif not node.ranks:
+        if not node.lists:
+            sort_lists(worker, problem, node)
+        rank_locally(worker, problem, node)
+    return 0
+
+
 cdef inline bint suits_ranks(const Summary* summary) noexcept nogil:
     """A place with no weight counts as empty, so no row's weight may round down to nothing."""
     cdef const Problem* problem = summary.problem
@@ -175,15 +248,11 @@ cdef inline bint suits_ranks(const Summary* summary) noexcept nogil:
 cdef inline int prepare_method(Worker* worker, const Summary* summary, Node* node) except -1 nogil:
     """Returns the node's method, having built the entries, histogram or lists that it needs."""
     cdef const Problem* problem = summary.problem
-    if node.masks:
-        return MASKS
+    release_ranks(node)  # which only batches read
     if problem.table.columns == NULL:
         if node.entries == NULL:
             collect_entries(worker, problem, node)
         return ENTRIES
-    if node.lists and node.n_rows <= problem.methods.masks_up_to:
-        make_masks(worker, problem, node)
-        return MASKS
     if node.lists:
         if problem.table.n_ordered * node.lists.stride > CACHED_ENTRIES and (
             COPY_LISTS_ABOVE < node.n_rows < node.lists.stride // COPY_LISTS_SHRUNK_BY
@@ -209,9 +278,6 @@ cdef inline int prepare_method(Worker* worker, const Summary* summary, Node* nod
     if problem.methods.keeps_lists:
         sort_lists(worker, problem, node)
         node.is_binned = False
-        if node.n_rows <= problem.methods.masks_up_to:
-            make_masks(worker, problem, node)
-            return MASKS
     return LISTS
 
 
@@ -242,17 +308,14 @@ cdef inline int search_once(
                 n_ordered += may_vary & (table.features[feature].index != DROPPED)
         ordered, nominal = by_kind, by_kind + count - n_nominal
 
-    # Whichever kind comes first gives the other a floor. Masks are cheap, and often find an ideal
-    # cut; the other screens gain from a floor.
-    if n_ordered and method == MASKS:
-        search_screened(worker, summary, MASKS, ordered, n_ordered, best)
+    # The nominal features come first, and so give the screens a floor.
     for candidate in range(n_nominal):
         search_levels(worker, summary, nominal[candidate], best)
     if n_ordered and method == DRAWS:
         search_draws(worker, summary, ordered, n_ordered, best)
     elif n_ordered and method == SORTING:
         search_columns(worker, summary, ordered, n_ordered, best)
-    elif n_ordered and method != MASKS:
+    elif n_ordered:
         search_screened(worker, summary, method, ordered, n_ordered, best)
     worker.scratch = mark
     return 0
@@ -262,8 +325,6 @@ cdef inline int run_screen(
     Worker* worker, Summary* summary, Method method, Screen* screen
 ) except -1 nogil:
     """Bounds the candidates' cuts, and fills in the rest of the screen."""
-    if method == MASKS:
-        return screen_masks(worker, summary, screen)
     if method == LISTS:
         return screen_lists(worker, summary, screen)
     if method == RANKS:
@@ -276,28 +337,11 @@ cdef inline int scan_candidate(
     float limit, Cut* best
 ) except -1 nogil:
     """Scores those of a candidate's cuts whose bounds reach `limit`, and lets the best compete."""
-    if method == MASKS:
-        return scan_masks(worker, summary, screen, candidate, limit, best)
     if method == LISTS:
         return scan_list(worker, summary, screen, candidate, limit, best)
     if method == RANKS:
         return scan_places(worker, summary, screen, candidate, limit, best)
     return scan_bins(worker, summary, screen, candidate, limit, best)
-
-
-cdef inline intp find_sole_contender(
-    const Summary* summary, Method method, const Screen* screen, float limit
-) noexcept nogil:
-    """The one candidate worth a scan, if the method can tell that there is only one; else -1."""
-    return find_sole_division(summary, screen, limit) if method == MASKS else -1
-
-
-cdef inline bint repeats_best(
-    const Summary* summary, Method method, const Screen* screen, intp candidate, float limit,
-    const Cut* best
-) noexcept nogil:
-    """Whether a candidate is known to offer nothing but the best cut's division of the rows."""
-    return method == MASKS and divides_alike(summary, screen, candidate, limit, best)
 
 
 cdef inline void forget_unkept_lists(const Node* node, Method method, Cut* best) noexcept nogil:
@@ -315,8 +359,6 @@ cdef inline int mark_branches(
         return 0
     if is_nominal(problem, cut.feature):
         mark_by_levels(worker, problem, node, cut, branches)
-    elif node.masks:
-        mark_by_mask(node, cut, branches)
     elif node.entries:
         mark_by_entries(problem, node, cut, branches)
     elif node.lists:
@@ -357,12 +399,12 @@ cdef inline bint pass_on_bins(
 cdef inline int hand_down(
     Worker* worker, const Problem* problem, Node* node, const Cut* cut, Node* children, bint goes_on
 ) except -1 nogil:
-    """Gives the children the node's masks, entries or lists, once they have their rows.
+    """Gives the children the node's ranks, entries or lists, once they have their rows.
 
     `goes_on` says whether any of them may be split.
     """
-    if node.masks:
-        hand_down_masks(node, cut, children)
+    if node.ranks:
+        hand_down_ranks(node, cut, children)
     elif node.entries:
         hand_down_entries(problem, node, children, goes_on)
     elif node.lists and goes_on and node.n_children == 2:
@@ -379,14 +421,13 @@ cdef inline int open_children(
 
 
 cdef inline int make_independent(const Problem* problem, Node* node) except -1 nogil:
-    """Readies a node for another thread, with which neither masks nor lists may be shared."""
-    release_masks(node)
+    """Readies a node for another thread, with which lists must not be shared."""
     return copy_lists(problem, node) if node.lists else 0
 
 
 cdef inline void release(Node* node) noexcept nogil:
     """Frees what the search built for a node."""
-    release_masks(node)
+    release_ranks(node)
     release_lists(node)
     release_histogram(node)
     release_entries(node)
@@ -395,4 +436,4 @@ cdef inline void release(Node* node) noexcept nogil:
 cdef inline void move(Node* source, Node* target) noexcept nogil:
     """Copies a node. The copy owns what the search built for it."""
     target[0] = source[0]
-    source.masks, source.lists, source.histogram, source.entries = NULL, NULL, NULL, NULL
+    source.ranks, source.lists, source.histogram, source.entries = NULL, NULL, NULL, NULL

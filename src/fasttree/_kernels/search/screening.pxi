@@ -4,7 +4,7 @@
 # From criteria/sides.pxi: CHANNELS, TWO_CLASSES, WEIGHT
 # From criteria/summary.pxi: Summary, mean_of, tolerance
 # From search/cuts.pxi: Cut, floor_under, priority_of
-# From search/methods.pxi: find_sole_contender, repeats_best, run_screen, scan_candidate
+# From search/methods.pxi: run_screen, scan_candidate
 # From search/audit.pxi: audit_screen
 
 from libc.float cimport FLT_MIN
@@ -34,7 +34,7 @@ cdef struct Screen:
     float estimate  # a guess, in units of the bounds, at a little under the best gain
     double unit, slack
     bint is_loose  # so much is left open that sorted lists would be quicker
-    void* bounds  # of each cut: MaskScreen, ListBounds, Places or BinBounds
+    void* bounds  # of each cut: ListBounds, Places or BinBounds
 
 
 cdef inline bint screens_deviances(const Summary* summary) noexcept nogil:
@@ -92,12 +92,9 @@ cdef inline int scan_contenders(
 ) except -1 nogil:
     """Scans the features that might reach the floor, the likeliest winner first."""
     cdef float limit = limit_for(screen, floor), likely = LIKELY_TIED * screen.highest
-    cdef intp candidate = find_sole_contender(summary, method, screen, limit)
-    if candidate >= 0:
-        return scan_candidate(worker, summary, method, screen, candidate, limit, best)
     cdef uint64_t* priorities = take_uint64s(worker, screen.n_features)
     cdef int32_t* contenders = take_int32s(worker, screen.n_features)
-    cdef intp i, count = 0, leader = 0
+    cdef intp candidate, i, count = 0, leader = 0
     cdef uint64_t priority, first_priority = UINT64_MAX
     cdef bint has_ideal = False
     for candidate in range(screen.n_features):
@@ -116,10 +113,7 @@ cdef inline int scan_contenders(
         candidate = contenders[i]
         if screen.ceilings[candidate] < limit:
             continue
-        # In a small node many features make the same cut, and only priority separates them.
-        if priorities[i] > best.priority and (
-            has_ideal or repeats_best(summary, method, screen, candidate, limit, best)
-        ):
+        if has_ideal and priorities[i] > best.priority:
             continue
         scan_candidate(worker, summary, method, screen, candidate, limit, best)
         if i + 1 < count:

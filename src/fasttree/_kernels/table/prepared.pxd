@@ -1,6 +1,7 @@
 from cpython.object cimport PyObject
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint64_t
 
+from ..batch cimport Splitter
 from ..runtime.columns cimport Column
 from ..runtime.worker cimport Team, Worker, intp
 from ..vectors.loops cimport BIN_CODES_PER_WORD, Loops, RankColumn
@@ -22,6 +23,7 @@ cdef struct PreparedFeature:
     RankColumn ranks  # of all rows of X, if the table is ranked
     RankColumn ranks_by_row  # the same, where a row's ranks lie together
     intp n_ranks
+    bint has_gaps  # known only if it has ranks
     double* value_of_rank  # NULL unless there are few
 
 
@@ -54,6 +56,7 @@ cdef struct Table:
     int32_t* ordered_then_nominal
     Codes codes
     const Loops* loops
+    const Splitter* splitter
 
 
 cdef class PreparedTable:

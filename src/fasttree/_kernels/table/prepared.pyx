@@ -42,7 +42,8 @@ cdef class PreparedTable:
         cdef Columns columns
         self.source, self.coded_rows = source, coded_rows
         table.owner, table.n_features = <PyObject*>self, source.n_features
-        table.loops = <Loops*>PyCapsule_GetPointer(loops, NULL)
+        table.loops = <Loops*>PyCapsule_GetPointer(loops[0], NULL)
+        table.splitter = <Splitter*>PyCapsule_GetPointer(loops[1], NULL)
         self.describe_features(source.n_levels)
         if source.n_rows == 0:  # it only describes the features
             return

@@ -45,7 +45,7 @@ cdef int rank_column(
         ranks[order[i]] = 0
     size = 1 if rank <= UINT8_MAX else 2 if rank <= UINT16_MAX else 4
     feature.ranks = RankColumn(data=allocate(n, size), size=size, step=1)
-    feature.n_ranks = rank + 1
+    feature.n_ranks, feature.has_gaps = rank + 1, n_present < n
     if rank < DISTINCT_VALUES_UP_TO:
         feature.value_of_rank = <double*>allocate(rank + 1, sizeof(double))
         for i in range(n):

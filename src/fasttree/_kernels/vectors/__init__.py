@@ -13,8 +13,9 @@ RUNNABLE = tuple(
 
 
 @cache
-def loops_for(name: str) -> object:
-    """Return an instruction set's loops, as the kernels take them."""
+def loops_for(name: str) -> tuple[object, object]:
+    """Return an instruction set's loops and its build of `_splitter`, as the kernels take them."""
     if name not in RUNNABLE:
         raise ValueError(f"This processor runs {RUNNABLE}, not {name!r}.")
-    return import_module(f"{__name__}.{name}").loops
+    splitter = "fasttree._splitter" if name == "portable" else f"{__name__}.{name}_splitter"
+    return import_module(f"{__name__}.{name}").loops, import_module(splitter).splitter

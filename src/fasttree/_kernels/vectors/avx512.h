@@ -7,8 +7,6 @@
 #define ft_max_ints(a, b) ((ft_ints)_mm512_max_epi32((__m512i)(a), (__m512i)(b)))
 #define ft_min_ints(a, b) ((ft_ints)_mm512_min_epi32((__m512i)(a), (__m512i)(b)))
 #define ft_largest_int(a) _mm512_reduce_max_epi32((__m512i)(a))
-#define ft_count_bits(a) ((ft_ints)_mm512_popcnt_epi32((__m512i)(a)))
-#define ft_union_of_lanes(a) ((uint32_t)_mm512_reduce_or_epi32((__m512i)(a)))
 #define ft_lane_bits(mask) ((uint32_t)_mm512_movepi32_mask((__m512i)(mask)))
 
 static void ft_prepare(void) {}
@@ -17,12 +15,6 @@ FT_INLINE __m512i ft_load512(const void *p) { return _mm512_loadu_si512(p); }
 
 FT_INLINE ft_floats ft_select(ft_ints mask, ft_floats a, ft_floats b) {
     return ft_from_bits((mask & ft_bits(a)) | (~mask & ft_bits(b)));
-}
-
-FT_INLINE ft_ints ft_plus_if_in(ft_ints total, ft_ints sets, uint32_t bit, int32_t value) {
-    __mmask16 is_in = _mm512_test_epi32_mask((__m512i)sets, _mm512_set1_epi32((int32_t)bit));
-    return (ft_ints)_mm512_mask_add_epi32((__m512i)total, is_in, (__m512i)total,
-                                          _mm512_set1_epi32(value));
 }
 
 FT_INLINE ft_ints ft_plus_if_less(ft_ints total, ft_ints a, ft_ints b, int32_t value) {

@@ -6,13 +6,13 @@ which cut wins. Only the portable build may be imported before `RUNNABLE` has be
 
 from cpython.pycapsule cimport PyCapsule_New
 from libc.math cimport INFINITY, NAN, frexp, ldexp
-from libc.stdint cimport INT32_MAX, UINT64_MAX, int32_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport INT32_MAX, int32_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memset
 
-from fasttree._kernels.runtime.bits cimport count_bits as count_word_bits, lowest_bit
+from fasttree._kernels.batch cimport KEY_ROW_BITS, Batch, PaddedRows
+from fasttree._kernels.runtime.bits cimport count_bits
 from fasttree._kernels.runtime.columns cimport Column
 from fasttree._kernels.runtime.counts cimport add_count
-from fasttree._kernels.runtime.hashing cimport hashed_priority
 from fasttree._kernels.runtime.hints cimport prefetch
 from fasttree._kernels.runtime.worker cimport intp
 from fasttree._kernels.vectors.loops cimport *
@@ -22,7 +22,6 @@ include "totals.pxi"
 include "deviance.pxi"
 include "list_screen.pxi"
 include "quantile_screen.pxi"
-include "mask_screen.pxi"
 include "rank_screen.pxi"
 include "bin_screen.pxi"
 include "draws.pxi"
@@ -44,9 +43,9 @@ cdef Loops table = Loops(
     mark_values=mark_values,
     sort_list=sort_list,
     screen_lists=screen_lists,
-    screen_masks=screen_masks,
-    screen_pair=screen_pair,
-    find_sole_lane=find_sole_lane,
+    add_every_trial=add_every_trial,
+    read_ranks=read_ranks,
+    tally_ranks=tally_ranks,
     place_rows=place_rows,
     screen_places=screen_places,
     group_places=group_places,

@@ -2,6 +2,7 @@
 
 from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t, uint64_t
 
+from ..batch cimport Batch, PaddedRows
 from ..runtime.bits cimport add_to_set
 from ..runtime.columns cimport Column
 from ..runtime.worker cimport intp
@@ -17,7 +18,6 @@ cdef enum:
     FEATURES_PER_TALLY = 4  # their bins together fit in the fastest cache
     BIN_CODES_PER_WORD = 8  # a row's codes lie together, so that one move partitions several
 
-    MAX_MASK_ROWS = 32  # a bit each, in one lane
     COPIES_OF_SUMS = 4
     WORDS_PER_PLACED_ROW = 3  # the most bit words that are worth going over to save a digit
 
@@ -58,26 +58,10 @@ cdef struct ListScreen:
     float rounding  # what covers the channels' errors in a sum of squares
     const float* factors  # what each cut's sum of terms is multiplied by; 0 if it is not allowed
     int32_t n_positive  # under Poisson, the rows above zero, which are odd in the last table
-    int32_t* running  # room for each channel's running sum: a vector or, for masks, one value
+    int32_t* running  # room for each channel's running sum: a vector or, for places, one value
     const Band* bands  # in place of the channels under a quantile loss; else NULL
     const int32_t* ranks  # of the targets
     float share_above  # of the weight, above the quantile
-
-
-cdef struct MaskScreen:
-    # A node as a mask of rows. `search/masks.pxi` explains the masks.
-    uint32_t members
-    uint32_t positive  # under Poisson, the members whose last output is above zero
-    uint32_t bits[MAX_MASK_ROWS]  # of each row
-    const uint32_t* masks_of[MAX_MASK_ROWS]  # each row's, one a lane
-    const uint32_t* missing  # the rows without a value, in each lane; NULL if there are none
-    intp n_lanes
-    int32_t least_rows  # of a side
-    # The results for each lane: the highest bound, its cut's left side, and the highest bound of
-    # any other cut.
-    float* ceilings
-    uint32_t* leaders
-    float* runners_up
 
 
 cdef struct RankColumn:
@@ -88,10 +72,12 @@ cdef struct RankColumn:
 
 cdef struct Places:
     # A node's rows in one feature's order. `search/rank_search.pxi` explains it.
-    int32_t* of_row
+    int32_t* of_row  # NULL if the places are the ranks themselves, and have not been read
     intp count  # 0 if the feature is constant
     bint has_missing  # at place 0
     float* bounds  # on the cut after each place
+    int32_t* sums  # each class's exact weight by place, if that is still at hand; else NULL
+    intp stride  # between the classes
 
 
 cdef struct RankScreen:
@@ -193,17 +179,23 @@ cdef struct Loops:
     void (*screen_lists)(
         const ListScreen* screen, const uint32_t** lists, intp n_lists, float* bounds, float* best
     ) noexcept nogil
-    float (*screen_masks)(const ListScreen* tables, MaskScreen* screen) noexcept nogil
-    float (*screen_pair)(MaskScreen* screen) noexcept nogil
-    intp (*find_sole_lane)(
-        const MaskScreen* screen, float limit, uint64_t path, const uint64_t* salts
+    void (*add_every_trial)(
+        Batch* batch, const PaddedRows* rows, const int32_t* ranks, const int32_t* features,
+        intp n_columns
     ) noexcept nogil
     void (*place_rows)(
         const RankScreen* screen, const RankColumn* column, const int32_t* ids, intp n,
         Places* places
     ) noexcept nogil
+    void (*read_ranks)(
+        const RankColumn* column, const int32_t* ids, intp n, int32_t* ranks
+    ) noexcept nogil
+    void (*tally_ranks)(
+        const ListScreen* tables, const RankScreen* screen, const int32_t* ids,
+        const RankColumn* columns, Places** places, intp count, int32_t* sums
+    ) noexcept nogil
     float (*screen_places)(
-        const ListScreen* tables, const RankScreen* screen, const Places* places
+        const ListScreen* tables, const RankScreen* screen, Places* places
     ) noexcept nogil
     void (*group_places)(
         const Places* places, intp n, const int32_t* cuts, intp n_cuts, int32_t* room,

@@ -65,7 +65,9 @@ FT_INLINE uint32_t ft_lane_bits(ft_ints mask) {
 #if FT_LANES == 4 && defined(__SSE2__)
     return _mm_movemask_ps(ft_from_bits(mask));
 #else
-    return ft_union_of_lanes(mask & 1 << ft_lane_numbers());
+    uint32_t bits = 0;
+    FT_UNROLLED FT_EACH_LANE bits |= FT_LANE(mask, lane) & 1 << lane;
+    return bits;
 #endif
 }
 

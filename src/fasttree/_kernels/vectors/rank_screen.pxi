@@ -10,6 +10,7 @@ cdef enum:
     COMPARED_VECTORS_UP_TO = 12  # of rows: with more, comparing all pairs is the slower way
     COMPARED_CUTS_UP_TO = 24
     ROWS_PER_COPIED_SUM = 2
+    ROWS_PER_RANK_BLOCK = 256  # whose ranks are read before any of them is tallied
     NO_PLACE = -1  # in the lanes after the last row
 
 
@@ -19,7 +20,19 @@ cdef inline void gather_ranks(
     cdef intp row
     for row in range(n):
         ranks[row] = rank_at(column, ids[row], size)
-    store_ints(ranks + n, splat_int(rank_at(column, ids[0], size)))
+
+
+cdef void read_ranks(
+    const RankColumn* column, const int32_t* ids, intp n, int32_t* ranks
+) noexcept nogil:
+    """Reads some rows' ranks, and pads them so that they can serve as places."""
+    if column.size == sizeof(uint8_t):
+        gather_ranks(column[0], ids, n, ranks, sizeof(uint8_t))
+    elif column.size == sizeof(uint16_t):
+        gather_ranks(column[0], ids, n, ranks, sizeof(uint16_t))
+    else:
+        gather_ranks(column[0], ids, n, ranks, sizeof(uint32_t))
+    store_ints(ranks + n, splat_int(NO_PLACE))
 
 
 cdef inline void count_lower_ranks(const int32_t* ranks, intp n, int32_t* places) noexcept nogil:
@@ -64,11 +77,11 @@ cdef inline intp number_distinct_ranks(
             words[places[row]] |= 1ULL << digit
         total = 0
         for i in range(count):
-            before[i], total = total, total + count_word_bits(words[i])
+            before[i], total = total, total + count_bits(words[i])
         for row in range(n):
             i, digit = places[row], ((ranks[row] - lowest) >> shift) & DIGIT_MASK
             up_to_digit = words[i] << (DIGIT_MASK - digit)  # the higher bits fall off
-            places[row] = before[i] - 1 + count_word_bits(up_to_digit)
+            places[row] = before[i] - 1 + count_bits(up_to_digit)
         count, shift = total, -1 if total == n else shift - DIGIT_BITS
     return count
 
@@ -78,12 +91,8 @@ cdef void place_rows(
 ) noexcept nogil:
     """Gives each row a place, in the order of its rank. A constant feature gets none."""
     cdef int32_t* ranks = screen.ranks
-    if column.size == sizeof(uint8_t):
-        gather_ranks(column[0], ids, n, ranks, sizeof(uint8_t))
-    elif column.size == sizeof(uint16_t):
-        gather_ranks(column[0], ids, n, ranks, sizeof(uint16_t))
-    else:
-        gather_ranks(column[0], ids, n, ranks, sizeof(uint32_t))
+    read_ranks(column, ids, n, ranks)
+    store_ints(ranks + n, splat_int(ranks[0]))
     cdef ints lows = splat_int(INT32_MAX), highs = splat_int(0)
     cdef intp row = 0
     while row < n:
@@ -172,12 +181,102 @@ cdef inline void tally_places(
             sums[size + places[row]] += 1
 
 
+cdef inline void tally_ranks_as(
+    ListScreen tables, const int32_t* ids, const RankColumn* given, int32_t* sums, intp stride,
+    intp apart, intp count, intp size
+) noexcept nogil:
+    """`count` and `size` are constants. Successive rows use two copies of the sums, `apart`.
+
+    Each block is read before it is tallied. Otherwise a load that might follow a store to the same
+    place would wait for it, and cache misses would not overlap.
+    """
+    cdef const int32_t* slots = tables.channels[0].table
+    cdef const int32_t* weights = tables.weights
+    cdef RankColumn column = given[0]
+    cdef void* data[FEATURES_PER_TALLY]
+    cdef int32_t cells[FEATURES_PER_TALLY][ROWS_PER_RANK_BLOCK]
+    cdef int32_t block_weights[ROWS_PER_RANK_BLOCK]
+    cdef intp first = 0, n, row, i
+    cdef int32_t weight, class_stride = count * stride, odd = apart, own
+    for i in range(count):
+        data[i] = given[i].data
+    while first < tables.n_rows:
+        n = min(tables.n_rows - first, <intp>ROWS_PER_RANK_BLOCK)
+        for row in range(n):
+            for i in range(count):
+                column.data = data[i]
+                cells[i][row] = rank_at(column, ids[first + row], size)
+        for row in range(<int32_t>n):
+            own = slots[first + row] * class_stride + (odd & -<int32_t>(row & 1))
+            for i in range(count):
+                cells[i][row] += own + <int32_t>(i * stride)
+            block_weights[row] = weights[first + row] if weights else 1
+        for row in range(n):
+            weight = block_weights[row]
+            for i in range(count):
+                sums[cells[i][row]] += weight
+        first += n
+
+
+cdef inline void tally_ranks_of(
+    const ListScreen* tables, const int32_t* ids, const RankColumn* columns, int32_t* sums,
+    intp stride, intp apart, intp count, intp size
+) noexcept nogil:
+    if count == 1:
+        tally_ranks_as(tables[0], ids, columns, sums, stride, apart, 1, size)
+    elif count == 2:
+        tally_ranks_as(tables[0], ids, columns, sums, stride, apart, 2, size)
+    elif count == 3:
+        tally_ranks_as(tables[0], ids, columns, sums, stride, apart, 3, size)
+    else:
+        tally_ranks_as(tables[0], ids, columns, sums, stride, apart, FEATURES_PER_TALLY, size)
+
+
+cdef void tally_ranks(
+    const ListScreen* tables, const RankScreen* screen, const int32_t* ids,
+    const RankColumn* columns, Places** places, intp count, int32_t* sums
+) noexcept nogil:
+    """Weighs the classes by rank in one pass over the rows, for a few columns of one layout.
+
+    The sums are by class, then by column, then by rank. `sums` has room for two copies of them.
+    """
+    cdef intp stride = 0, cells = 0, i, k, start
+    cdef int32_t* own
+    cdef ints total
+    for i in range(count):
+        stride = max(stride, (places[i].count + LANES - 1) & -LANES)
+        cells += places[i].count * screen.n_sums
+    cdef intp apart = screen.n_sums * count * stride if tables.n_rows >= cells else 0
+    for i in range(count):
+        places[i].sums, places[i].stride = sums + i * stride, count * stride
+        for k in range(screen.n_sums):
+            own, start = places[i].sums + k * count * stride, 0
+            while start < places[i].count:
+                store_ints(own + start, splat_int(0))
+                store_ints(own + apart + start, splat_int(0))
+                start += LANES
+    if columns[0].size == sizeof(uint8_t):
+        tally_ranks_of(tables, ids, columns, sums, stride, apart, count, sizeof(uint8_t))
+    elif columns[0].size == sizeof(uint16_t):
+        tally_ranks_of(tables, ids, columns, sums, stride, apart, count, sizeof(uint16_t))
+    else:
+        tally_ranks_of(tables, ids, columns, sums, stride, apart, count, sizeof(uint32_t))
+    for i in range(count):
+        places[i].has_missing = False
+        for k in range(screen.n_sums):
+            own, start = places[i].sums + k * count * stride, 0
+            while apart and start < places[i].count:
+                total = plus(load_ints(own + start), load_ints(own + apart + start))
+                store_ints(own + start, total)
+                start += LANES
+            places[i].has_missing |= own[0] != 0
+
+
 cdef inline floats bound_places(
-    const ListScreen* tables, const RankScreen* screen, float* bounds, intp stride,
-    intp missing_branch, bint is_deviance
+    const ListScreen* tables, const RankScreen* screen, const int32_t* sums, intp stride,
+    intp count, float* bounds, intp missing_branch, bint is_deviance
 ) noexcept nogil:
     """Bounds the cut after each place. Missing values go right by starting the sums lower."""
-    cdef const int32_t* sums = screen.sums
     cdef const int32_t* row_counts = sums + screen.n_sums * stride
     cdef bint has_classes = tables.channels[0].label >= 0
     cdef intp first_weighed = 0 if has_classes else 1, start = 0, k
@@ -190,7 +289,7 @@ cdef inline floats bound_places(
     if missing_branch:
         for k in range(first_weighed, screen.n_sums):
             weight_before -= sums[k * stride]
-    while start < stride:
+    while start < count:
         own = splat_int(0)
         for k in range(first_weighed, screen.n_sums):
             own = plus(own, load_ints(sums + k * stride + start))
@@ -220,17 +319,22 @@ cdef inline floats bound_places(
 
 
 cdef float screen_places(
-    const ListScreen* tables, const RankScreen* screen, const Places* places
+    const ListScreen* tables, const RankScreen* screen, Places* places
 ) noexcept nogil:
     """Fills the places' `bounds`, with 0 where there is no cut, and returns the highest."""
-    cdef intp stride = (places.count + LANES - 1) & -LANES, branch
+    cdef intp count = places.count, stride = (count + LANES - 1) & -LANES, branch
     cdef floats highest = splat(0)
-    tally_places(tables, screen, places.of_row, stride)
+    cdef const int32_t* sums = screen.sums
+    if places.sums:
+        sums, stride = places.sums, places.stride
+    else:
+        tally_places(tables, screen, places.of_row, stride)
+    cdef float* bounds = places.bounds
     for branch in range(1 + places.has_missing):
         if tables.is_deviance:
-            highest = bound_places(tables, screen, places.bounds, stride, branch, True)
+            highest = bound_places(tables, screen, sums, stride, count, bounds, branch, True)
         else:
-            highest = bound_places(tables, screen, places.bounds, stride, branch, False)
+            highest = bound_places(tables, screen, sums, stride, count, bounds, branch, False)
     return largest_lane(highest)
 
 

@@ -1,4 +1,4 @@
-# The loops that go over rows: into bins, onto the grid, and to either side of a split.
+# The loops that go over rows: into bins, onto the grid, into trials, and to either side of a split.
 
 cdef enum:
     MANTISSA_BITS = 23  # of float32
@@ -121,3 +121,21 @@ cdef void partition_lists(
         if not is_constant(entries, n):
             partition_renumber(entries, n, n_left, &renumbering, spare)
         entries += stride
+
+
+cdef void add_every_trial(
+    Batch* batch, const PaddedRows* rows, const int32_t* ranks, const int32_t* features,
+    intp n_columns
+) noexcept nogil:
+    """Adds a trial for each column of a table of ranks, which must be padded."""
+    cdef intp stride = batch.stride, n_rows = batch.n_rows, first = batch.n_trials, column = 0, row
+    cdef int32_t* keys = batch.keys + first
+    cdef ints own
+    while column < n_columns:
+        for row in range(n_rows):
+            own = load_ints(ranks + rows.sources[row] * n_columns + column) << KEY_ROW_BITS
+            store_ints(keys + row * stride + column, own | splat_int(rows.tags[row]))
+        store_ints(batch.first_rows + first + column, splat_int(rows.first_row))
+        store_ints(batch.features + first + column, load_ints(features + column))
+        column += LANES
+    batch.n_trials += n_columns

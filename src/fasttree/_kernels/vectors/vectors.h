@@ -4,11 +4,9 @@
  * instruction set has the rest, and defines:
  *
  *   ft_select(mask, a, b), ft_max(a, b), ft_min(a, b), ft_sqrt(a), ft_largest_lane(a)
- *   ft_union_of_lanes(a), ft_lane_bits(mask)  the latter has a bit for each lane
+ *   ft_lane_bits(mask)               a bit for each lane
  *   ft_are_coded(codes, set)         which of a vector of bin codes, 8 bytes apart, are in a set
  *   ft_store_selected(p, a, mask)    stores those lanes first, and counts them
- *   ft_count_bits(a)                 in each lane
- *   ft_plus_if_in(total, sets, bit, value)  adds the value in the lanes whose set has the bit
  *   ft_running_sums(a)               each lane's sum with the lanes before it
  *   ft_max_ints(a, b), ft_min_ints(a, b), ft_largest_int(a)
  *   ft_plus_if_less(total, a, b, value)
@@ -149,6 +147,26 @@ FT_INLINE ft_halves ft_load_widened(const float *p) {
 #endif
 }
 
+/* Lane i gets table[places[i]]. Plain loads beat the gather instructions of most processors. */
+FT_INLINE ft_halves ft_look_up(const double *table, const int32_t *places) {
+    ft_halves found = {0};
+    FT_UNROLLED for (int lane = 0; lane < FT_DOUBLE_LANES; lane++)
+        FT_LANE(found, lane) = table[places[lane]];
+    return found;
+}
+
+FT_INLINE ft_halves ft_load_whole(const int32_t *p) {
+#if FT_LANES == 16
+    return _mm512_cvtepi32_pd(_mm256_loadu_si256((const __m256i *)p));
+#elif FT_LANES == 8
+    return _mm256_cvtepi32_pd(_mm_loadu_si128((const __m128i *)p));
+#elif FT_LANES == 4
+    return (ft_halves){p[0], p[1]};
+#else
+    return *p;
+#endif
+}
+
 /* Stores whole numbers as 32-bit integers. */
 FT_INLINE void ft_store_whole(int32_t *p, ft_halves a) {
 #if FT_LANES > 1
@@ -218,19 +236,6 @@ FT_INLINE void ft_store_narrow(uint16_t *p, ft_ints a) {
 
 /* Sets without masks or compression share these. */
 #if FT_LANES < 16
-FT_INLINE ft_ints ft_count_bits(ft_ints a) { /* in pairs, then fours, then bytes */
-    ft_unsigned bits = (ft_unsigned)a;
-    bits -= bits >> 1 & 0x55555555;
-    bits = (bits & 0x33333333) + (bits >> 2 & 0x33333333);
-    bits = (bits + (bits >> 4)) & 0x0f0f0f0f;
-    bits += bits >> 8;
-    return (ft_ints)((bits + (bits >> 16)) & 0x3f);
-}
-
-FT_INLINE ft_ints ft_plus_if_in(ft_ints total, ft_ints sets, uint32_t bit, int32_t value) {
-    return ft_plus(total, ft_equal(sets & (int32_t)bit, ft_splat_int((int32_t)bit)) & value);
-}
-
 FT_INLINE ft_ints ft_plus_if_less(ft_ints total, ft_ints a, ft_ints b, int32_t value) {
     return ft_plus(total, ft_less_ints(a, b) & value);
 }
@@ -245,12 +250,6 @@ FT_INLINE float ft_largest_lane(ft_floats a) {
     float largest = 0;
     FT_UNROLLED FT_EACH_LANE largest = FT_LANE(a, lane) > largest ? FT_LANE(a, lane) : largest;
     return largest;
-}
-
-FT_INLINE uint32_t ft_union_of_lanes(ft_ints a) {
-    uint32_t bits = 0;
-    FT_UNROLLED FT_EACH_LANE bits |= (uint32_t)FT_LANE(a, lane);
-    return bits;
 }
 
 typedef struct { const int32_t *table; } ft_renumbering;
