@@ -133,7 +133,7 @@ cdef inline int list_columns(
     division.n_columns, division.columns = 0, <void**>take(
         worker, store.n_outputs + n_level_words + n_bin_words + 3, sizeof(void*)
     )
-    if goes_on or store.keeps_ids:
+    if goes_on or store.keeps_ids or node.n_rows < VECTOR_PARTITION_FROM:  # see `divide_few_rows`
         add_columns(division, store.ids + node.start, narrow, 1)
     if store.labels:
         add_columns(division, store.labels + node.start, narrow, store.n_outputs)

@@ -32,7 +32,7 @@ cdef struct Contest:
 cdef int record_with_children(Task* task, Cut* cut, intp index, double cost) except -1 nogil:
     """Records a split of `task.node` and its children, and then puts its rows back.
 
-    The depth limit makes the children leaves, so only their targets and weights are moved.
+    The depth limit makes the children leaves, so no codes are moved.
     """
     cdef const Problem* problem = task.growth.problem
     cdef Division moved
