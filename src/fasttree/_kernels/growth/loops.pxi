@@ -210,9 +210,11 @@ cdef class Grower:
         return detach_records(&(<Fragment>self.fragments[0]).records)
 
 
-cdef intp count_bush_rows(const Problem* problem, intp n_threads) noexcept:
-    """A bush is one thread's work, so each of several threads should get several."""
-    cdef intp most = BUSH_ROWS, least = problem.methods.batches_up_to
+cdef intp count_bush_rows(const Growth* growth, intp n_threads) noexcept:
+    """A bush should stay in the cache. It is one thread's work, so each thread needs several."""
+    cdef const Problem* problem = growth.problem
+    cdef intp most = min(<intp>BUSH_ROWS, BUSH_VALUES // growth.value_width)
+    cdef intp least = problem.methods.batches_up_to
     if n_threads > 1:
         most = min(most, problem.store.n_rows // (BUSHES_PER_THREAD * n_threads))
     return max(most, least) if least else 0
@@ -221,7 +223,7 @@ cdef intp count_bush_rows(const Problem* problem, intp n_threads) noexcept:
 def grow_tree(Plan plan, Team team):
     """Grow a tree on a plan's rows, and return the bytes of its nodes, values and levels."""
     cdef Grower grower = Grower(plan, team)
-    grower.growth.bush_rows = count_bush_rows(&plan.problem, team.n_threads)
+    grower.growth.bush_rows = count_bush_rows(&grower.growth, team.n_threads)
     if plan.request.rules.max_leaf_nodes:
         return grower.run(grow_best_first, NULL)
     return grower.run(grow_depth_first, <void*>grower)

@@ -70,6 +70,7 @@ cdef enum:
     BATCHES_FROM_TRIALS = 1024  # that the rows and depth allow; fewer do not repay the set-up
     TRIALS_PER_BATCH = 192  # once it has so many, it takes no further node
     BUSH_ROWS = 1 << 13  # enough to fill batches, and few enough to stay in the cache
+    BUSH_VALUES = 1 << 17  # rows * the numbers in a node's value, which are many with many classes
     BUSHES_PER_THREAD = 8
 
     # Searching levels, and quantiles
