@@ -8,7 +8,7 @@
 # From criteria/quantiles.pxi: score_quantiles
 
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t, uint16_t, uint32_t
+from libc.stdint cimport int32_t, uint16_t
 
 from fasttree._kernels.runtime.hints cimport rarely
 from fasttree._kernels.runtime.scratch cimport take_doubles, take_int32s, take_zeros

@@ -10,7 +10,7 @@
 # From growth/batches.pxi: discard_bush, examine_in_batch, grow_bush, start_bush
 
 cimport cython
-from libc.stdint cimport int32_t, uint64_t
+from libc.stdint cimport uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memmove, memset
 
@@ -19,7 +19,6 @@ from fasttree._kernels.runtime.heap cimport HeapEntry, heap_pop, heap_push
 from fasttree._kernels.runtime.records cimport best_first_key
 from fasttree._kernels.runtime.scratch cimport take, take_int32s
 from fasttree._kernels.runtime.worker cimport Team, can_share, dismiss, intp
-from fasttree._kernels.table.prepared cimport PreparedTable
 
 # What a task does with its waiting nodes.
 ctypedef int (*Loop)(Task* task, void* context) except -1 nogil

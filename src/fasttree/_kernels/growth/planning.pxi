@@ -5,11 +5,10 @@
 # From search/batch_targets.pxi: list_count_logs
 # From search/methods.pxi: METHOD_NAMES, choose_methods, suits_bins
 
-from libc.math cimport log2
 from libc.stdint cimport int8_t, int32_t, uint64_t
 from libc.string cimport memcpy
 
-from fasttree._kernels.runtime.scratch cimport take_doubles, take_int32s, take_intps, take_uint64s
+from fasttree._kernels.runtime.scratch cimport take_int32s, take_intps, take_uint64s
 from fasttree._kernels.runtime.worker cimport Team, Worker, dismiss, intp, note_work, run_jobs
 from fasttree._kernels.table.prepared cimport PreparedTable, count_bin_words, count_level_words
 

@@ -20,7 +20,7 @@ from libc.stdint cimport UINT16_MAX, int32_t
 
 from fasttree._kernels.runtime.hints cimport CACHE_LINE, prefetch_far
 from fasttree._kernels.runtime.scratch cimport (
-    take, take_doubles, take_floats, take_int32s, take_uint64s, take_zeroed
+    take_doubles, take_floats, take_int32s, take_uint64s, take_zeroed
 )
 from fasttree._kernels.runtime.worker cimport Scratch, Worker, count_groups, intp, note_work
 from fasttree._kernels.table.prepared cimport Table
